@@ -1,7 +1,9 @@
 package retrypolicy
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,7 +34,8 @@ func (t Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	ctx, cancel := context.WithTimeout(req.Context(), Budget)
-	ex := exchange{base: t.Base, req: req}
+	ctx, abort := context.WithCancelCause(ctx)
+	ex := exchange{base: t.Base, req: req, abort: abort}
 	if ex.base == nil {
 		ex.base = http.DefaultTransport
 	}
@@ -58,10 +61,13 @@ func verbLevel(method string) policy.Level {
 	return policy.Write
 }
 
+var errReplay = errors.New("the request was cut off, and a write is not sent twice")
+
 // exchange is one request over all its attempts.
 type exchange struct {
 	base     http.RoundTripper
 	req      *http.Request
+	abort    context.CancelCauseFunc
 	bodyUsed bool
 	resp     *http.Response // the answer to the latest attempt
 }
@@ -73,10 +79,18 @@ func (ex *exchange) attempt(ctx context.Context) (err error) {
 	}
 	// The trace knows more than the error does: a handshake that times out or
 	// is cut looks like a lost answer.
-	var dialed, connected atomic.Bool
+	var dialed, connected, written atomic.Bool
 	req := ex.req.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { dialed.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+		GetConn:      func(string) { dialed.Store(true) },
+		WroteHeaders: func() { written.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) {
+			connected.Store(true)
+			// net/http is about to send it again, as it does with any request
+			// whose HTTP/2 stream the server reset with PROTOCOL_ERROR.
+			if written.Load() && verbLevel(ex.req.Method) != policy.Read {
+				ex.abort(errReplay)
+			}
+		},
 	}))
 	if ex.bodyUsed && req.GetBody != nil {
 		if req.Body, err = req.GetBody(); err != nil {
@@ -88,6 +102,7 @@ func (ex *exchange) attempt(ctx context.Context) (err error) {
 
 	resp, err := ex.base.RoundTrip(req) //nolint:bodyclose // closed by the next attempt, or by the caller
 	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
 		return &Failure{NeverSent: !connected.Load() && (dialed.Load() || neverConnected(err)), Err: err}
 	}
 	ex.resp = resp

@@ -2,6 +2,7 @@ package retrypolicy_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"io"
 	"log"
@@ -13,6 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/net/http2"
 
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
@@ -110,6 +113,44 @@ func TestNetHTTPDoesNotReplayAWrite(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, _, err := send(t, via, method, server.URL, body)
+		if err == nil || writes.Load() != 1 || !retrypolicy.Classify(err).MayHaveActed() {
+			t.Errorf("%s arrived %d times: %v", method, writes.Load(), err)
+		}
+	}
+}
+
+// resetStreams speaks just enough HTTP/2 to answer each request with PROTOCOL_ERROR.
+func resetStreams(conn net.Conn, requests *atomic.Int32) {
+	defer conn.Close()
+	if _, err := io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface))); err != nil {
+		return
+	}
+	framer := http2.NewFramer(conn, conn)
+	_ = framer.WriteSettings()
+	for {
+		frame, err := framer.ReadFrame()
+		if err != nil {
+			return
+		}
+		if frame.Header().Type == http2.FrameHeaders {
+			requests.Add(1)
+			_ = framer.WriteRSTStream(frame.Header().StreamID, http2.ErrCodeProtocol)
+		}
+	}
+}
+
+func TestHTTP2DoesNotReplayAWrite(t *testing.T) {
+	for method, body := range map[string]io.Reader{"POST": strings.NewReader("x"), "DELETE": nil} {
+		var writes atomic.Int32
+		server := httptest.NewUnstartedServer(nil)
+		server.EnableHTTP2 = true
+		server.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){
+			"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) { resetStreams(conn, &writes) },
+		}
+		server.StartTLS()
+		_, _, err := send(t, retrypolicy.Transport{Base: server.Client().Transport}, method, server.URL, body)
+		server.CloseClientConnections()
+		server.Close()
 		if err == nil || writes.Load() != 1 || !retrypolicy.Classify(err).MayHaveActed() {
 			t.Errorf("%s arrived %d times: %v", method, writes.Load(), err)
 		}
