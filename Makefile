@@ -1,0 +1,33 @@
+# fosite needs a version of ristretto that badger, which Caddy pulls in, cannot
+# compile against. Caddy's own releases and xcaddy set this tag too.
+TAGS := -tags nobadger
+
+# Where `make run` puts the help desk, and further flags for `caddy mcp serve`.
+HELPDESK ?= 127.0.0.1:3000
+SERVE ?=
+
+.PHONY: build run test peers lint
+
+# bin/caddy, with the module, and bin/helpdesk.
+build:
+	go build $(TAGS) -o bin/ ./cmd/caddy ./examples/helpdesk
+
+# The example help desk behind the gate. Try `make run SERVE="--ceiling write"`.
+run: build
+	@bin/helpdesk -listen $(HELPDESK) & helpdesk=$$!; \
+	trap 'kill $$helpdesk 2>/dev/null' EXIT; trap 'exit 0' INT TERM; \
+	bin/caddy mcp serve --to http://$(HELPDESK)/mcp $(SERVE)
+
+# Tests that need Node, Chromium, fastmcp or PostgreSQL are skipped where it is missing.
+test:
+	go test $(TAGS) -race -timeout 20m ./...
+
+# The npm packages that the tests run against the gate.
+peers:
+	cd tests/node && npm ci
+
+lint:
+	golangci-lint run
+	go vet $(TAGS) ./...
+	@files=$$(gofmt -l $$(go list $(TAGS) -f '{{.Dir}}/*.go' ./...)) && test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
+	go mod tidy -diff
