@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -104,6 +105,13 @@ func issuedMember(kind memberKind, prefix, name string, issuers []string) (membe
 	}
 	return member{}, fmt.Errorf("%s:%s must name its provider (%s), as in %[1]s:%[4]s:%[2]s",
 		prefix, name, strings.Join(issuers, ", "), issuers[0])
+}
+
+func (w *Who) add(other Who) {
+	if w.members == nil {
+		w.members = map[member]struct{}{}
+	}
+	maps.Copy(w.members, other.members)
 }
 
 // Empty reports whether the set holds nobody.

@@ -1,0 +1,120 @@
+package rawjson
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"strconv"
+)
+
+var errFound = errors.New("found")
+
+// Get returns the value at a path of member names, or nil if there is none.
+// It reads no further than it must.
+func Get(object []byte, path ...string) []byte {
+	var value []byte
+	var descend func(r *Reader, path []string) error
+	descend = func(r *Reader, path []string) error {
+		if len(path) == 0 {
+			v, err := r.Value()
+			if err == nil {
+				value = v
+			}
+			return errFound
+		}
+		return r.Members(func(name []byte) error {
+			if string(name) == path[0] {
+				_ = descend(r, path[1:])
+				return errFound
+			}
+			_, err := r.Value()
+			return err
+		})
+	}
+	_ = Read(object, func(r *Reader) error { return descend(r, path) })
+	return value
+}
+
+// Text returns the string at a path, or "".
+func Text(object []byte, path ...string) string {
+	text, _ := String(Get(object, path...))
+	return text
+}
+
+// Member is a name and its value as JSON.
+type Member struct {
+	Name  string
+	Value []byte
+}
+
+// M makes a Member.
+func M(name string, value []byte) Member { return Member{name, value} }
+
+// Object builds an object. Members with no value are left out.
+func Object(members ...Member) []byte { return Set(nil, members...) }
+
+// Set returns a copy of an object with members replaced or added at its end.
+// A member with no value is removed. Anything but an object counts as an empty one.
+func Set(object []byte, members ...Member) []byte {
+	size := len(object) + 2
+	for _, m := range members {
+		size += len(m.Name) + len(m.Value) + 4
+	}
+	out := append(make([]byte, 0, size), '{')
+	add := func(name, value []byte) {
+		if len(value) == 0 {
+			return
+		}
+		if len(out) > 1 {
+			out = append(out, ',')
+		}
+		out = append(append(out, name...), value...)
+	}
+	done := make([]bool, len(members))
+	err := Read(object, func(r *Reader) error {
+		end := r.Offset() + 1
+		return r.Members(func(name []byte) error {
+			start := r.Offset()
+			value, err := r.Value()
+			if err != nil {
+				return err
+			}
+			lead := bytes.TrimLeft(object[end:start], " \t\r\n,")
+			end = start + len(value)
+			if i := slices.IndexFunc(members, func(m Member) bool { return m.Name == string(name) }); i >= 0 {
+				value, done[i] = members[i].Value, true
+			}
+			add(lead, value)
+			return nil
+		})
+	})
+	if err != nil {
+		out = out[:1]
+		clear(done)
+	}
+	for i, m := range members {
+		if !done[i] {
+			add(append(Quote(m.Name), ':'), m.Value)
+		}
+	}
+	return append(out, '}')
+}
+
+// SetIn is Set on the object at a path, which is made if it is missing.
+func SetIn(object []byte, path []string, members ...Member) []byte {
+	if len(path) == 0 {
+		return Set(object, members...)
+	}
+	return Set(object, M(path[0], SetIn(Get(object, path[0]), path[1:], members...)))
+}
+
+// Array builds an array.
+func Array(elements ...[]byte) []byte {
+	return slices.Concat([]byte("["), bytes.Join(elements, []byte(",")), []byte("]"))
+}
+
+// Bool returns b as JSON.
+func Bool(b bool) []byte { return strconv.AppendBool(nil, b) }
+
+// Int returns n as JSON.
+func Int(n int64) []byte { return strconv.AppendInt(nil, n, 10) }

@@ -1,0 +1,185 @@
+package sse
+
+import (
+	"bytes"
+	"fmt"
+)
+
+// maxFields bounds an event's lines other than data, which are held whole.
+const maxFields = 64 << 10
+
+// ErrLongFields reports an event whose lines other than data pass the limit.
+var ErrLongFields = fmt.Errorf("an event has more than %d KiB outside its data", maxFields>>10)
+
+// Decoder turns the bytes written to it into parts. It follows the HTML
+// standard's parsing rules, so it sees the events that a client would.
+type Decoder struct {
+	Emit func(Part) error
+
+	raw, fields, data []byte
+	line              []byte // the current line, unless it is data
+	state             lineState
+	begun             bool // past the place for a byte order mark
+	afterCR           bool
+	hasData           bool
+	split             bool // a part of this event has gone
+	altered           bool // raw no longer is the event
+}
+
+type lineState uint8
+
+const (
+	inField lineState = iota
+	beforeData
+	inData
+)
+
+// Write takes the next bytes of the stream. An event that the stream does not
+// finish is never emitted whole.
+func (d *Decoder) Write(p []byte) (int, error) {
+	n := len(p)
+	lf := -1 // where the next line feed is, so that no byte is searched twice
+	for len(p) > 0 {
+		if d.afterCR && p[0] == '\n' {
+			d.afterCR = false
+			if len(d.raw) > 0 {
+				d.keep(p[:1])
+			}
+			p, lf = p[1:], -1
+			continue
+		}
+		if lf < 0 {
+			if lf = bytes.IndexByte(p, '\n'); lf < 0 {
+				lf = len(p)
+			}
+		}
+		end := lf
+		if cr := bytes.IndexByte(p[:lf], '\r'); cr >= 0 {
+			end = cr
+		}
+		next := min(end+1, len(p))
+		if end+1 == lf && lf < len(p) {
+			next++
+		}
+		d.afterCR = p[next-1] == '\r'
+		d.keep(p[:next])
+		err := d.take(p[:end])
+		if err == nil && end < len(p) {
+			err = d.endLine()
+		}
+		if err != nil {
+			return 0, err
+		}
+		p, lf = p[next:], lf-next
+	}
+	// A keep-alive comment need not be followed by a blank line.
+	if !d.hasData && len(d.line) == 0 && len(d.fields) > 0 && onlyComments(d.fields) {
+		return n, d.endEvent()
+	}
+	return n, nil
+}
+
+func onlyComments(fields []byte) bool {
+	for line := range bytes.Lines(fields) {
+		if line[0] != ':' {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *Decoder) keep(b []byte) {
+	if d.altered = d.altered || len(d.raw)+len(b) > Hold; !d.altered {
+		d.raw = append(d.raw, b...)
+	}
+}
+
+// take adds text to the current line.
+func (d *Decoder) take(text []byte) error {
+	for d.state == inField && len(text) > 0 {
+		n := len(text)
+		if len(d.line) < len("data:") {
+			n = 1
+		}
+		d.line, text = append(d.line, text[:n]...), text[n:]
+		switch {
+		case !d.begun && string(d.line) == "\ufeff":
+			d.line, d.begun, d.altered = d.line[:0], true, true
+		case string(d.line) == "data:":
+			d.startData()
+		case len(d.fields)+len(d.line) > maxFields:
+			return ErrLongFields
+		}
+	}
+	if len(text) == 0 {
+		return nil
+	}
+	if d.state == beforeData {
+		text, d.state = bytes.TrimPrefix(text, []byte(" ")), inData
+	}
+	if d.split && len(d.data) == 0 && len(text) >= Hold/8 {
+		return d.Emit(Part{Data: text, More: true})
+	}
+	d.data = append(d.data, text...)
+	return d.spill()
+}
+
+func (d *Decoder) startData() {
+	if d.hasData {
+		d.data = append(d.data, '\n')
+	}
+	d.line, d.state, d.hasData = d.line[:0], beforeData, true
+}
+
+// spill emits the data so far once it is too long to hold.
+func (d *Decoder) spill() error {
+	if len(d.data) < Hold {
+		return nil
+	}
+	p := Part{Data: d.data, More: true}
+	if !d.split {
+		p.Fields, d.fields = d.fields, d.fields[:0]
+	}
+	d.data, d.split, d.altered = d.data[:0], true, true
+	return d.Emit(p)
+}
+
+func (d *Decoder) endLine() error {
+	line, state := d.line, d.state
+	d.begun = true
+	name, _, _ := bytes.Cut(line, []byte(":"))
+	switch {
+	case state != inField:
+	case len(line) == 0:
+		return d.endEvent()
+	case string(name) == "data":
+		d.startData()
+	case len(name) == 0 || string(name) == "event" || string(name) == "id" || string(name) == "retry":
+		d.fields = append(append(d.fields, line...), '\n')
+	default:
+		d.altered = true // not a field: a client that is not reading events must not get it
+	}
+	d.line, d.state = d.line[:0], inField
+	return d.spill()
+}
+
+func (d *Decoder) endEvent() error {
+	p := Part{Fields: d.fields}
+	if d.hasData {
+		if p.Data = d.data; p.Data == nil {
+			p.Data = []byte{}
+		}
+	}
+	if !d.altered {
+		if d.afterCR {
+			d.raw = append(d.raw, '\n') // some clients wait to see what follows a CR
+		}
+		p.Raw = d.raw
+	}
+	d.raw, d.fields, d.data = d.raw[:0], d.fields[:0], d.data[:0]
+	d.hasData, d.split, d.altered = false, false, false
+	if p.Data == nil && len(p.Fields) == 0 && p.Raw == nil {
+		return nil
+	}
+	return d.Emit(p)
+}

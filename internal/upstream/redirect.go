@@ -1,0 +1,60 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+)
+
+// maxRedirects is ample for a trailing slash and one move, and ends a loop.
+const maxRedirects = 3
+
+// Redirect is the error of a [Reply] that was a redirect.
+type Redirect struct {
+	Status   int
+	Location string
+}
+
+func (r *Redirect) Error() string { return fmt.Sprintf("HTTP %d to %s", r.Status, r.Location) }
+
+// Follow calls send, and calls it again with the new path and query for as long
+// as the upstream redirects within itself. send gets nil the first time, and
+// returns the URL that it asked for; it must always use the same host.
+func Follow(send func(target *url.URL) (asked *url.URL, err error)) error {
+	var target *url.URL
+	for range maxRedirects + 1 {
+		asked, err := send(target)
+		redirect, ok := errors.AsType[*Redirect](err)
+		if !ok {
+			return err
+		}
+		if target, err = redirect.target(asked); err != nil {
+			return err
+		}
+	}
+	return redirectError("The upstream redirected more than %d times", maxRedirects)
+}
+
+func (r *Redirect) target(asked *url.URL) (*url.URL, error) {
+	to, err := asked.Parse(r.Location)
+	if err != nil || r.Location == "" || !strings.HasPrefix(to.Path, "/") || strings.HasPrefix(to.Path, "//") {
+		return nil, redirectError("The upstream answered HTTP %d with no usable Location", r.Status)
+	}
+	if r.Status != http.StatusTemporaryRedirect && r.Status != http.StatusPermanentRedirect {
+		return nil, redirectError("The upstream redirected with HTTP %d to %.200q, which would drop the request's body", r.Status, to.Path)
+	}
+	// A server that only wants its slash often names itself by an inner address.
+	onlySlash := to.Path != asked.Path && strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(asked.Path, "/")
+	if !onlySlash && !strings.EqualFold(to.Host, asked.Host) {
+		return nil, redirectError("The upstream redirected to another host, %.200q, and the gate never follows that", to.Host)
+	}
+	return &url.URL{Path: to.Path, RawPath: to.RawPath, RawQuery: to.RawQuery}, nil
+}
+
+func redirectError(format string, args ...any) error {
+	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, format+". The operator must give the gate the upstream's final URL.", args...)
+}

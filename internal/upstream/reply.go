@@ -1,0 +1,159 @@
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/sse"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// Reply turns an HTTP response, as it arrives, into an answer to a sink: call
+// Begin, then Write and Flush, then End.
+type Reply struct {
+	Sink Sink
+
+	head    Head
+	started bool
+	failure error // the response is not an answer, and its body is only kept for the message
+	err     error // the sink's, or the decoder's
+	events  *sse.Decoder
+	held    *[]byte
+}
+
+var holdBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// errEnough stops the body of a failure that is longer than its message needs.
+var errEnough = errors.New("the rest of the upstream's error is not needed")
+
+// Begin takes the status and header, which it changes and keeps.
+func (r *Reply) Begin(status int, header http.Header) {
+	if r.failure = failureOf(status, header); r.failure != nil {
+		return
+	}
+	r.head = Head{
+		Status: status, Header: header, Session: first(header[wire.HeaderSession]),
+		Stream: status < 300 && MediaType(first(header["Content-Type"])) == "text/event-stream",
+	}
+	dropPrivate(header)
+	if r.head.Stream {
+		r.events = &sse.Decoder{Emit: r.Sink.Write}
+		r.err = r.start()
+	}
+}
+
+func first(values []string) string {
+	if len(values) == 0 {
+		return ""
+	}
+	return values[0]
+}
+
+func failureOf(status int, h http.Header) error {
+	switch encoding := first(h["Content-Encoding"]); {
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusProxyAuthRequired:
+		// Passed on, this would send the client off to sign in again, in vain.
+		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
+			"The upstream refused the gate with HTTP %d %s. Signing in again will not help: the operator must check the credential that the gate sends to the upstream.",
+			status, http.StatusText(status))
+	case status >= 300 && status < 400:
+		return &Redirect{Status: status, Location: h.Get("Location")}
+	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
+		return &retrypolicy.Failure{Status: status, RetryAfter: retrypolicy.ParseRetryAfter(h.Get("Retry-After"), time.Now())}
+	case encoding != "" && !strings.EqualFold(encoding, "identity"):
+		return fmt.Errorf("it answered in the encoding %.20q, which the gate did not ask for", encoding)
+	}
+	return nil
+}
+
+func (r *Reply) start() error {
+	if r.started {
+		return nil
+	}
+	r.started = true
+	return r.Sink.Start(r.head)
+}
+
+// Write takes the next bytes of the body.
+func (r *Reply) Write(p []byte) (int, error) {
+	switch {
+	case r.err != nil:
+	case r.events != nil:
+		_, r.err = r.events.Write(p)
+	case r.started:
+		r.err = r.Sink.Write(sse.Part{Data: p, More: true})
+	default:
+		// A short body is held, so that one cut off can be retried or reported cleanly.
+		if r.held == nil {
+			r.held, _ = holdBuffers.Get().(*[]byte)
+		}
+		if *r.held = append(*r.held, p...); len(*r.held) < sse.Hold {
+			break
+		}
+		if r.failure != nil {
+			return 0, errEnough
+		}
+		r.err = r.deliver(true)
+	}
+	if r.err != nil {
+		return 0, r.err
+	}
+	return len(p), nil
+}
+
+func (r *Reply) deliver(more bool) error {
+	if err := r.start(); err != nil || r.held == nil {
+		return err
+	}
+	defer r.release()
+	return r.Sink.Write(sse.Part{Data: *r.held, More: more})
+}
+
+func (r *Reply) release() {
+	if r.held != nil && cap(*r.held) <= 4*sse.Hold {
+		*r.held = (*r.held)[:0]
+		holdBuffers.Put(r.held)
+	}
+	r.held = nil
+}
+
+// Flush passes on what has been delivered.
+func (r *Reply) Flush() {
+	if r.started && r.err == nil {
+		r.err = r.Sink.Flush()
+	}
+}
+
+// End finishes the answer. cut is why the body ended early, if it did.
+func (r *Reply) End(cut error) error {
+	defer r.release()
+	switch {
+	case r.failure != nil:
+		if f, ok := errors.AsType[*retrypolicy.Failure](r.failure); ok && r.held != nil {
+			if said := wire.ErrorOf(f.Status, *r.held); said != nil {
+				f.Err = Said(fmt.Sprintf("%.500s", said.Message))
+			}
+		}
+		return r.failure
+	case r.err != nil:
+		return r.err
+	case cut != nil:
+		return &retrypolicy.Failure{Err: cut}
+	case r.events != nil:
+		return nil
+	case r.started:
+		return r.Sink.Write(sse.Part{Data: []byte{}})
+	}
+	return r.deliver(false)
+}
+
+// Said is an account of a failure that is fit for the caller to read. Other
+// causes go only to the log, since they name inner addresses.
+type Said string
+
+func (s Said) Error() string { return string(s) }

@@ -1,0 +1,90 @@
+package wire
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+)
+
+// Error codes of JSON-RPC and MCP.
+const (
+	CodeParse          = -32700
+	CodeInvalidRequest = -32600
+	CodeMethodNotFound = -32601
+	CodeInvalidParams  = -32602
+	CodeInternal       = -32603
+	CodeRefused        = -32000 // left to implementations
+	CodeHeaderMismatch = -32020
+)
+
+// Error is a JSON-RPC error, and the HTTP status that carries it.
+type Error struct {
+	Status  int
+	Code    int
+	Message string
+	Data    []byte
+	// Header goes with it over HTTP.
+	Header http.Header
+}
+
+// Errorf makes an Error.
+func Errorf(status, code int, format string, args ...any) *Error {
+	return &Error{Status: status, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// ErrorOf returns the error in a response, or nil if it has none.
+func ErrorOf(status int, response []byte) *Error {
+	failure := rawjson.Get(response, "error")
+	code, err := strconv.Atoi(string(rawjson.Get(failure, "code")))
+	if err != nil {
+		return nil
+	}
+	return &Error{Status: status, Code: code, Message: rawjson.Text(failure, "message"), Data: rawjson.Get(failure, "data")}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Response returns the error as the answer to the request with that id, which may be nil.
+func (e *Error) Response(id []byte) []byte {
+	return envelope(id, rawjson.M("error", rawjson.Object(
+		rawjson.M("code", rawjson.Int(int64(e.Code))),
+		rawjson.M("message", rawjson.Quote(e.Message)),
+		rawjson.M("data", e.Data),
+	)))
+}
+
+func envelope(id []byte, body ...rawjson.Member) []byte {
+	return rawjson.Object(append([]rawjson.Member{rawjson.M("jsonrpc", []byte(`"2.0"`)), rawjson.M("id", id)}, body...)...)
+}
+
+// Result returns a successful response.
+func Result(id, result []byte) []byte { return envelope(id, rawjson.M("result", result)) }
+
+// Request returns a request, or with no id a notification.
+func Request(id []byte, method string, params []byte) []byte {
+	return envelope(id, rawjson.M("method", rawjson.Quote(method)), rawjson.M("params", params))
+}
+
+// NewID returns a request id that no client can be using.
+func NewID() []byte { return rawjson.Quote("reach-" + rand.Text()) }
+
+// Complete is the member that marks a modern result as final.
+var Complete = rawjson.M("resultType", []byte(`"complete"`))
+
+// TextContent returns a content block of text.
+func TextContent(text string) []byte {
+	return rawjson.Object(rawjson.M("type", []byte(`"text"`)), rawjson.M("text", rawjson.Quote(text)))
+}
+
+// ToolError returns the result of a call that failed. Unlike a JSON-RPC error,
+// clients show it to the model.
+func ToolError(text string, modern bool) []byte {
+	result := rawjson.Object(rawjson.M("content", rawjson.Array(TextContent(text))), rawjson.M("isError", []byte("true")))
+	if modern {
+		return rawjson.Set(result, Complete)
+	}
+	return result
+}

@@ -1,0 +1,105 @@
+package policy
+
+// Basis says where a level came from.
+type Basis uint8
+
+// The bases of a level.
+const (
+	ByDefault Basis = iota // nothing says what the tool does, so it counts as delete
+	ByTool                 // the tool states it, or the specification does for a method
+	ByPattern              // an operator's pattern
+	ByName                 // an operator's rule with the exact name
+)
+
+// Class is all that a policy says of one tool, whoever calls it. Making one
+// looks at every rule; deciding with it does not, so keep it while the tool's
+// definition holds.
+type Class struct {
+	Name  string
+	Level Level
+	Basis Basis
+	// Rule is the name or pattern that gave the level, if one did.
+	Rule string
+
+	method bool
+	groups []*group
+	denies []*denyRule
+}
+
+// Classify gives a tool its level and groups.
+func (p *Policy) Classify(t Tool) *Class {
+	c := &Class{Name: t.Name}
+	least, level := t.stated()
+	if p.ignoreStated && level != Activate {
+		least, level = 0, 0
+	}
+	p.label(c, least, level)
+	if level == Activate && c.Level != Activate {
+		c.Level, c.Basis, c.Rule = Activate, ByTool, ""
+	}
+	for _, g := range p.groups {
+		if g.holds(t) {
+			c.groups = append(c.groups, g)
+		}
+	}
+	if c.groups == nil {
+		c.groups = []*group{p.top}
+	}
+	return c
+}
+
+func (g *group) holds(t Tool) bool {
+	if g.names == nil {
+		return t.Group == g.name
+	}
+	_, ok := g.names.match(t.Name, false)
+	return ok
+}
+
+// label applies the level and deny rules to something that admits to least,
+// and has the given level if no rule says otherwise.
+func (p *Policy) label(c *Class, least, level Level) {
+	var byName, byPattern Level
+	var widest string
+	for _, r := range p.levels {
+		switch m, ok := r.names.match(c.Name, c.method); {
+		case !ok:
+		case m.exact():
+			byName = max(byName, r.level)
+		case r.level > byPattern:
+			byPattern, widest = r.level, m.text
+		}
+	}
+	switch {
+	case byName != 0 && byPattern != Activate:
+		c.Level, c.Basis, c.Rule = byName, ByName, c.Name
+	case byPattern != 0 && byPattern >= least:
+		c.Level, c.Basis, c.Rule = byPattern, ByPattern, widest
+	case byPattern != 0:
+		c.Level, c.Basis = least, ByTool
+	case level != 0:
+		c.Level, c.Basis = level, ByTool
+	default:
+		c.Level, c.Basis = Delete, ByDefault
+	}
+	for _, r := range p.denies {
+		if _, ok := r.names.match(c.Name, c.method); ok {
+			c.denies = append(c.denies, r)
+		}
+	}
+}
+
+// Why says where the level came from.
+func (c *Class) Why() string {
+	switch {
+	case c.Basis == ByName:
+		return "a rule names it"
+	case c.Basis == ByPattern:
+		return "it matches the rule `" + c.Level.String() + " " + c.Rule + "`"
+	case c.Basis == ByTool && c.method:
+		return "the specification defines it"
+	case c.Basis == ByTool:
+		return "the tool says so"
+	}
+	return "nothing says what it does"
+}

@@ -1,0 +1,88 @@
+package policy
+
+import "slices"
+
+// Config is a policy as an operator writes it. The zero Config permits read
+// tools to every caller, and nothing else.
+type Config struct {
+	// Ceilings apply to the tools that are in no group. Default: read.
+	Ceilings []CeilingRule `json:"ceilings,omitempty"`
+	// Levels label tools, and methods as "method:<name>".
+	Levels []LevelRule `json:"levels,omitempty"`
+	// Deny refuses tools whatever their level.
+	Deny []DenyRule `json:"deny,omitempty"`
+	// Groups give sets of tools ceilings of their own.
+	Groups []Group `json:"groups,omitempty"`
+	// Annotations is "trust" (the default), or "ignore" to disregard the level
+	// that a tool states of itself, activate aside.
+	Annotations string `json:"annotations,omitempty"`
+}
+
+// CeilingRule sets a ceiling.
+type CeilingRule struct {
+	Ceiling Ceiling `json:"ceiling"`
+	// For lists the callers who are granted it; see [ParseWho]. Nil makes this
+	// the plain line, for everyone else. An empty list grants it to nobody.
+	For []string `json:"for,omitzero"`
+	// Source says where the rule was written, for errors.
+	Source string `json:"-"`
+}
+
+// LevelRule gives tools a level.
+type LevelRule struct {
+	Level Level `json:"level"`
+	// Tools are exact names, or patterns in which * stands for any text.
+	Tools []string `json:"tools"`
+	// Source says where the rule was written, for errors.
+	Source string `json:"-"`
+}
+
+// DenyRule refuses tools.
+type DenyRule struct {
+	// Tools are exact names or patterns.
+	Tools []string `json:"tools"`
+	// For lists the callers who are refused. Nil is everyone.
+	For []string `json:"for,omitzero"`
+	// Source says where the rule was written, for errors.
+	Source string `json:"-"`
+}
+
+// Group is a set of tools with ceilings of its own.
+type Group struct {
+	Name string `json:"name"`
+	// Tools are exact names or patterns. With none, the group holds the tools
+	// whose _meta["reach/group"] names it.
+	Tools []string `json:"tools,omitempty"`
+	// Ceilings must have one plain line.
+	Ceilings []CeilingRule `json:"ceilings"`
+	// Source says where the group was written, for errors.
+	Source string `json:"-"`
+}
+
+// With returns c as refined by inner: rules add up, and ceilings replace those
+// of the same group or of the top level.
+func (c Config) With(inner Config) Config {
+	if len(inner.Ceilings) > 0 {
+		c.Ceilings = inner.Ceilings
+	}
+	if inner.Annotations != "" {
+		c.Annotations = inner.Annotations
+	}
+	c.Levels = slices.Concat(c.Levels, inner.Levels)
+	c.Deny = slices.Concat(c.Deny, inner.Deny)
+	outer := c.Groups
+	c.Groups = slices.Clone(outer)
+	for _, g := range inner.Groups {
+		i := slices.IndexFunc(outer, func(o Group) bool { return o.Name == g.Name })
+		if i < 0 {
+			c.Groups = append(c.Groups, g)
+			continue
+		}
+		g.Tools = slices.Concat(outer[i].Tools, g.Tools)
+		if len(g.Ceilings) == 0 {
+			g.Ceilings = outer[i].Ceilings
+		}
+		c.Groups[i] = g
+	}
+	return c
+}

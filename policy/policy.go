@@ -1,0 +1,241 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Policy is a compiled [Config]. It is safe for concurrent use.
+type Policy struct {
+	top          *group
+	groups       []*group
+	levels       []levelRule
+	denies       []*denyRule
+	ignoreStated bool
+}
+
+type levelRule struct {
+	level Level
+	names patterns
+}
+
+type denyRule struct {
+	names    patterns
+	everyone bool
+	who      Who
+}
+
+type group struct {
+	name    string // empty at the top level
+	names   patterns
+	plain   Ceiling
+	granted [Delete + 1]Who // by the level of the ceiling
+}
+
+// New compiles a config. issuers names the configured providers; see [ParseWho].
+// An error begins with the Source of the rule at fault.
+func New(cfg Config, issuers ...string) (*Policy, error) {
+	p := &Policy{top: &group{plain: CeilingRead}, ignoreStated: cfg.Annotations == "ignore"}
+	if !slices.Contains([]string{"", "trust", "ignore"}, cfg.Annotations) {
+		return nil, fmt.Errorf("annotations is trust or ignore, not %q", cfg.Annotations)
+	}
+	if len(cfg.Ceilings) > 0 {
+		if err := p.top.setCeilings(cfg.Ceilings, issuers); err != nil {
+			return nil, err
+		}
+	}
+	for _, g := range cfg.Groups {
+		compiled, err := p.compileGroup(g)
+		if err != nil {
+			return nil, at(g.Source, err)
+		}
+		if err := compiled.setCeilings(g.Ceilings, issuers); err != nil {
+			return nil, err
+		}
+		p.groups = append(p.groups, compiled)
+	}
+	for _, r := range cfg.Levels {
+		compiled, err := compileLevel(r)
+		if err != nil {
+			return nil, at(r.Source, err)
+		}
+		p.levels = append(p.levels, compiled)
+	}
+	for _, r := range cfg.Deny {
+		compiled, err := compileDeny(r, issuers)
+		if err != nil {
+			return nil, at(r.Source, err)
+		}
+		p.denies = append(p.denies, compiled)
+	}
+	return p, nil
+}
+
+func at(source string, err error) error {
+	if source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", source, err)
+}
+
+func compileNames(rule string, names []string) (patterns, error) {
+	if len(names) == 0 {
+		return nil, fmt.Errorf("%s needs at least one tool name or pattern", rule)
+	}
+	compiled := make(patterns, len(names))
+	for i, name := range names {
+		p := newPattern(name)
+		switch {
+		case name == "" || name == methodPrefix:
+			return nil, fmt.Errorf("%s has an empty name", rule)
+		case strings.HasSuffix(name, ","):
+			// It would match nothing, and a rule that protects would fail open.
+			return nil, fmt.Errorf("%s %s: separate tool names with spaces, not commas", rule, name)
+		case p.method && p.exact() && (p.parts[0] == "tools/call" || Housekeeping(p.parts[0])):
+			return nil, fmt.Errorf("%s %s: rules do not apply to this method; name tools instead", rule, name)
+		}
+		compiled[i] = p
+	}
+	return compiled, nil
+}
+
+func compileLevel(r LevelRule) (levelRule, error) {
+	if r.Level < Read || r.Level > Activate {
+		return levelRule{}, errors.New("a level rule needs a level: read, stage, write, delete or activate")
+	}
+	names, err := compileNames(r.Level.String(), r.Tools)
+	return levelRule{level: r.Level, names: names}, err
+}
+
+func compileDeny(r DenyRule, issuers []string) (*denyRule, error) {
+	names, err := compileNames("deny", r.Tools)
+	if err != nil {
+		return nil, err
+	}
+	who, err := ParseWho(r.For, issuers)
+	if err != nil {
+		return nil, err
+	}
+	if r.For != nil && who.Empty() {
+		return nil, errors.New("`deny … for` names nobody, so it would deny nothing: name callers, or drop `for` to deny everyone")
+	}
+	return &denyRule{names: names, everyone: r.For == nil, who: who}, who.checkDeniable()
+}
+
+func (p *Policy) compileGroup(g Group) (*group, error) {
+	switch {
+	case g.Name == "":
+		return nil, errors.New("a group needs a name")
+	case slices.ContainsFunc(p.groups, func(o *group) bool { return o.name == g.Name }):
+		return nil, fmt.Errorf("group %s is defined twice: merge the two", g.Name)
+	case len(g.Ceilings) == 0:
+		return nil, fmt.Errorf("group %s has no ceiling: give it a line such as `ceiling read`", g.Name)
+	case len(g.Tools) == 0:
+		return &group{name: g.Name}, nil
+	}
+	names, err := compileNames("group "+g.Name, g.Tools)
+	if slices.ContainsFunc(names, func(p pattern) bool { return p.method }) {
+		return nil, fmt.Errorf("group %s: a group holds tools; methods are under the top-level ceiling", g.Name)
+	}
+	return &group{name: g.Name, names: names}, err
+}
+
+func (g *group) setCeilings(rules []CeilingRule, issuers []string) error {
+	plain := 0
+	for _, r := range rules {
+		if r.For != nil {
+			continue
+		}
+		if plain++; plain > 1 {
+			return at(r.Source, errors.New("a second plain ceiling line: keep one, and grant more with `ceiling <level> for <who>`"))
+		}
+		g.plain = r.Ceiling
+	}
+	if plain == 0 {
+		return at(rules[0].Source, errors.New("`ceiling … for` needs a plain line beside it for everyone else, such as `ceiling read`"))
+	}
+	for _, r := range rules {
+		if r.For == nil {
+			continue
+		}
+		if !g.plain.Below(r.Ceiling) {
+			return at(r.Source, fmt.Errorf("`ceiling %s for …` is not above the plain ceiling, %s: these lines only grant; take tools away with `deny <tools> for <who>`", r.Ceiling, g.plain))
+		}
+		who, err := ParseWho(r.For, issuers)
+		if err != nil {
+			return at(r.Source, err)
+		}
+		g.granted[r.Ceiling.top].add(who)
+	}
+	return nil
+}
+
+func (g *group) ceiling(c *Caller) Ceiling {
+	for l := Delete; l > g.plain.top; l-- {
+		if g.granted[l].Has(c) {
+			return Ceiling{l}
+		}
+	}
+	return g.plain
+}
+
+// Most returns the highest ceiling that the policy gives the caller for any
+// tool, whatever its token carries.
+func (p *Policy) Most(c *Caller) Ceiling {
+	most := p.top.ceiling(c)
+	for _, g := range p.groups {
+		most = most.Max(g.ceiling(c))
+	}
+	return most
+}
+
+// GroupCeiling is what a group permits a caller.
+type GroupCeiling struct {
+	Group   string // empty for the tools that are in no group
+	Ceiling Ceiling
+}
+
+// Ceilings returns the caller's ceiling at the top level and in each group,
+// whatever its token carries.
+func (p *Policy) Ceilings(c *Caller) []GroupCeiling {
+	all := []GroupCeiling{{"", p.top.ceiling(c)}}
+	for _, g := range p.groups {
+		all = append(all, GroupCeiling{g.name, g.ceiling(c)})
+	}
+	return all
+}
+
+// Unmatched is a name or pattern in a rule that matches no tool.
+type Unmatched struct {
+	Rule string // such as "deny" or "group tickets"
+	Name string // empty for a group that has no patterns
+}
+
+func (u Unmatched) String() string { return strings.TrimSpace(u.Rule + " " + u.Name) }
+
+// Unmatched returns what the rules name in vain, which is usually a typing mistake.
+func (p *Policy) Unmatched(tools []Tool) []Unmatched {
+	var idle []Unmatched
+	check := func(rule string, names patterns) {
+		for _, n := range names {
+			if !n.method && !slices.ContainsFunc(tools, func(t Tool) bool { return n.matches(t.Name, false) }) {
+				idle = append(idle, Unmatched{rule, n.text})
+			}
+		}
+	}
+	for _, r := range p.levels {
+		check(r.level.String(), r.names)
+	}
+	for _, r := range p.denies {
+		check("deny", r.names)
+	}
+	for _, g := range p.groups {
+		check("group "+g.name, g.names)
+		if g.names == nil && !slices.ContainsFunc(tools, g.holds) {
+			idle = append(idle, Unmatched{Rule: "group " + g.name})
+		}
+	}
+	return idle
+}

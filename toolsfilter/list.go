@@ -1,0 +1,136 @@
+package toolsfilter
+
+import (
+	"bytes"
+
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// List is the tools of one page. Equal pages share one List, which must not be changed.
+type List struct {
+	Tools  []*Tool
+	byName map[string]*Tool
+	raw    []byte
+}
+
+// Tool is one tool of a list.
+type Tool struct {
+	policy.Tool
+	// Class is what the policy says of it.
+	Class *policy.Class
+	// Raw is its definition as the server gave it.
+	Raw []byte
+	// Listed is Raw, with hints that agree with an operator's rule.
+	Listed []byte
+}
+
+// Find returns the tool of that name, or nil.
+func (l *List) Find(name string) *Tool { return l.byName[name] }
+
+var (
+	toolNames       = []string{"name", "annotations", "_meta"}
+	annotationNames = []string{"readOnlyHint", "destructiveHint"}
+	metaNames       = []string{"reach/level", "reach/group"}
+)
+
+func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
+	list, start := new(List), r.Offset()
+	var offsets []int
+	err := r.Array(func() error {
+		t, at := new(Tool), r.Offset()
+		if err := objectOrSkip(r, toolNames, func(name string) error { return t.read(r, name) }); err != nil {
+			return err
+		}
+		if t.Name != "" { // what has no name cannot be called
+			t.Raw = r.Since(at)
+			list.Tools, offsets = append(list.Tools, t), append(offsets, at-start)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	list.raw = bytes.Clone(r.Since(start))
+	list.byName = make(map[string]*Tool, len(list.Tools))
+	for i, t := range list.Tools {
+		end := offsets[i] + len(t.Raw)
+		t.Raw, t.Class = list.raw[offsets[i]:end:end], f.policy.Classify(t.Tool)
+		list.byName[t.Name] = Worse(list.byName[t.Name], t)
+	}
+	for _, t := range list.Tools {
+		t.Class = list.byName[t.Name].Class
+		t.Listed = t.withHints()
+	}
+	return list, nil
+}
+
+// Worse returns whichever of two tools of one name has the higher level:
+// nobody can say which of them a call would reach. Either may be nil.
+func Worse(a, b *Tool) *Tool {
+	if a == nil || b != nil && b.Class.Level > a.Class.Level {
+		return b
+	}
+	return a
+}
+
+func objectOrSkip(r *rawjson.Reader, names []string, each func(string) error) error {
+	if r.Kind() == '{' {
+		return r.Object(names, each)
+	}
+	_, err := r.Value()
+	return err
+}
+
+func (t *Tool) read(r *rawjson.Reader, name string) error {
+	inner := func(name string) error { return t.read(r, name) }
+	switch name {
+	case "annotations":
+		return objectOrSkip(r, annotationNames, inner)
+	case "_meta":
+		return objectOrSkip(r, metaNames, inner)
+	}
+	value, err := r.Value()
+	switch text, _ := rawjson.String(value); name {
+	case "name":
+		t.Name = text
+	case "reach/level":
+		t.Level = policy.StatedLevel(text)
+	case "reach/group":
+		t.Group = text
+	case "readOnlyHint":
+		t.ReadOnly = hint(value)
+	case "destructiveHint":
+		t.Destructive = hint(value)
+	}
+	return err
+}
+
+func hint(value []byte) policy.Hint {
+	switch string(value) {
+	case "true":
+		return policy.True
+	case "false":
+		return policy.False
+	}
+	return policy.Absent
+}
+
+// withHints makes the definition agree with an operator's rule. Clients choose
+// from the hints whether to ask a person first.
+func (t *Tool) withHints() []byte {
+	level, listed := t.Class.Level, t.Raw
+	if t.Class.Basis != policy.ByName && t.Class.Basis != policy.ByPattern {
+		return listed
+	}
+	readOnly, destructive := level == policy.Read, level >= policy.Delete
+	// The specification's defaults: not read-only, and destructive.
+	if readOnly != (t.ReadOnly == policy.True) || !readOnly && destructive != (t.Destructive != policy.False) {
+		listed = rawjson.SetIn(listed, []string{"annotations"},
+			rawjson.M("readOnlyHint", rawjson.Bool(readOnly)), rawjson.M("destructiveHint", rawjson.Bool(destructive)))
+	}
+	if t.Level != 0 && t.Level != level {
+		listed = rawjson.SetIn(listed, []string{"_meta"}, rawjson.M("reach/level", rawjson.Quote(level.String())))
+	}
+	return listed
+}
