@@ -37,8 +37,8 @@ func (r *Reply) Begin(status int, header http.Header) {
 		return
 	}
 	r.head = Head{
-		Status: status, Header: header, Session: first(header[wire.HeaderSession]),
-		Stream: status < 300 && MediaType(first(header["Content-Type"])) == "text/event-stream",
+		Status: status, Header: header, Session: wire.Header(header, wire.HeaderSession),
+		Stream: status < 300 && MediaType(wire.Header(header, "Content-Type")) == "text/event-stream",
 	}
 	dropPrivate(header)
 	if r.head.Stream {
@@ -47,15 +47,8 @@ func (r *Reply) Begin(status int, header http.Header) {
 	}
 }
 
-func first(values []string) string {
-	if len(values) == 0 {
-		return ""
-	}
-	return values[0]
-}
-
 func failureOf(status int, h http.Header) error {
-	switch encoding := first(h["Content-Encoding"]); {
+	switch encoding := wire.Header(h, "Content-Encoding"); {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusProxyAuthRequired:
 		// Passed on, this would send the client off to sign in again, in vain.
 		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -91,12 +92,24 @@ func (r *Request) Method() string {
 // Listens reports whether the request only waits for the server's own messages.
 func (r *Request) Listens() bool { return r.Op == OpenStream || r.Method() == wire.Listen }
 
-// Derive returns a request of the gate's own, from the same caller and in the same session.
-func (r *Request) Derive(m *wire.Message) *Request {
+// Ask returns a request of the gate's own, from the same caller, in the same
+// session and with the same protocol metadata.
+func (r *Request) Ask(method string, params ...rawjson.Member) (*Request, error) {
+	if from := r.Message; from != nil && from.Version != "" {
+		params = append(params, rawjson.M("_meta", rawjson.Object(
+			rawjson.M(wire.MetaVersion, rawjson.Quote(from.Version)),
+			rawjson.M(wire.MetaCapabilities, from.Capabilities),
+			rawjson.M(wire.MetaClientInfo, from.ClientInfo),
+		)))
+	}
+	m, err := wire.Parse(wire.Request(wire.NewID(), method, rawjson.Object(params...)))
+	if err != nil {
+		return nil, err
+	}
 	return &Request{
 		Message: m, Caller: r.Caller, Own: true,
 		Version: r.Version, Session: r.Session, Header: r.Header, Authorization: r.Authorization,
-	}
+	}, nil
 }
 
 // Answer sends a sink one message, as the whole of an answer.

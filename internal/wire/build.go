@@ -26,6 +26,8 @@ type Error struct {
 	Code    int
 	Message string
 	Data    []byte
+	// Result, if set, is sent in place of the error; see [ToolError].
+	Result []byte
 	// Header goes with it over HTTP.
 	Header http.Header
 }
@@ -49,6 +51,9 @@ func (e *Error) Error() string { return e.Message }
 
 // Response returns the error as the answer to the request with that id, which may be nil.
 func (e *Error) Response(id []byte) []byte {
+	if e.Result != nil {
+		return Result(id, e.Result)
+	}
 	return envelope(id, rawjson.M("error", rawjson.Object(
 		rawjson.M("code", rawjson.Int(int64(e.Code))),
 		rawjson.M("message", rawjson.Quote(e.Message)),
@@ -79,12 +84,17 @@ func TextContent(text string) []byte {
 	return rawjson.Object(rawjson.M("type", []byte(`"text"`)), rawjson.M("text", rawjson.Quote(text)))
 }
 
-// ToolError returns the result of a call that failed. Unlike a JSON-RPC error,
-// clients show it to the model.
-func ToolError(text string, modern bool) []byte {
-	result := rawjson.Object(rawjson.M("content", rawjson.Array(TextContent(text))), rawjson.M("isError", []byte("true")))
+// ToolError returns an error that is sent as the result of a call that failed.
+// Unlike a JSON-RPC error, clients show that to the model.
+func ToolError(text string, modern bool) *Error {
+	return &Error{Status: http.StatusOK, Code: CodeRefused, Message: text, Result: ToolResult(modern,
+		rawjson.M("content", rawjson.Array(TextContent(text))), rawjson.M("isError", rawjson.Bool(true)))}
+}
+
+// ToolResult returns the final result of a call, in the form of its era.
+func ToolResult(modern bool, members ...rawjson.Member) []byte {
 	if modern {
-		return rawjson.Set(result, Complete)
+		members = append(members, Complete)
 	}
-	return result
+	return rawjson.Object(members...)
 }

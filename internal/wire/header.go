@@ -16,6 +16,15 @@ const (
 	HeaderLastEvent   = "Last-Event-Id"
 )
 
+// Header is h.Get for a name that is in canonical form already, which on the
+// path of every request is worth not checking.
+func Header(h http.Header, name string) string {
+	if values := h[name]; len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
 const encodedPrefix, encodedSuffix = "=?base64?", "?="
 
 // EncodeHeader returns text in a form that is safe as a header's value.

@@ -1,0 +1,170 @@
+// Package gate is the path of a message: decide, retry, send upstream, and
+// filter what comes back. It knows nothing of how the message arrived.
+package gate
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// DefaultListTTL is how long clients may keep a tool list.
+const DefaultListTTL = 5 * time.Minute
+
+// Config describes the gate of one endpoint.
+type Config struct {
+	Policy   *policy.Policy
+	Upstream upstream.Upstream
+	// CacheHints holds the TTL of cacheable methods. Default: DefaultListTTL
+	// for tools/list, and the upstream's own for the others.
+	CacheHints map[string]time.Duration
+	// StepUp lists the tools that a person could be granted by signing in
+	// again, and not only those that the token can call now.
+	StepUp bool
+	// Challenge returns the WWW-Authenticate value that asks a caller to come
+	// back with a token for a level, or "" if that cannot help. inResult says
+	// that the client looks for it in a tool result. Optional.
+	Challenge func(c *policy.Caller, need policy.Level) (challenge string, inResult bool)
+	// Observe is told of every request once it has ended. Optional.
+	Observe func(*Record)
+	Logger  *slog.Logger
+}
+
+// Gate guards one upstream. It is itself an Upstream, whose only errors are
+// *wire.Error and those of the sink and the context.
+type Gate struct {
+	Config
+	filter  *toolsfilter.Filter
+	catalog catalog
+	report  listReport
+}
+
+// New returns a gate.
+func New(cfg Config) *Gate { return &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)} }
+
+// exchange is one request on its way through the gate.
+type exchange struct {
+	Record
+	relay
+}
+
+// Send takes a request through the gate.
+func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	x := &exchange{Record: Record{Request: req, Began: time.Now()}}
+	x.relay = relay{gate: g, req: req, out: sink}
+	err := g.admit(ctx, &x.Record)
+	if err != nil {
+		x.Outcome = Refused
+	} else {
+		err = g.forward(ctx, x)
+	}
+	if err != nil && ctx.Err() != nil {
+		x.Outcome, err = Cancelled, ctx.Err()
+	}
+	if g.Observe != nil {
+		x.Duration = time.Since(x.Began)
+		g.Observe(&x.Record)
+	}
+	return err
+}
+
+// admit returns nil only for a request that may go upstream.
+func (g *Gate) admit(ctx context.Context, rec *Record) error {
+	req := rec.Request
+	method := req.Method()
+	switch {
+	case method == "" || policy.Housekeeping(method):
+		return nil
+	case method == wire.ToolsCall:
+		return g.admitCall(ctx, rec)
+	case !policy.KnownMethod(method) && policy.KnownMethod(strings.ToLower(method)):
+		// A server that ignores case would run it with none of its checks.
+		rec.Obstacle = Malformed
+		return wire.Errorf(notFoundStatus(req), wire.CodeMethodNotFound, "Unknown method %s: did you mean %s?", method, strings.ToLower(method))
+	}
+	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller)
+	return g.refusal(req)
+}
+
+func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
+	req := rec.Request
+	// What rules refuse whatever the tool says of itself needs no list.
+	tool := g.catalog.find(req, rec.Began)
+	if tool == nil {
+		d := g.Policy.Classify(policy.Tool{Name: req.Message.Name}).Decide(req.Caller)
+		if d.Verdict == policy.Never {
+			req.Decision = d
+			return g.refusal(req)
+		}
+		var err error
+		switch tool, err = g.lookUp(ctx, req); {
+		case tool != nil:
+		case d.Verdict == policy.Denied:
+			req.Decision = d
+			return g.refusal(req)
+		case err != nil:
+			rec.Obstacle = NoList
+			return g.unlisted(req, err)
+		default:
+			rec.Obstacle = UnknownTool
+			return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the server.", req.Message.Name)
+		}
+	}
+	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller), tool.HeaderParams
+	if err := g.refusal(req); err != nil || req.Own || !req.Modern() {
+		return err
+	}
+	for _, p := range tool.HeaderParams {
+		if err := p.Check(req.Header, req.Message.Arguments); err != nil {
+			rec.Obstacle = Malformed
+			return err
+		}
+	}
+	return nil
+}
+
+// forward sends an admitted request under the retry policy.
+func (g *Gate) forward(ctx context.Context, x *exchange) error {
+	req := x.req
+	defer x.sieve.Release()
+	if answered, err := x.fromMemory(x.Began); answered {
+		x.Outcome = OK
+		return err
+	}
+	var err error
+	x.Attempts, _ = retrypolicy.Do(ctx, retryLevel(req), func() error {
+		x.begin()
+		if err = x.end(g.Upstream.Send(ctx, req, &x.relay)); x.started {
+			return nil // the client has part of this answer, so there can be no other
+		}
+		return err
+	})
+	if x.Outcome = x.outcome; err == nil || ctx.Err() != nil {
+		return err
+	}
+	if x.outErr != nil {
+		x.Outcome = Cancelled
+		return x.outErr
+	}
+	x.Outcome, err = g.failure(req, err, x.Attempts)
+	return err
+}
+
+// retryLevel is the level under which a request is retried.
+func retryLevel(req *upstream.Request) policy.Level {
+	switch {
+	case req.Decision.Class != nil:
+		return req.Decision.Level
+	case req.Op == upstream.OpenStream, req.Message != nil && req.Message.IsRequest():
+		return policy.Read
+	}
+	return policy.Write // a notification, a response or the end of a session
+}

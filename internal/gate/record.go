@@ -1,0 +1,52 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+)
+
+// Record is what became of one request. It is for the audit log and metrics.
+type Record struct {
+	Request *upstream.Request
+	// Obstacle is what stopped the request, if that was not the policy's verdict.
+	Obstacle Obstacle
+	// Attempts counts the times that it was sent upstream.
+	Attempts int
+	Outcome  Outcome
+	Began    time.Time
+	Duration time.Duration
+}
+
+// Obstacle is a reason to refuse other than the policy's verdict.
+type Obstacle string
+
+// The obstacles.
+const (
+	UnknownTool Obstacle = "unknown_tool"
+	NoList      Obstacle = "no_list" // the upstream's tools could not be listed
+	Malformed   Obstacle = "malformed"
+)
+
+// Decision names what was decided, or is "" for housekeeping.
+func (r *Record) Decision() string {
+	if r.Obstacle != "" || r.Request.Decision.Class == nil {
+		return string(r.Obstacle)
+	}
+	return r.Request.Decision.Verdict.String()
+}
+
+// Outcome is how a request ended.
+type Outcome string
+
+// The outcomes.
+const (
+	OK            Outcome = "ok"
+	ToolError     Outcome = "tool_error"     // a result with isError
+	ProtocolError Outcome = "error"          // the upstream answered with an error
+	InputRequired Outcome = "input_required" // another round trip is to follow
+	Refused       Outcome = "refused"        // nothing was sent
+	Failed        Outcome = "failed"         // there was no answer, and nothing changed
+	Unknown       Outcome = "unknown"        // there was no answer, and it may have been carried out
+	Cancelled     Outcome = "cancelled"      // the client left
+)

@@ -1,0 +1,59 @@
+package gate
+
+import (
+	"sync"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// maxReported bounds the memory of which lists have been logged.
+const maxReported = 1024
+
+// listReport remembers the lists that have been logged, so that callers who
+// are shown different ones do not fill the log in turn.
+type listReport struct {
+	mu   sync.Mutex
+	seen map[uint64]struct{}
+}
+
+func (r *listReport) isNew(l *Listing) bool {
+	var sum uint64
+	for _, page := range l.pages {
+		sum = sum*31 + page.Sum()
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, seen := r.seen[sum]; seen {
+		return false
+	}
+	if r.seen == nil || len(r.seen) >= maxReported {
+		r.seen = map[uint64]struct{}{}
+	}
+	r.seen[sum] = struct{}{}
+	return true
+}
+
+// logListing tells the operator what the policy makes of a list, for a caller
+// whom no `for` line names.
+func (g *Gate) logListing(l *Listing) {
+	anybody := &policy.Caller{Token: policy.CeilingDelete}
+	var ceilings []string
+	for _, c := range g.Policy.Ceilings(anybody) {
+		if c.Group != "" {
+			c.Group += ": "
+		}
+		ceilings = append(ceilings, c.Group+c.Ceiling.String())
+	}
+	var stated []policy.Tool
+	withheld := []string{}
+	for _, t := range l.Tools() {
+		stated = append(stated, t.Tool)
+		if !t.Class.Decide(anybody).Allowed() {
+			withheld = append(withheld, t.Name)
+		}
+	}
+	g.Logger.Info("tool list seen", "tools", len(stated), "ceilings", ceilings, "withheld", withheld)
+	for _, idle := range g.Policy.Unmatched(stated) {
+		g.Logger.Warn("a rule matches no tool", "rule", idle.String())
+	}
+}
