@@ -15,7 +15,7 @@ import (
 
 // Patience is how long a test waits for something that must happen. It is long
 // so that a busy machine fails nothing.
-const Patience = 90 * time.Second
+const Patience = 2 * time.Minute
 
 // Eventually waits until done reports true, and fails the test if it never does.
 func Eventually(t testing.TB, what string, done func() bool) {

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"testing"
@@ -18,19 +19,24 @@ type Grant struct {
 	*oauth2.Token
 }
 
-// SignIn registers a client and signs the owner in to /mcp, granting level.
-func (c *Caddy) SignIn(t testing.TB, passphrase, level string) Grant {
+// Register registers a public client.
+func (c *Caddy) Register(t testing.TB, name, redirectURI string) *oauth2.Config {
 	t.Helper()
 	var registered struct {
 		ID string `json:"client_id"`
 	}
 	reply := Client{URL: c.URL + "/register"}.Post(t,
-		`{"client_name":"Test client","redirect_uris":["`+Callback+`"],"token_endpoint_auth_method":"none"}`)
+		fmt.Sprintf(`{"client_name":%q,"redirect_uris":[%q],"token_endpoint_auth_method":"none"}`, name, redirectURI))
 	check(t, json.Unmarshal([]byte(reply.WantStatus(t, http.StatusCreated).Body), &registered))
-
-	config := &oauth2.Config{ClientID: registered.ID, RedirectURL: Callback, Endpoint: oauth2.Endpoint{
+	return &oauth2.Config{ClientID: registered.ID, RedirectURL: redirectURI, Endpoint: oauth2.Endpoint{
 		AuthURL: c.URL + "/authorize", TokenURL: c.URL + "/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
+}
+
+// SignIn registers a client and signs the owner in to /mcp, granting level.
+func (c *Caddy) SignIn(t testing.TB, passphrase, level string) Grant {
+	t.Helper()
+	config := c.Register(t, "Test client", Callback)
 	verifier, resource := oauth2.GenerateVerifier(), oauth2.SetAuthURLParam("resource", c.URL+"/mcp")
 	back := NewBrowser(Callback).Approve(t, config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier), resource), passphrase, level)
 	if !back.Query().Has("code") {
