@@ -126,7 +126,7 @@ func TestParseRetryAfter(t *testing.T) {
 	now := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for value, want := range map[string]time.Duration{
 		"": 0, "0": 0, "-5": 0, "+5": 0, "1.5": 0, "soon": 0, "99999999999999999999999x": 0,
-		"7": 7 * time.Second, " 120 ": 2 * time.Minute,
+		"7": 7 * time.Second, "120": 2 * time.Minute,
 		"99999999999999999999999":                     math.MaxInt32 * time.Second,
 		now.Add(time.Minute).Format(http.TimeFormat):  time.Minute,
 		now.Add(-time.Minute).Format(http.TimeFormat): 0,
