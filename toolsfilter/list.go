@@ -2,8 +2,10 @@ package toolsfilter
 
 import (
 	"bytes"
+	"hash/maphash"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -12,6 +14,7 @@ type List struct {
 	Tools  []*Tool
 	byName map[string]*Tool
 	raw    []byte
+	sum    uint64
 }
 
 // Tool is one tool of a list.
@@ -23,12 +26,22 @@ type Tool struct {
 	Raw []byte
 	// Listed is Raw, with hints that agree with an operator's rule.
 	Listed []byte
+	// HeaderParams are the arguments that it wants mirrored in headers.
+	HeaderParams []wire.HeaderParam
 }
 
 // Find returns the tool of that name, or nil.
 func (l *List) Find(name string) *Tool { return l.byName[name] }
 
+// Size returns the length of the list's JSON.
+func (l *List) Size() int { return len(l.raw) }
+
+// Sum tells lists apart within one run of the program.
+func (l *List) Sum() uint64 { return l.sum }
+
 var (
+	seed = maphash.MakeSeed()
+
 	toolNames       = []string{"name", "annotations", "_meta"}
 	annotationNames = []string{"readOnlyHint", "destructiveHint"}
 	metaNames       = []string{"reach/level", "reach/group"}
@@ -52,6 +65,7 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 		return nil, err
 	}
 	list.raw = bytes.Clone(r.Since(start))
+	list.sum = maphash.Bytes(seed, list.raw)
 	list.byName = make(map[string]*Tool, len(list.Tools))
 	for i, t := range list.Tools {
 		end := offsets[i] + len(t.Raw)
@@ -60,7 +74,7 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 	}
 	for _, t := range list.Tools {
 		t.Class = list.byName[t.Name].Class
-		t.Listed = t.withHints()
+		t.Listed, t.HeaderParams = t.withHints(), wire.HeaderParams(t.Raw)
 	}
 	return list, nil
 }

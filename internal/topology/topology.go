@@ -47,12 +47,12 @@ type proxy struct {
 }
 
 type walker struct {
-	url     string
-	site    []string // the gate's hosts
-	found   bool
+	url       string
+	site      []string // the gate's hosts
+	found     bool
 	wholeSite bool // every request for those hosts passes it
-	proxies []proxy
-	behind  Behind
+	proxies   []proxy
+	behind    Behind
 }
 
 // Check returns what follows the gate with a public URL, or an error if a proxy

@@ -75,7 +75,7 @@ func (r *Reply) start() error {
 // Write takes the next bytes of the body.
 func (r *Reply) Write(p []byte) (int, error) {
 	switch {
-	case r.err != nil:
+	case r.err != nil || len(p) == 0:
 	case r.events != nil:
 		_, r.err = r.events.Write(p)
 	case r.started:

@@ -1,0 +1,128 @@
+// Package remote is the upstream at a URL, over Streamable HTTP. It passes
+// messages through in whichever revision the client speaks.
+package remote
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// HeaderFunc adds the operator's headers to those of a request.
+type HeaderFunc func(ctx context.Context, req *upstream.Request, h http.Header)
+
+// Server is an MCP server at a URL.
+type Server struct {
+	// url follows the server's redirects, so that each is paid for once.
+	url       atomic.Pointer[url.URL]
+	header    HeaderFunc
+	transport *http.Transport
+}
+
+// New returns the server at u. header may be nil.
+func New(u *url.URL, header HeaderFunc) *Server {
+	s := &Server{header: header, transport: NewTransport(u)}
+	s.url.Store(u)
+	return s
+}
+
+// NewTransport returns a transport for many concurrent requests to the host of u.
+func NewTransport(u *url.URL) *http.Transport {
+	const connectTimeout = 8 * time.Second // three attempts fit the retry budget
+	t := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 1024,
+		IdleConnTimeout:     50 * time.Second,
+		WriteBufferSize:     8 << 10,
+		ReadBufferSize:      8 << 10,
+	}
+	if u.Scheme == "http" {
+		// Node and uvicorn close an idle connection after 5 s. A write sent at
+		// that moment would have to be reported as of unknown outcome.
+		t.IdleConnTimeout = 4 * time.Second
+	}
+	return t
+}
+
+// Send implements upstream.Upstream.
+func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	return upstream.Follow(func(target *url.URL) (*url.URL, error) {
+		u := s.url.Load()
+		if target != nil {
+			u = u.ResolveReference(target)
+			s.url.Store(u)
+		}
+		return u, s.SendTo(ctx, u, req, sink)
+	})
+}
+
+// URL returns where the server is.
+func (s *Server) URL() *url.URL { return s.url.Load() }
+
+// SendTo is Send to a given URL of the server, following no redirect.
+func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, sink upstream.Sink) error {
+	out := http.Request{Method: req.HTTPMethod(), URL: u, Header: req.HTTPHeader()}
+	// Only a proxy in front of the gate may be believed on these, and none is known here.
+	delete(out.Header, "X-Forwarded-For")
+	delete(out.Header, "X-Forwarded-Proto")
+	if s.header != nil {
+		s.header(ctx, req, out.Header)
+		if host := out.Header["Host"]; host != nil {
+			out.Host = host[0]
+		}
+	}
+	if m := req.Message; m != nil {
+		// net/http sends a body of this very type in one write with the header.
+		body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Raw)), nil }
+		out.Body, _ = body()
+		out.ContentLength = int64(len(m.Raw))
+		// HTTP/1 then resends only what was never written. HTTP/2 would resend more.
+		if u.Scheme == "http" && out.Header["Idempotency-Key"] == nil && out.Header["X-Idempotency-Key"] == nil {
+			out.GetBody = body
+		}
+	}
+	resp, err := s.transport.RoundTrip(out.WithContext(ctx))
+	if err != nil {
+		return retrypolicy.Classify(err)
+	}
+	defer resp.Body.Close()
+	reply := upstream.Reply{Sink: sink}
+	reply.Begin(resp.StatusCode, resp.Header)
+	return reply.End(relay(&reply, resp.Body))
+}
+
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// relay returns why the body was cut, if it was. The reply keeps its own errors.
+func relay(reply *upstream.Reply, body io.Reader) error {
+	buf, _ := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(buf)
+	for {
+		reply.Flush()
+		n, err := body.Read(buf[:])
+		if _, refused := reply.Write(buf[:n]); refused != nil || errors.Is(err, io.EOF) {
+			return nil //nolint:nilerr // see above
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// Close drops idle connections. Requests in progress finish.
+func (s *Server) Close() { s.transport.CloseIdleConnections() }
