@@ -1,0 +1,45 @@
+package page
+
+import (
+	"context"
+	"crypto/rand"
+	_ "embed"
+	"html/template"
+	"log/slog"
+	"net/http"
+)
+
+//go:embed problem.html
+var problemSource string
+
+var problemPage = New[reported](problemSource, "")
+
+// Problem is a failure, told to a person.
+type Problem struct {
+	Status int
+	Title  string
+	// Advice says what to do next.
+	Advice string
+	// Detail is a technical remark that is safe to show.
+	Detail string
+	// Link and LinkText make a button. The caller has verified the link.
+	Link, LinkText string
+	// Cause goes to the log only.
+	Cause error
+}
+
+type reported struct {
+	Problem
+	ID   string
+	Href template.URL
+}
+
+// Fail shows a problem, with an id that it also logs.
+func (s *Site) Fail(w http.ResponseWriter, p Problem) {
+	id, level := rand.Text()[:10], slog.LevelInfo
+	if p.Status >= http.StatusInternalServerError {
+		level = slog.LevelError
+	}
+	s.log.Log(context.Background(), level, "showed a problem page", "id", id, "status", p.Status, "problem", p.Title, "detail", p.Detail, "error", p.Cause)
+	problemPage.Render(w, s, p.Status, reported{p, id, template.URL(p.Link)}) //nolint:gosec // verified by the caller
+}

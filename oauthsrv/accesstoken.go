@@ -1,0 +1,102 @@
+package oauthsrv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// accessTokenType sets access tokens apart from other JWTs (RFC 9068 §2.1).
+const accessTokenType = "at+jwt"
+
+type accessClaims struct {
+	jwt.RegisteredClaims
+	ClientID string `json:"client_id"`
+	Scope    string `json:"scope"`
+	Grant    string `json:"sid"`
+}
+
+func (s *Server) signAccessToken(ctx context.Context, g store.Grant) (string, error) {
+	keys, err := s.cfg.Store.keys.live(ctx)
+	if err != nil {
+		return "", err
+	}
+	now := time.Now()
+	token := jwt.NewWithClaims(jwt.SigningMethodES256, accessClaims{
+		RegisteredClaims: jwt.RegisteredClaims{
+			Issuer: s.cfg.Issuer, Subject: callerID(g.Person), Audience: jwt.ClaimStrings{s.resourceURL(g.Path)}, ID: newID(),
+			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(accessTokenTTL)),
+		},
+		ClientID: g.ClientID, Scope: scopeText(storedLevel(g.Level)), Grant: g.ID,
+	})
+	token.Header["typ"], token.Header["kid"] = accessTokenType, keys[0].id
+	return token.SignedString(keys[0].private)
+}
+
+// parseAccessToken checks a token's signature, issuer and expiry.
+func (s *Server) parseAccessToken(ctx context.Context, token string) (*accessClaims, error) {
+	var claims accessClaims
+	var outage error
+	_, err := jwt.ParseWithClaims(token, &claims, func(t *jwt.Token) (any, error) {
+		id, _ := t.Header["kid"].(string)
+		if t.Header["typ"] != accessTokenType || claims.Issuer != s.cfg.Issuer {
+			return nil, errInvalidToken
+		}
+		key, err := s.cfg.Store.keys.public(ctx, id)
+		if outage = err; key == nil {
+			return nil, errInvalidToken
+		}
+		return key, nil
+	}, jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
+	switch {
+	case outage != nil:
+		return nil, fmt.Errorf("reading the signing keys: %w", outage)
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return nil, errExpiredToken
+	case err != nil:
+		return nil, errInvalidToken
+	}
+	return &claims, nil
+}
+
+func (s *Server) verifyAccessToken(ctx context.Context, token string) (*verified, error) {
+	claims, err := s.parseAccessToken(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	grant, err := s.db.Grant(ctx, s.cfg.Issuer, claims.Grant)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, errRevokedToken
+	} else if err != nil {
+		return nil, err
+	}
+	caller, err := s.holder(grant)
+	if err != nil {
+		return nil, err
+	}
+	if takesChallengeInResult(grant) {
+		s.resultClients.Store(grant.ClientID, true)
+	}
+	return &verified{caller, s.endpoint(grant.Path), claims.ExpiresAt.Time, [2]string{grant.ID, grant.Person.ID}}, nil
+}
+
+// holder returns the caller behind a grant, if the current config still stands behind it.
+func (s *Server) holder(g store.Grant) (*policy.Caller, error) {
+	caller, err := s.admit(g.Person)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.endpoint(g.Path) == nil:
+		return nil, errOtherEndpoint
+	case !selfRegistered(g.ClientID) && s.configured[g.ClientID] == nil:
+		return nil, errors.New("the client was taken out of this server's config")
+	}
+	caller.Client, caller.Token = g.ClientID, storedLevel(g.Level)
+	return caller, nil
+}

@@ -1,0 +1,91 @@
+package oauthsrv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// plainName is a name that can stand in a list of callers.
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+
+// APIKey describes a key for a client that has no browser.
+type APIKey struct {
+	Name string `json:"name"`
+	// Endpoint is the path of the one endpoint that takes the key.
+	Endpoint string         `json:"endpoint"`
+	Ceiling  policy.Ceiling `json:"ceiling"`
+	Created  time.Time      `json:"created"`
+	// Expires is zero for a key that lasts until it is revoked.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// CreateKey makes an API key for the site at issuer. Only its hash is kept.
+func (s *Store) CreateKey(ctx context.Context, issuer string, key APIKey) (string, error) {
+	issuer, err := CanonicalIssuer(issuer)
+	switch {
+	case err != nil:
+		return "", err
+	case !plainName.MatchString(key.Name):
+		return "", fmt.Errorf("%q cannot name a key: use up to 64 letters, digits, dots, dashes and underscores", key.Name)
+	case key.Ceiling == policy.CeilingNone:
+		return "", errors.New("a key needs a ceiling: read, stage, write or delete")
+	}
+	secret := keyPrefix + random()
+	err = s.db.CreateKey(ctx, store.APIKey{
+		Hash: hash(secret), Issuer: issuer, Name: key.Name, Path: key.Endpoint, Level: key.Ceiling.String(), Expires: key.Expires,
+	})
+	if errors.Is(err, store.ErrExists) {
+		return "", fmt.Errorf("a key named %s already exists: revoke it first, or choose another name", key.Name)
+	} else if err != nil {
+		return "", err
+	}
+	return secret, nil
+}
+
+// Keys lists the API keys of the site at issuer.
+func (s *Store) Keys(ctx context.Context, issuer string) ([]APIKey, error) {
+	issuer, err := CanonicalIssuer(issuer)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.db.Keys(ctx, issuer)
+	keys := make([]APIKey, len(rows))
+	for i, k := range rows {
+		keys[i] = APIKey{k.Name, k.Path, storedLevel(k.Level), k.Created, k.Expires}
+	}
+	return keys, err
+}
+
+// RevokeKey ends an API key, or returns ErrNotFound.
+func (s *Store) RevokeKey(ctx context.Context, issuer, name string) error {
+	issuer, err := CanonicalIssuer(issuer)
+	if err != nil {
+		return err
+	}
+	return s.applied(ctx, s.db.RevokeKey(ctx, issuer, name))
+}
+
+func (s *Server) verifyKey(ctx context.Context, token string) (*verified, error) {
+	key, err := s.db.Key(ctx, s.cfg.Issuer, hash(token))
+	if key.Expires.IsZero() {
+		key.Expires = time.Now().Add(365 * day)
+	}
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil, errors.New("the API key is unknown or was revoked")
+	case err != nil:
+		return nil, err
+	case !time.Now().Before(key.Expires):
+		return nil, errors.New("the API key has expired")
+	case s.endpoint(key.Path) == nil:
+		return nil, errOtherEndpoint
+	}
+	caller := &policy.Caller{ID: "key:" + key.Name, Kind: policy.Key, Subject: key.Name, Token: storedLevel(key.Level)}
+	return &verified{caller, s.endpoint(key.Path), key.Expires, [2]string{key.Hash}}, nil
+}

@@ -1,0 +1,55 @@
+package oauthsrv
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// maxToken leaves room for a trusted issuer's token with many groups.
+const maxToken = 32 << 10
+
+var (
+	errInvalidToken  = errors.New("the token is not one that this server issued")
+	errExpiredToken  = errors.New("the token has expired")
+	errRevokedToken  = errors.New("the token was revoked")
+	errOtherEndpoint = errors.New("the token is for another endpoint")
+	errNotAdmitted   = errors.New("this account is not allowed to use this server")
+)
+
+// Authenticate returns who holds an access token or API key, if it is good for
+// the endpoint at resourcePath. A token that was seen before costs one map
+// lookup, and gives the same Caller.
+//
+// An error that is ErrUnavailable calls for 503. Any other calls for 401, with
+// [Server.Challenge], and its text is safe to show.
+func (s *Server) Authenticate(ctx context.Context, token, resourcePath string) (*policy.Caller, error) {
+	v, epoch := s.verified.get(token)
+	if now := time.Now(); v == nil || !now.Before(v.expires) || !s.cfg.Store.current(now) {
+		var err error
+		if v, err = s.verify(ctx, token); errors.Is(err, ErrUnavailable) {
+			s.log.Debug("cannot verify a token", "error", err)
+			return nil, err
+		} else if err != nil {
+			return nil, err
+		}
+		v = s.verified.put(token, v, epoch)
+	}
+	if e := v.endpoint; e != nil && e.Path != resourcePath && e != s.endpoint(resourcePath) {
+		return nil, errOtherEndpoint
+	}
+	return v.caller, nil
+}
+
+func (s *Server) verify(ctx context.Context, token string) (*verified, error) {
+	if len(token) > maxToken {
+		return nil, errInvalidToken
+	}
+	if strings.HasPrefix(token, keyPrefix) {
+		return s.verifyKey(ctx, token)
+	}
+	return s.verifyAccessToken(ctx, token)
+}

@@ -1,0 +1,156 @@
+package oauthsrv
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/ory/fosite"
+
+	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// maxAuthorizeQuery leaves room for the query to be sent back inside a form.
+const maxAuthorizeQuery = 16 << 10
+
+var s256Challenge = regexp.MustCompile(`^[A-Za-z0-9_-]{43}$`)
+
+// authorization is a request at /authorize whose client and redirect URI are
+// verified. It travels in the URL and the forms, and is checked anew at each
+// step, so a visitor who leaves has stored nothing.
+type authorization struct {
+	query    url.Values
+	client   *client
+	redirect *url.URL
+	endpoint *endpoint
+	// asked is the most that the client wants.
+	asked policy.Ceiling
+}
+
+func (a *authorization) path() string { return "/authorize?" + a.query.Encode() }
+
+func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
+	raw := r.URL.RawQuery
+	if r.Method == http.MethodPost {
+		raw = r.PostForm.Get("request")
+	}
+	a, ok := s.readAuthorization(w, r, raw)
+	if !ok {
+		return
+	}
+	visitor, err := s.visitor(r)
+	switch {
+	case err != nil:
+		s.cfg.OnEvent("authorize", "unavailable")
+		s.failPage(w, err)
+	case r.PostForm.Get("decision") == "deny":
+		s.cfg.OnEvent("authorize", "declined")
+		s.sendBack(w, a, fosite.ErrAccessDenied.WithHint("The person declined."), visitor != nil)
+	case visitor == nil:
+		s.showSignIn(w, http.StatusOK, signInView{Next: a.path(), Client: a.client.label()})
+	case r.Method == http.MethodPost && visitor.posted(r):
+		s.approve(w, r, a, visitor)
+	default:
+		s.showConsent(w, a, visitor)
+	}
+}
+
+// readAuthorization answers the request itself if it is not a good one.
+func (s *Server) readAuthorization(w http.ResponseWriter, r *http.Request, raw string) (*authorization, bool) {
+	a, problem := s.verifyClient(r, raw)
+	if problem != nil {
+		if problem.Status >= http.StatusInternalServerError {
+			s.cfg.OnEvent("authorize", "unavailable")
+		} else {
+			s.cfg.OnEvent("authorize", "refused")
+		}
+		s.site.Fail(w, *problem)
+		return nil, false
+	}
+	a.asked = highestScope(strings.Fields(a.query.Get("scope")), policy.CeilingDelete)
+	var err error
+	switch mode := a.query.Get("response_mode"); {
+	case a.query.Get("response_type") != "code":
+		err = fosite.ErrUnsupportedResponseType.WithHint("response_type must be code.")
+	case mode != "" && mode != "query":
+		err = fosite.ErrInvalidRequest.WithHint("response_mode must be query.")
+	case a.query.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(a.query.Get("code_challenge")):
+		err = fosite.ErrInvalidRequest.WithHint("PKCE is required: send a code_challenge, with code_challenge_method S256.")
+	case a.query.Get("prompt") == "none":
+		err = fosite.ErrConsentRequired.WithHint("Every authorization needs a person's consent.")
+	default:
+		a.endpoint, err = s.target(a.query["resource"], s.soleEndpoint())
+	}
+	if err != nil {
+		s.cfg.OnEvent("authorize", "refused")
+		s.log.Info("refused an authorization request", "client", a.client.ID, "reason", explain(err).Description)
+		s.sendBack(w, a, err, false)
+	}
+	return a, err == nil
+}
+
+// verifyClient finds the faults for which the browser must not be redirected (RFC 6749 §4.1.2.1).
+func (s *Server) verifyClient(r *http.Request, raw string) (*authorization, *page.Problem) {
+	const reconnect = "Remove this server from your app and add it again, so that the app registers afresh."
+	problem := &page.Problem{Status: http.StatusBadRequest, Title: "This sign-in link is not valid", Advice: "Start again from your app."}
+	if len(raw) > maxAuthorizeQuery {
+		problem.Detail = "The link is longer than the limit of 16 KiB."
+		return nil, problem
+	}
+	query, err := url.ParseQuery(raw)
+	if err != nil || query.Get("client_id") == "" {
+		problem.Detail = "It is garbled, or does not say which app it is for. If you copied it, copy all of it."
+		return nil, problem
+	}
+	if err := unambiguous(query); err != nil {
+		problem.Detail = explain(err).Description
+		return nil, problem
+	}
+	c, err := s.findClient(r, query.Get("client_id"))
+	if err != nil {
+		problem.Title, problem.Advice, problem.Cause = "This server does not know your app", reconnect, rootCause(err)
+		if ourFault(err) {
+			*problem = outage(problem.Cause)
+		}
+		if errors.Is(err, fosite.ErrTemporarilyUnavailable) {
+			problem.Title, problem.Detail = "Your app's details could not be fetched", explain(err).Description
+		}
+		return nil, problem
+	}
+	redirect, ok := matchRedirect(c.RedirectURIs, query.Get("redirect_uri"))
+	if !ok {
+		problem.Title, problem.Advice = "Your app asked to return to an unknown address", reconnect
+		problem.Detail = "This redirect URI is not one that the app registered: " + printable(query.Get("redirect_uri"), 200)
+		return nil, problem
+	}
+	return &authorization{query: query, client: c, redirect: redirect}, nil
+}
+
+// sendBack returns an error to the client. Anybody can register any web address,
+// so until a person has had a say, the browser goes there only on a click (RFC 9700 §4.11.2).
+func (s *Server) sendBack(w http.ResponseWriter, a *authorization, err error, chosen bool) {
+	e := explain(err)
+	target := s.responseURL(a, url.Values{"error": {e.Error}, "error_description": {e.Description}})
+	if chosen || a.client.vouched || onDevice(a.redirect) {
+		page.Redirect(w, target)
+		return
+	}
+	s.site.Fail(w, page.Problem{
+		Status: http.StatusBadRequest, Title: "Your app was not connected", Detail: e.Error + ": " + e.Description,
+		Advice: "Check the server's URL in your app and try again. If it keeps happening, the app may need an update.",
+		Link:   target, LinkText: "Return to " + destination(a.redirect),
+	})
+}
+
+func (s *Server) responseURL(a *authorization, params url.Values) string {
+	params.Set("iss", s.cfg.Issuer) // RFC 9207
+	if state := a.query.Get("state"); state != "" {
+		params.Set("state", state)
+	}
+	target := *a.redirect
+	target.RawQuery = strings.TrimPrefix(target.RawQuery+"&"+params.Encode(), "&")
+	return target.String()
+}

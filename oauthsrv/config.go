@@ -1,0 +1,155 @@
+package oauthsrv
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+const (
+	day = 24 * time.Hour
+
+	accessTokenTTL = time.Hour
+	codeTTL        = 5 * time.Minute
+	// refreshGrace covers clients that refresh from several processes at once,
+	// or lose the answer and ask again.
+	refreshGrace = 2 * time.Minute
+
+	minPassphrase = 8
+)
+
+// Config describes one authorization server.
+type Config struct {
+	// Issuer is the public URL, from which every other URL is made. It has no
+	// path, and is https unless its host is loopback.
+	Issuer string
+	// Store holds all state. The server does not close it.
+	Store *Store
+	// Resources are the endpoints that tokens are for.
+	Resources []Resource
+
+	// OwnerPassphrase lets the owner sign in. Empty means that there is no owner.
+	OwnerPassphrase string
+	// Clients are registered in advance. Others register themselves.
+	Clients []Client
+
+	// StepUp makes clients ask for mcp:read first, and for more when they need it.
+	StepUp bool
+	// HideIssSupport leaves RFC 9207 out of the metadata, for clients that fail
+	// when they see it there. Responses carry iss all the same.
+	HideIssSupport bool
+
+	// Name and Description head each page. Default: the public URL's host.
+	Name, Description string
+	// Logo is the content of an image file, shown beside the name.
+	Logo []byte
+
+	// RefreshTokenTTL is how long a client may stay idle before its person
+	// must sign in again. Default: 90 days.
+	RefreshTokenTTL time.Duration
+	// ClientRegistrationTTL is how long an idle client stays registered. Default: 400 days.
+	ClientRegistrationTTL time.Duration
+
+	// Logger never receives a credential. Default: slog.Default().
+	Logger *slog.Logger
+	// OnEvent is told of each step, in words fit for metric labels. Events are
+	// register, sign_in, authorize, token, refresh and revoke. Outcomes are ok,
+	// refused, unavailable, throttled (sign_in), declined (authorize) and reused (refresh).
+	OnEvent func(event, outcome string)
+	// ClientIP returns the address by which strangers are limited. Default: the peer's.
+	ClientIP func(*http.Request) string
+}
+
+// Resource is an endpoint that the server protects.
+type Resource struct {
+	// Path, after the issuer, is the audience of the endpoint's tokens.
+	Path string
+	// Aliases are other paths of the same endpoint.
+	Aliases []string
+	// Ceiling returns the most that the caller may do there, whatever its token
+	// says. The consent page offers no more. Default: read.
+	Ceiling func(*policy.Caller) policy.Ceiling
+}
+
+// Client is an OAuth client that is registered in advance.
+type Client struct {
+	ID           string
+	RedirectURIs []string
+	// Secret, if set, must be presented at the token endpoint.
+	Secret string
+}
+
+// normalize checks the config and fills in its defaults.
+func (c *Config) normalize() (err error) {
+	if c.Issuer, err = CanonicalIssuer(c.Issuer); err != nil {
+		return err
+	}
+	switch {
+	case c.Store == nil:
+		return errors.New("the authorization server needs a store")
+	case len(c.Resources) == 0:
+		return errors.New("the authorization server needs an endpoint to protect")
+	case c.RefreshTokenTTL < 0 || c.ClientRegistrationTTL < 0:
+		return errors.New("refresh_token_ttl and client_registration_ttl must be positive")
+	}
+	if c.OwnerPassphrase != "" {
+		// What is typed is trimmed too: a pasted passphrase often brings a space along.
+		if c.OwnerPassphrase = strings.TrimSpace(c.OwnerPassphrase); utf8.RuneCountInString(c.OwnerPassphrase) < minPassphrase {
+			return fmt.Errorf("the owner's passphrase needs at least %d characters; leave it out to have one made", minPassphrase)
+		}
+	}
+	c.RefreshTokenTTL = cmp.Or(c.RefreshTokenTTL, 90*day)
+	c.ClientRegistrationTTL = cmp.Or(c.ClientRegistrationTTL, 400*day)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.OnEvent == nil {
+		c.OnEvent = func(string, string) {}
+	}
+	if c.ClientIP == nil {
+		c.ClientIP = func(r *http.Request) string {
+			host, _, _ := net.SplitHostPort(r.RemoteAddr)
+			return host
+		}
+	}
+	return nil
+}
+
+// CanonicalIssuer checks a public URL and returns its one spelling: lower
+// case, with no default port and no trailing slash.
+func CanonicalIssuer(publicURL string) (string, error) {
+	u, err := url.Parse(publicURL)
+	switch {
+	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+		return "", fmt.Errorf("the public URL %q must look like https://mcp.example.com", publicURL)
+	case !secure(u):
+		return "", fmt.Errorf("the public URL %q must be https, since tokens travel to it; only localhost may be http", publicURL)
+	case strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil:
+		return "", fmt.Errorf("the public URL must be just %s; a path belongs on an endpoint line", origin(u))
+	}
+	return origin(u), nil
+}
+
+func origin(u *url.URL) string {
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
+}
+
+// secure reports whether what is sent to a web URL is safe from the network.
+func secure(u *url.URL) bool {
+	return u.Scheme == "https" && u.Hostname() != "" || u.Scheme == "http" && loopback(u)
+}
+
+func loopback(u *url.URL) bool {
+	host := strings.ToLower(u.Hostname())
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}

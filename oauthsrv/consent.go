@@ -1,0 +1,108 @@
+package oauthsrv
+
+import (
+	"net/http"
+	"net/url"
+
+	"github.com/ory/fosite"
+
+	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+var consentPage = load[consentView]("consent")
+
+type consentView struct {
+	Request, Next, Proof string
+	Client, Account      string
+	// Publisher is the host of the client's metadata document, if it has one.
+	Publisher             string
+	Resource, Destination string
+	OnDevice              bool
+	Choices               []choice
+	// Capped is the server's ceiling, if that is why no more is offered.
+	Capped string
+}
+
+type choice struct {
+	Level          policy.Level
+	Title, Meaning string
+	Chosen         bool
+}
+
+var choices = []choice{
+	{Level: policy.Read, Title: "Read only", Meaning: "Look things up. Change nothing."},
+	{Level: policy.Stage, Title: "Read and draft", Meaning: "Also prepare drafts, which take no effect by themselves."},
+	{Level: policy.Write, Title: "Read and change", Meaning: "Also create and change live things."},
+	{Level: policy.Delete, Title: "Read, change and delete", Meaning: "Also remove things, with no undo."},
+}
+
+// offered is at least read. The config is applied to each call anyway, so a
+// token never does more than the config permits at the time.
+func (a *authorization) offered(v *visitor) policy.Ceiling {
+	return a.asked.Min(a.endpoint.offer(v.caller)).Max(policy.CeilingRead)
+}
+
+func (s *Server) showConsent(w http.ResponseWriter, a *authorization, v *visitor) {
+	view := consentView{
+		Request: a.query.Encode(), Next: a.path(), Proof: v.proof, Client: a.client.label(), Account: label(v.person),
+		Resource: s.resourceURL(a.endpoint.Path), Destination: destination(a.redirect), OnDevice: onDevice(a.redirect),
+	}
+	if u, err := url.Parse(a.client.ID); err == nil && u.Scheme == "https" {
+		view.Publisher = u.Host
+	}
+	if ceiling := a.endpoint.offer(v.caller); ceiling.Below(a.asked) {
+		view.Capped = ceiling.String()
+	}
+	view.Choices = append(view.Choices, choices[:len(a.offered(v).Levels())]...)
+	view.Choices[len(view.Choices)-1].Chosen = true
+	consentPage.Render(w, s.site, http.StatusOK, view)
+}
+
+func (s *Server) approve(w http.ResponseWriter, r *http.Request, a *authorization, v *visitor) {
+	level := storedLevel(r.PostForm.Get("level"))
+	if level == policy.CeilingNone || a.offered(v).Below(level) {
+		s.cfg.OnEvent("authorize", "refused")
+		s.site.Fail(w, page.Problem{
+			Status: http.StatusBadRequest, Title: "That level is not on offer",
+			Advice: "The server's settings may have changed since the page was loaded.", Link: a.path(), LinkText: "Choose again",
+		})
+		return
+	}
+	grant := store.Grant{
+		ID: newID(), Issuer: s.cfg.Issuer, Person: v.person, Path: a.endpoint.Path, Level: level.String(),
+		ClientID: a.client.ID, ClientName: a.client.label(), ClientHost: destination(a.redirect),
+	}
+	code, err := s.issueCode(r, a, grant)
+	if err != nil {
+		s.cfg.OnEvent("authorize", "unavailable")
+		s.failPage(w, rootCause(err))
+		return
+	}
+	s.cfg.OnEvent("authorize", "ok")
+	s.log.Info("granted access", "grant", grant.ID, "who", v.caller.ID, "email", v.caller.Email,
+		"client", grant.ClientID, "client_name", grant.ClientName, "endpoint", grant.Path, "level", grant.Level)
+	page.Redirect(w, s.responseURL(a, url.Values{"code": {code}}))
+}
+
+func (s *Server) issueCode(r *http.Request, a *authorization, grant store.Grant) (string, error) {
+	if err := s.keepClient(r.Context(), a.client); err != nil {
+		return "", err
+	}
+	code := store.Token{Grant: grant, Challenge: a.query.Get("code_challenge"), RedirectURI: a.query.Get("redirect_uri")}
+	r = fositeRequest(r.Context(), a.client, a.redirect.String(), code, url.Values{
+		"client_id": {a.client.ID}, "response_type": {"code"}, "scope": {scopeText(storedLevel(grant.Level))},
+		"code_challenge": {code.Challenge}, "code_challenge_method": {"S256"},
+		"state": {"-"}, // fosite insists on one; the client's own, if any, is added to the response
+	})
+	request, err := s.oauth.NewAuthorizeRequest(r.Context(), r)
+	if err != nil {
+		return "", err
+	}
+	response, err := s.oauth.NewAuthorizeResponse(r.Context(), request, &fosite.DefaultSession{})
+	if err != nil {
+		return "", err
+	}
+	return response.GetCode(), nil
+}

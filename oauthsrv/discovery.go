@@ -1,0 +1,91 @@
+package oauthsrv
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/go-jose/go-jose/v4"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+const (
+	wellKnown        = "/.well-known/"
+	serverDocument   = "oauth-authorization-server"
+	resourceDocument = "oauth-protected-resource"
+)
+
+// serverMetadata is RFC 8414 §2.
+type serverMetadata struct {
+	Issuer            string   `json:"issuer"`
+	Authorization     string   `json:"authorization_endpoint"`
+	Token             string   `json:"token_endpoint"`
+	Registration      string   `json:"registration_endpoint"`
+	Revocation        string   `json:"revocation_endpoint"`
+	Keys              string   `json:"jwks_uri"`
+	Scopes            []string `json:"scopes_supported"`
+	ResponseTypes     []string `json:"response_types_supported"`
+	ResponseModes     []string `json:"response_modes_supported"`
+	GrantTypes        []string `json:"grant_types_supported"`
+	ChallengeMethods  []string `json:"code_challenge_methods_supported"`
+	TokenMethods      []string `json:"token_endpoint_auth_methods_supported"`
+	RevocationMethods []string `json:"revocation_endpoint_auth_methods_supported"`
+	Iss               bool     `json:"authorization_response_iss_parameter_supported,omitempty"`
+}
+
+// resourceMetadata is RFC 9728 §2.
+type resourceMetadata struct {
+	Resource      string   `json:"resource"`
+	Name          string   `json:"resource_name"`
+	Servers       []string `json:"authorization_servers"`
+	Scopes        []string `json:"scopes_supported"`
+	BearerMethods []string `json:"bearer_methods_supported"`
+}
+
+// serveWellKnown finds a document wherever clients look for it: at the root,
+// with the endpoint's path after it, and under the endpoint.
+func (s *Server) serveWellKnown(w http.ResponseWriter, r *http.Request) {
+	before, rest, _ := strings.Cut(r.URL.Path, wellKnown)
+	name, _, _ := strings.Cut(rest, "/")
+	path := before + rest[len(name):]
+	atRoot, known := path == "" || path == "/", s.endpoint(path) != nil
+	if sole := s.soleEndpoint(); atRoot && !known && sole != nil {
+		path, known = sole.Path, true
+	}
+	switch {
+	case name == serverDocument && (atRoot || known):
+		writeJSON(w, http.StatusOK, s.metadata())
+	case name == resourceDocument && known:
+		writeJSON(w, http.StatusOK, resourceMetadata{
+			Resource: s.resourceURL(path), Name: s.site.Name, Servers: []string{s.cfg.Issuer},
+			Scopes: scopes(s.firstScopes()), BearerMethods: []string{"header"},
+		})
+	default:
+		writeJSON(w, http.StatusNotFound, apiError{"not_found", "There is no such document. Start at " + s.cfg.Issuer + wellKnown + serverDocument})
+	}
+}
+
+func (s *Server) metadata() serverMetadata {
+	at := s.cfg.Issuer
+	return serverMetadata{
+		Issuer: at, Authorization: at + "/authorize", Token: at + "/token",
+		Registration: at + "/register", Revocation: at + "/revoke", Keys: at + "/jwks.json",
+		Scopes: scopes(policy.CeilingDelete), ResponseTypes: []string{"code"}, ResponseModes: []string{"query"},
+		GrantTypes: grantTypes, ChallengeMethods: []string{"S256"},
+		TokenMethods: authMethods, RevocationMethods: authMethods,
+		Iss: !s.cfg.HideIssSupport,
+	}
+}
+
+func (s *Server) serveKeys(w http.ResponseWriter, r *http.Request) {
+	keys, err := s.cfg.Store.keys.live(r.Context())
+	if err != nil {
+		s.refuse(w, r, "token", err)
+		return
+	}
+	var set jose.JSONWebKeySet
+	for _, key := range keys {
+		set.Keys = append(set.Keys, jose.JSONWebKey{Key: &key.private.PublicKey, KeyID: key.id, Algorithm: string(jose.ES256), Use: "sig"})
+	}
+	writeJSON(w, http.StatusOK, set)
+}

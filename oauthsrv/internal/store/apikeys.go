@@ -1,0 +1,46 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// APIKey is a key for one endpoint. A zero Expires means never.
+type APIKey struct {
+	Hash, Issuer, Name, Path, Level string
+	Created, Expires                time.Time
+}
+
+const selectKeys = `SELECT hash, issuer, name, path, level, created_at, expires_at FROM mcp_api_keys WHERE issuer = $1`
+
+func keyFields(k *APIKey) []any {
+	return []any{&k.Hash, &k.Issuer, &k.Name, &k.Path, &k.Level, timeColumn{&k.Created}, timeColumn{&k.Expires}}
+}
+
+// CreateKey stores a key, or returns ErrExists if a key that has not expired has its name.
+func (db *DB) CreateKey(ctx context.Context, k APIKey) error {
+	return db.write(ctx, func(t *tx) {
+		t.exec(`DELETE FROM mcp_api_keys WHERE issuer = $1 AND name = $2 AND expires_at BETWEEN 1 AND $3`, k.Issuer, k.Name, now())
+		t.must(ErrExists, `INSERT INTO mcp_api_keys VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
+			k.Hash, k.Issuer, k.Name, k.Path, k.Level, now(), millis(k.Expires))
+	})
+}
+
+// Key returns the key with this hash, even if it has expired.
+func (db *DB) Key(ctx context.Context, issuer, hash string) (APIKey, error) {
+	return one(ctx, db.reader, keyFields, selectKeys+` AND hash = $2`, issuer, hash)
+}
+
+// Keys lists an issuer's keys by name.
+func (db *DB) Keys(ctx context.Context, issuer string) ([]APIKey, error) {
+	return all(ctx, db.reader, keyFields, selectKeys+` ORDER BY name`, issuer)
+}
+
+// RevokeKey removes a key, and announces its hash.
+func (db *DB) RevokeKey(ctx context.Context, issuer, name string) error {
+	return db.write(ctx, func(t *tx) {
+		var hash string
+		hash, t.err = one(t.ctx, t.sql, column[string], `DELETE FROM mcp_api_keys WHERE issuer = $1 AND name = $2 RETURNING hash`, issuer, name)
+		t.announce([]string{hash})
+	})
+}

@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Grant is one person's consent to one client, for one endpoint.
+type Grant struct {
+	ID, Issuer                       string
+	Person                           Person
+	ClientID, ClientName, ClientHost string
+	Path, Level                      string
+	// Used is when tokens were last issued, and zero until the code is redeemed.
+	Created, Used, Expires time.Time
+}
+
+const grantColumns = `g.id, g.issuer, g.client_id, g.client_name, g.client_host, g.path, g.level,
+	g.created_at, g.used_at, g.expires_at, ` + personColumns
+
+const grantTables = `mcp_grants g JOIN mcp_people p ON p.id = g.person_id`
+
+func grantFields(g *Grant) []any {
+	return append([]any{
+		&g.ID, &g.Issuer, &g.ClientID, &g.ClientName, &g.ClientHost, &g.Path, &g.Level,
+		timeColumn{&g.Created}, timeColumn{&g.Used}, timeColumn{&g.Expires},
+	}, personFields(&g.Person)...)
+}
+
+// Filter selects the grants of one issuer that match every field that is set.
+type Filter struct {
+	Issuer, ID, PersonID string
+	// Person is an address, a subject, or provider name and subject joined by a colon.
+	Person string
+	// Client is a client's id or name.
+	Client string
+}
+
+func (f Filter) where() (string, []any) {
+	clauses, args := []string{`g.issuer = $1`, `g.expires_at > $2`}, []any{f.Issuer, now()}
+	for _, term := range [][2]string{
+		{f.ID, `g.id = ?`},
+		{f.PersonID, `g.person_id = ?`},
+		{f.Person, `(lower(p.email) = lower(?) OR p.subject = ? OR p.provider_name || ':' || p.subject = ?)`},
+		{f.Client, `(g.client_id = ? OR lower(g.client_name) = lower(?))`},
+	} {
+		if term[0] != "" {
+			args = append(args, term[0])
+			clauses = append(clauses, strings.ReplaceAll(term[1], "?", fmt.Sprintf("$%d", len(args))))
+		}
+	}
+	return strings.Join(clauses, " AND "), args
+}
+
+// Grant returns a grant that has not ended.
+func (db *DB) Grant(ctx context.Context, issuer, id string) (Grant, error) {
+	return one(ctx, db.reader, grantFields,
+		`SELECT `+grantColumns+` FROM `+grantTables+` WHERE g.id = $1 AND g.issuer = $2 AND g.expires_at > $3`, id, issuer, now())
+}
+
+// Grants lists up to limit grants whose code was redeemed, most recently used first.
+func (db *DB) Grants(ctx context.Context, f Filter, limit int) ([]Grant, error) {
+	where, args := f.where()
+	return all(ctx, db.reader, grantFields, fmt.Sprintf(
+		`SELECT %s FROM %s WHERE %s AND g.used_at <> 0 ORDER BY g.used_at DESC, g.id LIMIT %d`, grantColumns, grantTables, where, limit), args...)
+}
+
+// RevokeGrants ends the grants that match, with their tokens, and counts them.
+func (db *DB) RevokeGrants(ctx context.Context, f Filter) (int, error) {
+	where, args := f.where()
+	var ids []string
+	err := db.write(ctx, func(t *tx) {
+		ids, t.err = all(t.ctx, t.sql, column[string],
+			`DELETE FROM mcp_grants WHERE id IN (SELECT g.id FROM `+grantTables+` WHERE `+where+`) RETURNING id`, args...)
+		for batch := range slices.Chunk(ids, 1000) {
+			t.announce(batch)
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(ids), nil
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Person is what a provider last said of somebody. All of a person's grants at
+// one site share it, so news from the provider reaches them all.
+type Person struct {
+	ID string
+	// Provider is the provider's issuer URL, and empty for the owner.
+	Provider     string
+	ProviderName string
+	Subject      string
+	Email        string
+	Profile      Profile
+	// Confirmed is when the provider last vouched for all this.
+	Confirmed time.Time
+}
+
+// Profile is the part of a Person that is never searched.
+type Profile struct {
+	Label  string   `json:"label,omitempty"`
+	Domain string   `json:"domain,omitempty"`
+	Teams  []string `json:"teams,omitempty"`
+}
+
+const personColumns = `p.id, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at`
+
+func personFields(p *Person) []any {
+	return []any{&p.ID, &p.Provider, &p.ProviderName, &p.Subject, &p.Email, asJSON(&p.Profile), timeColumn{&p.Confirmed}}
+}
+
+// Person returns the person with this id.
+func (db *DB) Person(ctx context.Context, id string) (Person, error) {
+	return one(ctx, db.reader, personFields, `SELECT `+personColumns+` FROM mcp_people p WHERE id = $1`, id)
+}
+
+// SavePerson stores a person, with the credential by which the provider can be
+// asked again. An empty credential keeps the one that is there.
+func (db *DB) SavePerson(ctx context.Context, p Person, credential []byte) error {
+	return db.write(ctx, func(t *tx) {
+		differs := t.exec(`UPDATE mcp_people SET email = $2, profile = $3 WHERE id = $1 AND (email <> $2 OR profile <> $3)`,
+			p.ID, p.Email, asJSON(&p.Profile))
+		t.exec(`INSERT INTO mcp_people VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8) ON CONFLICT (id) DO UPDATE
+			SET provider_name = excluded.provider_name, email = excluded.email, profile = excluded.profile,
+				confirmed_at = excluded.confirmed_at, asked_at = excluded.asked_at,
+				sealed = CASE WHEN excluded.sealed = '' THEN mcp_people.sealed ELSE excluded.sealed END`,
+			p.ID, p.Provider, p.ProviderName, p.Subject, p.Email, asJSON(&p.Profile), db.sealer.seal(p.ID, credential), millis(p.Confirmed))
+		if differs > 0 {
+			t.announce([]string{p.ID})
+		}
+	})
+}
+
+// ClaimCredential returns a person's credential to one caller in each interval,
+// and ErrNotFound to the others: a provider may allow each to be used only once.
+func (db *DB) ClaimCredential(ctx context.Context, id string, interval time.Duration) (credential []byte, err error) {
+	err = db.write(ctx, func(t *tx) {
+		var sealed string
+		sealed, t.err = one(t.ctx, t.sql, column[string],
+			`UPDATE mcp_people SET asked_at = $2 WHERE id = $1 AND asked_at <= $3 RETURNING sealed`, id, now(), now()-interval.Milliseconds())
+		if t.err == nil {
+			credential, _, t.err = db.sealer.open(id, sealed)
+		}
+	})
+	return credential, err
+}
+
+// SaveCredential replaces a person's credential, and nothing else.
+func (db *DB) SaveCredential(ctx context.Context, id string, credential []byte) error {
+	return db.write(ctx, func(t *tx) {
+		t.exec(`UPDATE mcp_people SET sealed = $2 WHERE id = $1`, id, db.sealer.seal(id, credential))
+	})
+}
+
+// DeletePerson forgets a person, which ends all their grants and browser sessions.
+func (db *DB) DeletePerson(ctx context.Context, id string) error {
+	return db.write(ctx, func(t *tx) {
+		t.exec(`DELETE FROM mcp_people WHERE id = $1`, id)
+		t.announce([]string{id})
+	})
+}

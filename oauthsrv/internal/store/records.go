@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Table is a kind of expiring record.
+type Table[T any] struct {
+	Kind string
+	// PerSource and Total bound the records that strangers have made. The oldest
+	// make room, those of the same address first, so a flood from one address
+	// pushes out only its own.
+	PerSource, Total int
+}
+
+// Record is a row of a Table.
+type Record[T any] struct {
+	ID string
+	// Source is the address of the stranger who made the record. It is empty
+	// once somebody who has signed in relies on it.
+	Source  string
+	Data    T
+	Expires time.Time
+}
+
+func recordFields[T any](r *Record[T]) []any {
+	return []any{&r.ID, &r.Source, asJSON(&r.Data), timeColumn{&r.Expires}}
+}
+
+// Put stores a record, replacing any with its id. One that was relied on stays so.
+func (table Table[T]) Put(ctx context.Context, db *DB, r Record[T]) error {
+	return db.write(ctx, func(t *tx) {
+		t.exec(`INSERT INTO mcp_records VALUES ($1, $2, $3, $4, $5) ON CONFLICT (kind, id) DO UPDATE
+			SET data = excluded.data, expires_at = excluded.expires_at,
+				source = CASE WHEN mcp_records.source = '' THEN '' ELSE excluded.source END`,
+			table.Kind, r.ID, r.Source, asJSON(&r.Data), millis(r.Expires))
+		table.trim(t, r.Source)
+	})
+}
+
+// Add stores a record, or returns ErrExists.
+func (table Table[T]) Add(ctx context.Context, db *DB, r Record[T]) error {
+	return db.write(ctx, func(t *tx) {
+		t.must(ErrExists, `INSERT INTO mcp_records VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+			table.Kind, r.ID, r.Source, asJSON(&r.Data), millis(r.Expires))
+		table.trim(t, r.Source)
+	})
+}
+
+func (table Table[T]) trim(t *tx, source string) {
+	if source == "" {
+		return
+	}
+	t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records
+		WHERE kind = $1 AND source = $2 ORDER BY expires_at DESC LIMIT 100 OFFSET $3)`, table.Kind, source, table.PerSource)
+	t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records
+		WHERE kind = $1 AND source <> '' ORDER BY expires_at DESC LIMIT 100 OFFSET $2)`, table.Kind, table.Total)
+}
+
+// Get returns a record that has not expired.
+func (table Table[T]) Get(ctx context.Context, db *DB, id string) (Record[T], error) {
+	return one(ctx, db.reader, recordFields[T],
+		`SELECT id, source, data, expires_at FROM mcp_records WHERE kind = $1 AND id = $2 AND expires_at > $3`, table.Kind, id, now())
+}
+
+// Keep marks a record as relied on, until the given time.
+func (table Table[T]) Keep(ctx context.Context, db *DB, id string, until time.Time) error {
+	return db.write(ctx, func(t *tx) {
+		t.exec(`UPDATE mcp_records SET source = '', expires_at = $3 WHERE kind = $1 AND id = $2`, table.Kind, id, millis(until))
+	})
+}
+
+// Delete removes a record. Of several who try at once, all but one get ErrNotFound.
+func (table Table[T]) Delete(ctx context.Context, db *DB, id string) error {
+	return db.write(ctx, func(t *tx) {
+		t.must(ErrNotFound, `DELETE FROM mcp_records WHERE kind = $1 AND id = $2`, table.Kind, id)
+	})
+}

@@ -1,0 +1,56 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// Secret is a value that must be read again, such as a signing key.
+type Secret struct {
+	Name    string
+	Value   []byte
+	Created time.Time
+}
+
+// Secrets returns the secrets whose names start with prefix, newest first.
+func (db *DB) Secrets(ctx context.Context, prefix string) ([]Secret, error) {
+	list, err := all(ctx, db.reader, func(s *Secret) []any { return []any{&s.Name, &s.Value, timeColumn{&s.Created}} },
+		`SELECT name, sealed, created_at FROM mcp_secrets WHERE substr(name, 1, $1) = $2 ORDER BY created_at DESC, name DESC`,
+		len(prefix), prefix)
+	for i, secret := range list {
+		if list[i].Value, _, err = db.sealer.open(secret.Name, string(secret.Value)); err != nil {
+			return nil, classify(err)
+		}
+	}
+	return list, err
+}
+
+// AddSecret stores a secret unless one has the name, and announces changed, if it is given.
+func (db *DB) AddSecret(ctx context.Context, name string, value []byte, changed ...string) error {
+	return db.write(ctx, func(t *tx) {
+		t.exec(`INSERT INTO mcp_secrets VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, db.sealer.seal(name, value), now())
+		t.announce(changed)
+	})
+}
+
+// Secret returns the secret with this name, which is fresh if there was none.
+func (db *DB) Secret(ctx context.Context, name string, fresh []byte) ([]byte, error) {
+	const query = `SELECT sealed FROM mcp_secrets WHERE name = $1`
+	sealed, err := one(ctx, db.reader, column[string], query, name)
+	if errors.Is(err, ErrNotFound) {
+		if err = db.AddSecret(ctx, name, fresh); err == nil {
+			sealed, err = one(ctx, db.reader, column[string], query, name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	value, _, err := db.sealer.open(name, sealed)
+	return value, classify(err)
+}
+
+// DeleteSecret removes a secret.
+func (db *DB) DeleteSecret(ctx context.Context, name string) error {
+	return db.write(ctx, func(t *tx) { t.exec(`DELETE FROM mcp_secrets WHERE name = $1`, name) })
+}

@@ -1,0 +1,147 @@
+// Package store keeps the authorization server's state in SQLite or Postgres,
+// with one set of SQL. It is handed hashes of credentials, never credentials.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"time"
+)
+
+var (
+	// ErrNotFound means that the row does not exist, or has expired.
+	ErrNotFound = errors.New("not found")
+	// ErrExists means that a row with this name is already there.
+	ErrExists = errors.New("already exists")
+	// ErrUnavailable wraps every failure of the database itself.
+	ErrUnavailable = errors.New("the sign-in store is unavailable")
+)
+
+// queryTimeout turns a database that hangs into one that fails.
+const queryTimeout = 10 * time.Second
+
+// DB is an open, migrated database.
+type DB struct {
+	// SQLite takes one writer at a time, and queueing for one connection is
+	// fairer and quicker than its polling. On Postgres these are one pool.
+	reader, writer *sql.DB
+	// lockSchema makes replicas that start together migrate in turn.
+	lockSchema string
+	sealer     sealer
+}
+
+// Open opens a SQLite file or a postgres:// URL and brings its schema up to
+// date. The first of keys encrypts secrets; the others only decrypt.
+func Open(ctx context.Context, dsn string, keys []string) (*DB, error) {
+	open := openSQLite
+	if IsPostgres(dsn) {
+		open = openPostgres
+	}
+	db, err := open(ctx, dsn)
+	if err != nil {
+		return nil, err
+	}
+	if db.sealer, err = newSealer(keys); err == nil {
+		err = db.migrate(ctx)
+	}
+	if err == nil {
+		err = db.reseal(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// Close closes the database.
+func (db *DB) Close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
+
+func classify(err error) error {
+	switch {
+	case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrExists), errors.Is(err, ErrUnavailable):
+		return err
+	case errors.Is(err, sql.ErrNoRows):
+		return ErrNotFound
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// tx is a write transaction that stops at its first failure.
+type tx struct {
+	ctx context.Context
+	sql *sql.Tx
+	err error
+}
+
+// exec returns the number of rows changed.
+func (t *tx) exec(query string, args ...any) (changed int64) {
+	if t.err != nil {
+		return 0
+	}
+	var result sql.Result
+	if result, t.err = t.sql.ExecContext(t.ctx, query, args...); t.err == nil {
+		changed, t.err = result.RowsAffected()
+	}
+	return changed
+}
+
+// must is exec for a statement that has to change a row, or else fails with otherwise.
+func (t *tx) must(otherwise error, query string, args ...any) {
+	if t.exec(query, args...) == 0 && t.err == nil {
+		t.err = otherwise
+	}
+}
+
+func (db *DB) write(ctx context.Context, do func(*tx)) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	begun, err := db.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return classify(err)
+	}
+	t := &tx{ctx: ctx, sql: begun}
+	if do(t); t.err != nil {
+		_ = begun.Rollback() // the first failure is the one to report
+		return classify(t.err)
+	}
+	return classify(begun.Commit())
+}
+
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// all reads every row of a query into the places that fields names.
+func all[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer func() { _ = rows.Close() }()
+	var list []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, classify(err)
+		}
+		list = append(list, row)
+	}
+	return list, classify(rows.Err())
+}
+
+func one[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) (row T, err error) {
+	list, err := all(ctx, q, fields, query, args...)
+	if err != nil {
+		return row, err
+	}
+	if len(list) == 0 {
+		return row, ErrNotFound
+	}
+	return list[0], nil
+}
+
+func column[T any](value *T) []any { return []any{value} }

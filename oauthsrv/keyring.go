@@ -1,0 +1,128 @@
+package oauthsrv
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+)
+
+const (
+	signingPrefix = "signing:"
+	// signingKeyAge is when a key is replaced without anybody asking.
+	signingKeyAge = 30 * day
+	// keyOverlap keeps a replaced key until its last token has expired.
+	keyOverlap = accessTokenTTL + 5*time.Minute
+)
+
+type signingKey struct {
+	id      string
+	private *ecdsa.PrivateKey
+	created time.Time
+	// until is zero for the newest key.
+	until time.Time
+}
+
+func (k signingKey) retired() bool { return !k.until.IsZero() && time.Now().After(k.until) }
+
+// keyring remembers the signing keys, newest first.
+type keyring struct {
+	db *store.DB
+
+	mu   sync.Mutex
+	keys []signingKey
+	// epoch counts calls of forget, so that a read which raced one is not kept.
+	epoch int
+}
+
+func (r *keyring) forget() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.keys, r.epoch = nil, r.epoch+1
+}
+
+// matching returns the keys, from the store if those in memory are not enough.
+func (r *keyring) matching(ctx context.Context, enough func([]signingKey) bool) ([]signingKey, error) {
+	r.mu.Lock()
+	keys, epoch := r.keys, r.epoch
+	r.mu.Unlock()
+	if len(keys) > 0 && enough(keys) {
+		return keys, nil
+	}
+	secrets, err := r.db.Secrets(ctx, signingPrefix)
+	if err != nil {
+		return nil, err
+	}
+	keys = make([]signingKey, len(secrets))
+	for i, secret := range secrets {
+		keys[i] = signingKey{id: strings.TrimPrefix(secret.Name, signingPrefix), created: secret.Created}
+		if keys[i].private, err = ecdsa.ParseRawPrivateKey(elliptic.P256(), secret.Value); err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			keys[i].until = keys[i-1].created.Add(keyOverlap)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.epoch == epoch {
+		r.keys = keys
+	}
+	return keys, nil
+}
+
+// live returns the keys in use. The first signs, and is made here when one is due.
+func (r *keyring) live(ctx context.Context) ([]signingKey, error) {
+	young := func(keys []signingKey) bool { return len(keys) > 0 && time.Since(keys[0].created) < signingKeyAge }
+	keys, err := r.matching(ctx, young)
+	if err == nil && !young(keys) {
+		if err = r.rotate(ctx); err == nil {
+			keys, err = r.matching(ctx, young)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(keys), signingKey.retired), err
+}
+
+// public returns the key with this id, or nil. Another replica may just have made it.
+func (r *keyring) public(ctx context.Context, id string) (*ecdsa.PublicKey, error) {
+	named := func(k signingKey) bool { return k.id == id }
+	keys, err := r.matching(ctx, func(keys []signingKey) bool { return slices.ContainsFunc(keys, named) })
+	if i := slices.IndexFunc(keys, named); i >= 0 && !keys[i].retired() {
+		return &keys[i].private.PublicKey, nil
+	}
+	return nil, err
+}
+
+func (r *keyring) rotate(ctx context.Context) error {
+	defer r.forget()
+	old, err := r.matching(ctx, func([]signingKey) bool { return false })
+	if err != nil {
+		return err
+	}
+	for _, key := range old {
+		if key.retired() {
+			if err := r.db.DeleteSecret(ctx, signingPrefix+key.id); err != nil {
+				return err
+			}
+		}
+	}
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return err
+	}
+	raw, err := private.Bytes()
+	if err != nil {
+		return err
+	}
+	return r.db.AddSecret(ctx, signingPrefix+newID(), raw, signingPrefix)
+}
+
+// RotateSigningKey makes a new key sign access tokens from now on, as happens
+// by itself every 30 days. Tokens signed with the old key last out their hour.
+func (s *Store) RotateSigningKey(ctx context.Context) error { return s.keys.rotate(ctx) }

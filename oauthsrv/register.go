@@ -1,0 +1,124 @@
+package oauthsrv
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/ory/fosite"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+)
+
+// With the bound on unused registrations, these bound what strangers can store.
+const (
+	maxClientName   = 80
+	maxClientRecord = 8 << 10
+)
+
+var (
+	errClientMetadata = &fosite.RFC6749Error{ErrorField: "invalid_client_metadata", CodeField: http.StatusBadRequest}
+	errRedirectURI    = &fosite.RFC6749Error{ErrorField: "invalid_redirect_uri", CodeField: http.StatusBadRequest}
+)
+
+// clientMetadata is the part of RFC 7591 §2 that has an effect here. A client's
+// links and logo are left out: nobody has verified them, so no page shows them.
+type clientMetadata struct {
+	ID            string   `json:"client_id"`
+	Name          string   `json:"client_name,omitempty"`
+	RedirectURIs  []string `json:"redirect_uris"`
+	GrantTypes    []string `json:"grant_types"`
+	ResponseTypes []string `json:"response_types"`
+	AuthMethod    string   `json:"token_endpoint_auth_method"`
+}
+
+type registration struct {
+	clientMetadata
+	IssuedAt      int64  `json:"client_id_issued_at"`
+	Secret        string `json:"client_secret,omitempty"`
+	SecretExpires *int64 `json:"client_secret_expires_at,omitempty"`
+}
+
+// parseMetadata reads and checks what a client says of itself.
+func parseMetadata(body []byte) (m clientMetadata, err error) {
+	if err := json.Unmarshal(body, &m); err != nil {
+		if wrong := new(json.UnmarshalTypeError); errors.As(err, &wrong) && wrong.Field != "" {
+			return m, errClientMetadata.WithHintf("%s cannot be a JSON %s.", wrong.Field, wrong.Value)
+		}
+		return m, errClientMetadata.WithHint("The client's metadata must be a JSON object.")
+	}
+	// PKCE protects every client, so one that names no method is given no secret to lose.
+	m.AuthMethod = cmp.Or(m.AuthMethod, "none")
+	switch {
+	case len(m.RedirectURIs) == 0:
+		return m, errRedirectURI.WithHint("redirect_uris must list at least one URI.")
+	case len(m.GrantTypes) > 0 && !slices.Contains(m.GrantTypes, "authorization_code"):
+		return m, errClientMetadata.WithHint("grant_types must include authorization_code. A client with no browser needs an API key from the operator.")
+	case len(m.ResponseTypes) > 0 && !slices.Contains(m.ResponseTypes, "code"):
+		return m, errClientMetadata.WithHint("response_types must include code.")
+	case !slices.Contains(authMethods, m.AuthMethod):
+		return m, errClientMetadata.WithHintf("token_endpoint_auth_method must be one of %s.", strings.Join(authMethods, ", "))
+	}
+	for _, uri := range m.RedirectURIs {
+		if err := CheckRedirectURI(uri); err != nil {
+			return m, errRedirectURI.WithHint(err.Error())
+		}
+	}
+	m.Name, m.GrantTypes, m.ResponseTypes = printable(m.Name, maxClientName), grantTypes, []string{"code"}
+	return m, nil
+}
+
+func (m clientMetadata) client() (client, error) {
+	c := client{ID: m.ID, Name: m.Name, RedirectURIs: m.RedirectURIs}
+	if text, err := json.Marshal(c); err != nil || len(text) > maxClientRecord {
+		return c, errClientMetadata.WithHintf("The client's redirect URIs and keys are past the limit of %d KiB.", maxClientRecord>>10)
+	}
+	return c, nil
+}
+
+// printable drops what could reorder a page's text or drive a terminal.
+func printable(text string, limit int) string {
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	runes := []rune(strings.Join(words, " "))
+	if len(runes) > limit {
+		return string(runes[:limit-1]) + "…"
+	}
+	return string(runes)
+}
+
+func (s *Server) serveRegister(w http.ResponseWriter, r *http.Request) {
+	reply, err := s.register(w, r)
+	if err != nil {
+		s.refuse(w, r, "register", err)
+		return
+	}
+	s.cfg.OnEvent("register", "ok")
+	writeJSON(w, http.StatusCreated, reply)
+}
+
+func (s *Server) register(w http.ResponseWriter, r *http.Request) (*registration, error) {
+	body, err := readBody(w, r)
+	if err != nil {
+		return nil, err
+	}
+	reply := &registration{IssuedAt: time.Now().Unix()}
+	if reply.clientMetadata, err = parseMetadata(body); err != nil {
+		return nil, err
+	}
+	reply.ID = registeredPrefix + newID()
+	c, err := reply.client()
+	if err != nil {
+		return nil, err
+	}
+	if strings.HasPrefix(reply.AuthMethod, "client_secret_") {
+		reply.Secret, reply.SecretExpires = secretPrefix+random(), new(int64)
+		c.SecretHash = hash(reply.Secret)
+	}
+	return reply, registrations.Add(r.Context(), s.db,
+		store.Record[client]{ID: s.recordID(c.ID), Source: s.source(r), Data: c, Expires: s.registrationExpiry()})
+}

@@ -1,0 +1,137 @@
+// Package oauthsrv is an OAuth 2.1 authorization server for MCP endpoints. It
+// lets clients register, signs people in, asks for their consent, issues
+// tokens that are bound to one endpoint and one level, and verifies them.
+//
+// Open a [Store], make a [Server], give it the requests that it [Server.Handles],
+// and call [Server.Authenticate] for the others.
+package oauthsrv
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+
+	"github.com/ory/fosite"
+
+	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+)
+
+// Server is the authorization server of one public URL. It is safe for concurrent use.
+type Server struct {
+	cfg    Config
+	db     *store.DB
+	log    *slog.Logger
+	site   *page.Site
+	oauth  fosite.OAuth2Provider
+	routes map[string]http.HandlerFunc
+	// endpoints is keyed by each path and alias, without a trailing slash.
+	endpoints  map[string]*endpoint
+	configured map[string]*client
+	// refreshKey authenticates refresh tokens.
+	refreshKey []byte
+	verified   *tokenCache
+	// resultClients holds the ids of clients that take a challenge in a tool result.
+	resultClients sync.Map
+}
+
+// New checks the config and makes a server.
+func New(ctx context.Context, cfg Config) (*Server, error) {
+	if err := cfg.normalize(); err != nil {
+		return nil, err
+	}
+	s := &Server{cfg: cfg, db: cfg.Store.db, log: cfg.Logger, verified: newTokenCache()}
+	s.oauth = newFosite(s)
+	s.routes = map[string]http.HandlerFunc{
+		"/register":  api(http.MethodPost, s.serveRegister),
+		"/token":     api(http.MethodPost, s.serveToken),
+		"/revoke":    api(http.MethodPost, s.serveRevoke),
+		"/jwks.json": api(http.MethodGet, s.serveKeys),
+		"/authorize": s.page(s.serveAuthorize),
+		"/account":   s.page(s.serveAccount),
+		signInPath:   s.page(s.serveSignIn),
+		signOutPath:  s.page(s.serveSignOut),
+	}
+	var err error
+	if s.site, err = page.NewSite(cfg.Issuer, page.Brand{Name: cfg.Name, Description: cfg.Description, Logo: cfg.Logo}, s.log); err != nil {
+		return nil, err
+	}
+	for _, setUp := range []func() error{s.setUpEndpoints, s.setUpClients} {
+		if err := setUp(); err != nil {
+			return nil, err
+		}
+	}
+	if s.refreshKey, err = cfg.Store.Secret(ctx, "refresh tokens"); err != nil {
+		return nil, fmt.Errorf("reading the store: %w", err)
+	}
+	cfg.Store.watch(s.verified)
+	return s, nil
+}
+
+// Close frees the server's memory. Requests that are under way still work, for
+// as long as the store is open.
+func (s *Server) Close() error {
+	s.verified.close()
+	s.cfg.Store.unwatch(s.verified)
+	return nil
+}
+
+// Issuer returns the public URL in its canonical spelling.
+func (s *Server) Issuer() string { return s.cfg.Issuer }
+
+// Site lets other pages of this module look like the server's own.
+func (s *Server) Site() *page.Site { return s.site }
+
+// Handles reports whether a request for this path is the server's to answer:
+// its own routes, and all probes for well-known documents.
+func (s *Server) Handles(path string) bool {
+	return s.routes[path] != nil || strings.Contains(path, wellKnown)
+}
+
+// ServeHTTP answers the requests that the server Handles.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	route := s.routes[r.URL.Path]
+	if route == nil {
+		route = api(http.MethodGet, s.serveWellKnown)
+	}
+	route(w, r)
+}
+
+func (s *Server) page(serve http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if s.site.Accept(w, r) {
+			serve(w, r)
+		}
+	}
+}
+
+// source names a stranger by address. One IPv6 customer has a whole /64.
+func (s *Server) source(r *http.Request) string {
+	ip, err := netip.ParseAddr(s.cfg.ClientIP(r))
+	if err != nil {
+		return "unknown"
+	}
+	if ip = ip.Unmap(); ip.Is6() {
+		return netip.PrefixFrom(ip, 64).Masked().String()
+	}
+	return ip.String()
+}
+
+// recordID keeps the records of different issuers in one store apart, and the
+// credentials that name some of them out of it.
+func (s *Server) recordID(name string) string { return hash(s.cfg.Issuer + " " + name) }
+
+// outage is a failure that is not the person's doing.
+func outage(cause error) page.Problem {
+	return page.Problem{
+		Status: http.StatusServiceUnavailable, Cause: cause,
+		Title:  "Sign-in is unavailable right now",
+		Advice: "Nothing was changed. Wait a moment and reload this page. If it keeps happening, tell whoever runs this server.",
+	}
+}
+
+func (s *Server) failPage(w http.ResponseWriter, cause error) { s.site.Fail(w, outage(cause)) }

@@ -1,0 +1,145 @@
+package oauthsrv
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// sessionTTL is how long a browser stays signed in. It also bounds how old the
+// provider's word on a visitor can be.
+const sessionTTL = time.Hour
+
+var sessions = store.Table[session]{Kind: "session"}
+
+type session struct {
+	Person string `json:"person"`
+	// Passphrase ties the owner's session to the passphrase, so that changing it
+	// signs browsers out. It is keyed by the cookie, which the store never sees.
+	Passphrase string `json:"passphrase"`
+}
+
+// visitor is the person who is signed in to a browser.
+type visitor struct {
+	person store.Person
+	caller *policy.Caller
+	// proof goes in forms, so that they act only for the session that was shown them.
+	proof string
+}
+
+func (v *visitor) posted(r *http.Request) bool { return equal(r.PostForm.Get("proof"), v.proof) }
+
+// Person returns who is signed in to the browser that made the request, and
+// refuses a form that was posted from another site. If it returns false it has
+// answered: with the sign-in page, which leads back to this URL, or with a problem.
+func (s *Server) Person(w http.ResponseWriter, r *http.Request) (*policy.Caller, bool) {
+	v, ok := s.requireVisitor(w, r)
+	if !ok {
+		return nil, false
+	}
+	return v.caller, true
+}
+
+func (s *Server) requireVisitor(w http.ResponseWriter, r *http.Request) (*visitor, bool) {
+	if !s.site.Accept(w, r) {
+		return nil, false
+	}
+	v, err := s.visitor(r)
+	if err != nil {
+		s.failPage(w, err)
+	} else if v == nil {
+		s.showSignIn(w, http.StatusOK, signInView{Next: r.URL.RequestURI()})
+	}
+	return v, v != nil
+}
+
+// visitor returns nil if nobody whom the config admits is signed in.
+func (s *Server) visitor(r *http.Request) (*visitor, error) {
+	cookie, err := r.Cookie(s.cookieName("session"))
+	if errors.Is(err, http.ErrNoCookie) {
+		return nil, nil
+	}
+	v := &visitor{proof: mac([]byte(cookie.Value), "form")}
+	record, err := sessions.Get(r.Context(), s.db, s.recordID(cookie.Value))
+	if err == nil {
+		v.person, err = s.db.Person(r.Context(), record.Data.Person)
+	}
+	if errors.Is(err, ErrUnavailable) {
+		return nil, err
+	}
+	if err == nil && record.Data == s.session(cookie.Value, v.person) {
+		if v.caller, err = s.admit(v.person); err == nil {
+			return v, nil
+		}
+	}
+	return nil, nil
+}
+
+func (s *Server) session(cookie string, p store.Person) session {
+	if p.Provider != "" {
+		return session{Person: p.ID}
+	}
+	return session{p.ID, mac([]byte(cookie), "passphrase "+s.cfg.OwnerPassphrase)}
+}
+
+// startSession signs the browser in and sends it on to next.
+func (s *Server) startSession(w http.ResponseWriter, r *http.Request, p store.Person, credential []byte, next string) {
+	cookie := random()
+	err := s.cfg.Store.applied(r.Context(), s.db.SavePerson(r.Context(), p, credential))
+	if err == nil {
+		err = sessions.Add(r.Context(), s.db, store.Record[session]{ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL)})
+	}
+	if err != nil {
+		s.cfg.OnEvent("sign_in", "unavailable")
+		s.failPage(w, err)
+		return
+	}
+	s.cfg.OnEvent("sign_in", "ok")
+	s.log.Info("signed in", "who", callerID(p), "email", p.Email, "address", s.cfg.ClientIP(r))
+	s.setCookie(w, s.cookieName("session"), cookie, sessionTTL)
+	s.goTo(w, next)
+}
+
+func (s *Server) serveSignOut(w http.ResponseWriter, r *http.Request) {
+	name := s.cookieName("session")
+	if cookie, err := r.Cookie(name); err == nil && r.Method == http.MethodPost {
+		if err := sessions.Delete(r.Context(), s.db, s.recordID(cookie.Value)); errors.Is(err, ErrUnavailable) {
+			s.failPage(w, err)
+			return
+		}
+		s.setCookie(w, name, "", -time.Second)
+	}
+	s.goTo(w, r.PostForm.Get("next"))
+}
+
+// goTo redirects within the site: after the issuer and a slash, no text leads elsewhere.
+func (s *Server) goTo(w http.ResponseWriter, path string) {
+	if !strings.HasPrefix(path, "/") {
+		path = "/account"
+	}
+	page.Redirect(w, s.cfg.Issuer+path)
+}
+
+func (s *Server) https() bool { return strings.HasPrefix(s.cfg.Issuer, "https:") }
+
+// cookieName differs by issuer, since browsers share cookies among a host's
+// ports. __Host- keeps a sibling subdomain from planting one.
+func (s *Server) cookieName(purpose string) string {
+	name := "mcp_" + hash(s.cfg.Issuer)[:6] + "_" + purpose
+	if s.https() {
+		return "__Host-" + name
+	}
+	return name
+}
+
+func (s *Server) setCookie(w http.ResponseWriter, name, value string, lifetime time.Duration) {
+	http.SetCookie(w, &http.Cookie{ //nolint:gosec // plain http is for loopback only
+		Name: name, Value: value, Path: "/", MaxAge: int(lifetime.Seconds()),
+		Secure: s.https(), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+	})
+}

@@ -1,0 +1,62 @@
+package oauthsrv
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+)
+
+const (
+	signInPath  = "/account/sign-in"
+	signOutPath = "/account/sign-out"
+)
+
+var signInPage = load[signInView]("signin")
+
+type signInView struct {
+	// Next is the path to return to.
+	Next string
+	// Client is the app that sent the person here, if one did.
+	Client string
+	Error  string
+	Owner  bool
+}
+
+func (s *Server) showSignIn(w http.ResponseWriter, status int, view signInView) {
+	view.Owner = s.cfg.OwnerPassphrase != ""
+	signInPage.Render(w, s.site, status, view)
+}
+
+func (s *Server) serveSignIn(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.Method != http.MethodPost:
+		s.goTo(w, "/account")
+	default:
+		s.signInOwner(w, r)
+	}
+}
+
+func (s *Server) signInOwner(w http.ResponseWriter, r *http.Request) {
+	view := signInView{Next: r.PostForm.Get("next"), Client: printable(r.PostForm.Get("client"), maxClientName)}
+	right := equal(hash(strings.TrimSpace(r.PostForm.Get("passphrase"))), hash(s.cfg.OwnerPassphrase)) && s.cfg.OwnerPassphrase != ""
+	switch wait := s.cfg.Store.guesses.try(s.source(r), right); {
+	case wait > 0:
+		seconds := int(math.Ceil(wait.Seconds()))
+		s.cfg.OnEvent("sign_in", "throttled")
+		w.Header().Set("Retry-After", strconv.Itoa(seconds))
+		view.Error = fmt.Sprintf("Too many wrong passphrases. This one was not checked. Try again in %d seconds.", seconds)
+		s.showSignIn(w, http.StatusTooManyRequests, view)
+	case !right:
+		s.cfg.OnEvent("sign_in", "refused")
+		s.log.Warn("wrong owner passphrase", "address", s.cfg.ClientIP(r))
+		view.Error = "That is not the passphrase. Try again."
+		s.showSignIn(w, http.StatusForbidden, view)
+	default:
+		s.startSession(w, r, store.Person{ID: s.personID("", ownerID), Subject: ownerID, Confirmed: time.Now()}, nil, view.Next)
+	}
+}

@@ -1,0 +1,158 @@
+package oauthsrv
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/ory/fosite"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+)
+
+var (
+	errUnknownGrant = fosite.ErrInvalidGrant.WithHint("The code or refresh token is unknown, used, expired or revoked. Sign in again.")
+	errReused       = errors.New("a used refresh token came back")
+)
+
+func (s *Server) serveToken(w http.ResponseWriter, r *http.Request) {
+	form, err := readForm(w, r)
+	event := "token"
+	if form.Get("grant_type") == "refresh_token" {
+		event = "refresh"
+	}
+	var reply fosite.AccessResponder
+	if err == nil {
+		reply, err = s.issue(r, form)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		err = errUnknownGrant
+	}
+	if err != nil {
+		s.refuse(w, r, event, err)
+		return
+	}
+	s.cfg.OnEvent(event, "ok")
+	reply.SetTokenType("Bearer") // some clients copy it into the header as it is
+	reply.SetExpiresIn(accessTokenTTL)
+	writeJSON(w, http.StatusOK, reply.ToMap())
+}
+
+// issue checks everything before it uses up the code or refresh token, so that
+// a refused request can be put right and repeated.
+func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder, error) {
+	ctx, grantType := r.Context(), form.Get("grant_type")
+	param := map[string]string{"authorization_code": "code", "refresh_token": "refresh_token"}[grantType]
+	if grantType == "" {
+		return nil, fosite.ErrInvalidRequest.WithHint("The request has no grant_type.")
+	} else if param == "" {
+		return nil, fosite.ErrUnsupportedGrantType.WithHint("grant_type must be authorization_code or refresh_token. A client with no browser needs an API key from the operator.")
+	}
+	c, err := s.authenticateClient(r, form)
+	if err != nil {
+		return nil, err
+	}
+	token, err := s.findToken(ctx, c, param, form.Get(param))
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.holder(token.Grant); err != nil {
+		return nil, fosite.ErrInvalidGrant.WithHint(err.Error())
+	}
+	granted := s.endpoint(token.Grant.Path)
+	if asked, err := s.target(form["resource"], granted); err != nil || asked != granted {
+		return nil, errInvalidTarget.WithHintf("This grant is for %s only.", s.resourceURL(granted.Path))
+	}
+	if err := s.keepClient(ctx, c); err != nil {
+		return nil, err
+	}
+	passed := url.Values{"grant_type": {grantType}, param: {form.Get(param)}, "code_verifier": form["code_verifier"], "redirect_uri": form["redirect_uri"]}
+	if form.Get("redirect_uri") == "" {
+		passed.Set("redirect_uri", token.RedirectURI) // OAuth 2.1 §10.2: PKCE has taken over its job
+	}
+	r = fositeRequest(ctx, c, token.RedirectURI, token, passed)
+	request, err := s.oauth.NewAccessRequest(r.Context(), r, &fosite.DefaultSession{})
+	if err != nil {
+		return nil, err
+	}
+	return s.oauth.NewAccessResponse(r.Context(), request)
+}
+
+// findToken returns the client's own code or refresh token, as param says.
+func (s *Server) findToken(ctx context.Context, c *client, param, value string) (store.Token, error) {
+	if value == "" {
+		return store.Token{}, fosite.ErrInvalidRequest.WithHintf("The request has no %s.", param)
+	}
+	token, err := s.db.Token(ctx, s.cfg.Issuer, hash(value))
+	if errors.Is(err, store.ErrNotFound) && param == "refresh_token" {
+		return token, s.checkReuse(ctx, c, value)
+	}
+	if isCode := token.Challenge != ""; err == nil && (token.Grant.ClientID != c.ID || isCode != (param == "code")) {
+		return token, errUnknownGrant
+	}
+	return token, err
+}
+
+// checkReuse ends the grant of a genuine refresh token that is no longer live:
+// two parties hold it, and there is no telling which is the thief (OAuth 2.1 §4.3.1).
+func (s *Server) checkReuse(ctx context.Context, c *client, token string) error {
+	id, genuine := s.refreshGrant(token)
+	if !genuine {
+		return errUnknownGrant
+	}
+	grant, err := s.db.Grant(ctx, s.cfg.Issuer, id)
+	if err != nil {
+		return err
+	}
+	if idle := time.Since(grant.Used); grant.ClientID != c.ID || idle >= s.cfg.RefreshTokenTTL-time.Second {
+		return errUnknownGrant
+	}
+	if _, err := s.RevokeGrants(ctx, GrantFilter{ID: id}); err != nil {
+		return err
+	}
+	s.log.Warn("revoked a grant because a used refresh token came back", "grant", id, "who", callerID(grant.Person), "client", c.ID)
+	return fosite.ErrInvalidGrant.WithHint("The refresh token was used before, so its grant is revoked. Sign in again.").WithWrap(errReused)
+}
+
+// serveRevoke is RFC 7009. Either kind of token ends its whole grant.
+func (s *Server) serveRevoke(w http.ResponseWriter, r *http.Request) {
+	if err := s.revoke(w, r); err != nil && !errors.Is(err, store.ErrNotFound) {
+		s.refuse(w, r, "revoke", err)
+		return
+	}
+	s.cfg.OnEvent("revoke", "ok")
+	writeJSON(w, http.StatusOK, struct{}{})
+}
+
+func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
+	form, err := readForm(w, r)
+	if err != nil {
+		return err
+	}
+	c, err := s.authenticateClient(r, form)
+	if err != nil {
+		return err
+	}
+	token := form.Get("token")
+	if token == "" {
+		return fosite.ErrInvalidRequest.WithHint("The request has no token.")
+	}
+	// A token that is unknown, or another client's, gets the same answer and changes nothing.
+	id, genuine := s.refreshGrant(token)
+	if !genuine {
+		claims, err := s.parseAccessToken(r.Context(), token)
+		if errors.Is(err, ErrUnavailable) {
+			return err
+		} else if err != nil {
+			return store.ErrNotFound
+		}
+		id = claims.Grant
+	}
+	grant, err := s.db.Grant(r.Context(), s.cfg.Issuer, id)
+	if err == nil && grant.ClientID == c.ID {
+		_, err = s.RevokeGrants(r.Context(), GrantFilter{ID: id})
+	}
+	return err
+}
