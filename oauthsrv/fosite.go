@@ -99,7 +99,7 @@ func presented(ctx context.Context, signature string) (fosite.Requester, error) 
 		return nil, fosite.ErrNotFound
 	}
 	return &fosite.Request{
-		ID: token.Grant.ID, Client: &fosite.DefaultClient{ID: token.Grant.ClientID}, Session: &fosite.DefaultSession{},
+		ID: token.Grant.ID, Client: &fosite.DefaultClient{ID: token.Grant.ClientID, GrantTypes: grantTypes}, Session: &fosite.DefaultSession{},
 		GrantedScope: scopes(storedLevel(token.Grant.Level)),
 		Form:         url.Values{"redirect_uri": {token.RedirectURI}, "code_challenge": {token.Challenge}, "code_challenge_method": {"S256"}},
 	}, nil

@@ -21,7 +21,7 @@ var (
 
 // wait is how long until the next guess, for a debt that is paid off at paid.
 func (b budget) wait(paid, now time.Time) time.Duration {
-	return max(0, paid.Sub(now)-time.Duration(b.burst-1)*b.interval)
+	return max(0, max(0, paid.Sub(now))-time.Duration(b.burst-1)*b.interval)
 }
 
 func (b budget) charge(paid, now time.Time) time.Time {

@@ -77,7 +77,12 @@ func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder
 	if err != nil {
 		return nil, err
 	}
-	return s.oauth.NewAccessResponse(r.Context(), request)
+	reply, err := s.oauth.NewAccessResponse(r.Context(), request)
+	if err == nil && reply.GetExtra("refresh_token") == nil {
+		// Storing the refresh token is what uses up the code.
+		return nil, fosite.ErrServerError.WithWrap(errors.New("no refresh token was stored"))
+	}
+	return reply, err
 }
 
 // findToken returns the client's own code or refresh token, as param says.
