@@ -105,7 +105,7 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	case http.MethodPost:
 		refusal = e.readMessage(req, w, r)
 	case http.MethodGet:
-		req.Op = upstream.OpenStream
+		req.Op, req.LastEventID = upstream.OpenStream, wire.Header(r.Header, wire.HeaderLastEvent)
 	case http.MethodDelete:
 		req.Op = upstream.EndSession
 	default:

@@ -26,14 +26,22 @@ const (
 
 // catalog is what the upstream last said of its tools, to each caller.
 type catalog struct {
-	// epoch counts list_changed notifications. A listing begun in an earlier
-	// one is never stored.
-	epoch   atomic.Uint64
+	changes atomic.Uint64    // list_changed notifications that passed the gate
+	watcher upstream.Watcher // or nil
 	flights singleflight.Group
 
 	mu       sync.RWMutex
 	listings map[audience]*Listing
 	sweepAt  int
+}
+
+// epoch counts the changes to the upstream's tools. A listing counts only in
+// the epoch in which it was asked for.
+func (c *catalog) epoch() uint64 {
+	if c.watcher == nil {
+		return c.changes.Load()
+	}
+	return c.changes.Load() + c.watcher.ToolChanges()
 }
 
 // audience is all that a list may depend on. A public list has only a version.
@@ -46,6 +54,7 @@ func audienceOf(req *upstream.Request) audience {
 // Listing is the pages of one tool list. It does not change once made.
 type Listing struct {
 	pages   []*toolsfilter.Page
+	epoch   uint64
 	size    int
 	public  bool
 	made    time.Time
@@ -54,8 +63,8 @@ type Listing struct {
 }
 
 // with returns the listing with one more page. A nil Listing has none yet.
-func (l *Listing) with(page *toolsfilter.Page, now time.Time) (*Listing, error) {
-	next := Listing{public: true, made: now, expires: now.Add(maxKnowledge)}
+func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Listing, error) {
+	next := Listing{epoch: epoch, public: true, made: now, expires: now.Add(maxKnowledge)}
 	if l != nil {
 		next = *l
 	}
@@ -117,7 +126,7 @@ func (c *catalog) peek(a audience, now time.Time) *Listing {
 	c.mu.RLock()
 	l := c.listings[a]
 	c.mu.RUnlock()
-	if l == nil || !now.Before(l.expires) {
+	if l == nil || !now.Before(l.expires) || l.epoch != c.epoch() {
 		return nil
 	}
 	return l
@@ -131,12 +140,12 @@ func (c *catalog) find(req *upstream.Request, now time.Time) *toolsfilter.Tool {
 }
 
 // put replaces what is known for the request's caller. l may be nil or unfinished.
-func (c *catalog) put(req *upstream.Request, epoch uint64, l *Listing) {
+func (c *catalog) put(req *upstream.Request, l *Listing) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	a := audienceOf(req)
 	delete(c.listings, a)
-	if l == nil || epoch != c.epoch.Load() {
+	if l == nil {
 		return
 	}
 	if l.public && req.Modern() && l.nextCursor() == nil {
@@ -154,9 +163,4 @@ func (c *catalog) put(req *upstream.Request, epoch uint64, l *Listing) {
 }
 
 // forget ends all knowledge: a notification does not say whose list changed.
-func (c *catalog) forget() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.epoch.Add(1)
-	c.listings, c.sweepAt = nil, 0
-}
+func (c *catalog) forget() { c.changes.Add(1) }

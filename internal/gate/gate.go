@@ -48,7 +48,11 @@ type Gate struct {
 }
 
 // New returns a gate.
-func New(cfg Config) *Gate { return &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)} }
+func New(cfg Config) *Gate {
+	g := &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)}
+	g.catalog.watcher, _ = cfg.Upstream.(upstream.Watcher)
+	return g
+}
 
 // exchange is one request on its way through the gate.
 type exchange struct {
@@ -88,7 +92,7 @@ func (g *Gate) admit(ctx context.Context, rec *Record) error {
 	case !policy.KnownMethod(method) && policy.KnownMethod(strings.ToLower(method)):
 		// A server that ignores case would run it with none of its checks.
 		rec.Obstacle = Malformed
-		return wire.Errorf(notFoundStatus(req), wire.CodeMethodNotFound, "Unknown method %s: did you mean %s?", method, strings.ToLower(method))
+		return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Unknown method %s: did you mean %s?", method, strings.ToLower(method))
 	}
 	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller)
 	return g.refusal(req)

@@ -47,17 +47,17 @@ func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error
 // maxAge. Concurrent requests share one list.
 func (g *Gate) listing(ctx context.Context, req *upstream.Request, maxAge time.Duration) (*Listing, error) {
 	for {
-		epoch := g.catalog.epoch.Load()
+		epoch := g.catalog.epoch()
 		shared, err, _ := g.catalog.flights.Do(fmt.Sprintf("%d %q", epoch, audienceOf(req)), func() (any, error) {
 			if l := g.catalog.get(req, time.Now()); l != nil && time.Since(l.made) < maxAge {
 				return l, nil
 			}
-			l, err := g.fetch(ctx, req)
+			l, err := g.fetch(ctx, req, epoch)
 			if ctx.Err() != nil {
 				return nil, errAskerLeft
 			}
 			if err == nil {
-				g.learn(req, epoch, l)
+				g.learn(req, l)
 			}
 			return l, err
 		})
@@ -69,7 +69,7 @@ func (g *Gate) listing(ctx context.Context, req *upstream.Request, maxAge time.D
 }
 
 // fetch asks the upstream for every page, within one retry budget.
-func (g *Gate) fetch(ctx context.Context, req *upstream.Request) (l *Listing, err error) {
+func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (l *Listing, err error) {
 	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
 	defer cancel()
 	for cursor := []byte(nil); l == nil || cursor != nil; cursor = l.nextCursor() {
@@ -79,13 +79,13 @@ func (g *Gate) fetch(ctx context.Context, req *upstream.Request) (l *Listing, er
 			if err != nil {
 				return err
 			}
-			return upstream.Ask(ctx, g.Upstream, own, func(_ upstream.Head, response []byte) (err error) {
+			return upstream.Ask(ctx, g.Upstream, own, nil, func(_ upstream.Head, response []byte) (err error) {
 				page, err = g.filter.Parse(response)
 				return err
 			})
 		})
 		if err == nil {
-			l, err = l.with(page, time.Now())
+			l, err = l.with(page, epoch, time.Now())
 		} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			err = &retrypolicy.Failure{Err: errSlowList}
 		}
@@ -103,16 +103,16 @@ func (g *Gate) overhear(req *upstream.Request, epoch uint64, page *toolsfilter.P
 	var l *Listing
 	if cursor := req.Message.Cursor; cursor != nil {
 		if l = g.catalog.peek(audienceOf(req), now); l == nil || !bytes.Equal(l.nextCursor(), cursor) {
-			g.catalog.put(req, epoch, nil)
+			g.catalog.put(req, nil)
 			return
 		}
 	}
-	l, _ = l.with(page, now) // past a limit, the gate's own list will say so
-	g.learn(req, epoch, l)
+	l, _ = l.with(page, epoch, now) // past a limit, the gate's own list will say so
+	g.learn(req, l)
 }
 
-func (g *Gate) learn(req *upstream.Request, epoch uint64, l *Listing) {
-	g.catalog.put(req, epoch, l)
+func (g *Gate) learn(req *upstream.Request, l *Listing) {
+	g.catalog.put(req, l)
 	if l != nil && l.nextCursor() == nil && g.report.isNew(l) {
 		g.logListing(l)
 	}

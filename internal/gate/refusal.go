@@ -25,7 +25,7 @@ func (g *Gate) refusal(req *upstream.Request) error {
 	}
 	refusal := refuse(req, "Refused. "+d.Explain()+nothingSent)
 	if !policy.KnownMethod(req.Method()) {
-		refusal.Status, refusal.Code = notFoundStatus(req), wire.CodeMethodNotFound
+		refusal.Status, refusal.Code = wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound
 		return refusal
 	}
 	if d.Verdict != policy.AboveToken || g.Challenge == nil {
@@ -48,13 +48,6 @@ func refuse(req *upstream.Request, text string) *wire.Error {
 		return wire.ToolError(text, req.Modern())
 	}
 	return &wire.Error{Status: http.StatusOK, Code: wire.CodeRefused, Message: text}
-}
-
-func notFoundStatus(req *upstream.Request) int {
-	if req.Modern() {
-		return http.StatusNotFound
-	}
-	return http.StatusOK // 404 would say that the session is gone
 }
 
 // unlisted refuses a call because the upstream's tools could not be listed.

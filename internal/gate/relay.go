@@ -38,7 +38,7 @@ var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (r *relay) begin() {
 	r.sieve.Release()
 	r.sieve = wire.Sieve{All: r.lists() || r.hinted()}
-	r.epoch, r.outcome = r.gate.catalog.epoch.Load(), OK
+	r.epoch, r.outcome = r.gate.catalog.epoch(), OK
 }
 
 func (r *relay) lists() bool  { return r.req.Method() == wire.ToolsList }

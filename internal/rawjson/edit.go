@@ -118,3 +118,44 @@ func Bool(b bool) []byte { return strconv.AppendBool(nil, b) }
 
 // Int returns n as JSON.
 func Int(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
+
+// Members returns the members of an object, or none for anything else.
+func Members(object []byte) (members []Member) {
+	_ = Read(object, func(r *Reader) error {
+		return r.Members(func(name []byte) error {
+			m := Member{Name: string(name)}
+			var err error
+			if m.Value, err = r.Value(); err == nil {
+				members = append(members, m)
+			}
+			return err
+		})
+	})
+	return members
+}
+
+// Elements returns the elements of an array, or none for anything else.
+func Elements(array []byte) (elements [][]byte) {
+	_ = Read(array, func(r *Reader) error {
+		return r.Array(func() error {
+			value, err := r.Value()
+			if err == nil {
+				elements = append(elements, value)
+			}
+			return err
+		})
+	})
+	return elements
+}
+
+// Strings returns texts as a JSON array.
+func Strings(texts []string) []byte {
+	quoted := make([][]byte, len(texts))
+	for i, text := range texts {
+		quoted[i] = Quote(text)
+	}
+	return Array(quoted...)
+}
+
+// IsTrue reports whether the value at a path is true.
+func IsTrue(object []byte, path ...string) bool { return string(Get(object, path...)) == "true" }

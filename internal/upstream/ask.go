@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -15,6 +16,10 @@ import (
 // once, which keeps the connection for the next request.
 const linger = 200 * time.Millisecond
 
+// MaxMessage bounds a message that cannot stream, because it must be read or
+// changed on its way: one on a shared connection, or between protocol eras.
+const MaxMessage = 256 << 20
+
 // ErrNoResponse is the cause of a Failure when an answer ends with no response in it.
 var ErrNoResponse = Said("its answer ended before the response")
 
@@ -22,42 +27,58 @@ var ErrNoResponse = Said("its answer ended before the response")
 type Whole struct {
 	// Head is the head of the answer, once it has started.
 	Head Head
+	// LastEventID is the id of the last event that had one.
+	LastEventID string
+	// Started is told of the head. Optional.
+	Started func()
 	// Each gets every message. Its bytes are valid only during the call.
-	Each func(message []byte, facts *wire.Facts) error
-	// Limit bounds a message. Default: wire.MaxList.
-	Limit int
+	Each func(message sse.Part, facts *wire.Facts) error
 
 	sieve wire.Sieve
 }
 
 // Start implements Sink.
 func (w *Whole) Start(h Head) error {
-	w.Head, w.sieve = h, wire.Sieve{All: true, Limit: w.Limit}
+	w.Head, w.sieve = h, wire.Sieve{All: true, Limit: MaxMessage}
+	if w.Started != nil {
+		w.Started()
+	}
 	return nil
 }
 
 // Write implements Sink.
 func (w *Whole) Write(p sse.Part) error {
 	p, ok, err := w.sieve.Take(p)
-	if !ok || len(p.Data) == 0 {
+	if !ok {
 		return err
 	}
 	defer w.sieve.Release()
-	return w.Each(p.Data, w.sieve.Facts())
+	if id, found := p.Field("id"); found {
+		w.LastEventID = string(id)
+	}
+	if len(p.Data) == 0 {
+		return nil
+	}
+	return w.Each(p, w.sieve.Facts())
 }
 
 // Flush implements Sink.
 func (*Whole) Flush() error { return nil }
 
-// Ask sends a request, and calls use with its successful response. Other
-// messages are dropped. An error response comes back as a *wire.Error.
-func Ask(ctx context.Context, up Upstream, req *Request, use func(head Head, response []byte) error) error {
+// Ask sends a request, and calls use with its successful response. An error
+// response comes back as a *wire.Error. other, which may be nil, gets the
+// messages before the response. Their bytes are valid only during each call.
+func Ask(ctx context.Context, up Upstream, req *Request, other func(message []byte, facts *wire.Facts) error, use func(head Head, response []byte) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var answered bool
 	var outcome error
 	sink := new(Whole)
-	sink.Each = func(message []byte, facts *wire.Facts) error {
+	sink.Each = func(p sse.Part, facts *wire.Facts) error {
+		message := p.Data
+		if !answered && facts.Method != "" && other != nil {
+			return other(message, facts)
+		}
 		if answered || !facts.Response() {
 			return nil
 		}
@@ -67,7 +88,7 @@ func Ask(ctx context.Context, up Upstream, req *Request, use func(head Head, res
 		}
 		if facts.Result {
 			outcome = use(sink.Head, message)
-		} else if refusal := wire.ErrorOf(sink.Head.Status, append([]byte(nil), message...)); refusal != nil {
+		} else if refusal := wire.ErrorOf(sink.Head.Status, bytes.Clone(message)); refusal != nil {
 			outcome = refusal
 		} else {
 			outcome = errors.New("it answered with an error that has no code")
@@ -84,3 +105,6 @@ func Ask(ctx context.Context, up Upstream, req *Request, use func(head Head, res
 	}
 	return &retrypolicy.Failure{Err: ErrNoResponse}
 }
+
+// Discard returns a sink that keeps only the head.
+func Discard() *Whole { return &Whole{Each: func(sse.Part, *wire.Facts) error { return nil }} }

@@ -36,8 +36,7 @@ func (r *Request) HTTPMethod() string {
 func (r *Request) HTTPHeader() http.Header {
 	h := make(http.Header, 8)
 	for name, values := range r.Header {
-		if Harmless(name) || !r.Own && (name == wire.HeaderLastEvent && r.Op == OpenStream ||
-			r.Modern() && strings.HasPrefix(name, wire.HeaderParamPrefix)) {
+		if Harmless(name) || !r.Own && r.Modern() && strings.HasPrefix(name, wire.HeaderParamPrefix) {
 			h[name] = values
 		}
 	}
@@ -54,6 +53,7 @@ func (r *Request) HTTPHeader() http.Header {
 	h["Accept-Encoding"] = identity // lists must be readable, and events must not wait in a compressor
 	if r.Message == nil {
 		h["Accept"] = acceptSSE
+		set(wire.HeaderLastEvent, r.LastEventID)
 		return h
 	}
 	h["Accept"], h["Content-Type"] = acceptBoth, jsonType

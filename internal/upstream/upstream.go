@@ -22,6 +22,13 @@ type Upstream interface {
 	Send(ctx context.Context, req *Request, sink Sink) error
 }
 
+// Watcher is an Upstream that hears of changes to its tools even when no client
+// is listening, so that no notification passes the gate.
+type Watcher interface {
+	// ToolChanges counts the changes so far.
+	ToolChanges() uint64
+}
+
 // Sink takes an answer.
 type Sink interface {
 	// Start comes once, before anything else.
@@ -65,6 +72,8 @@ type Request struct {
 	Version string
 	// Session is the upstream's id for the session.
 	Session string
+	// LastEventID is where an OpenStream resumes.
+	LastEventID string
 	// Header is the client's HTTP header, to read from; see [Request.HTTPHeader].
 	Header http.Header
 	// Authorization is the client's credential, where that is to be passed on.
@@ -81,6 +90,10 @@ type Request struct {
 // Modern reports whether the request is of a stateless revision.
 func (r *Request) Modern() bool { return r.Version >= wire.Modern }
 
+// Stateless is Modern, or true for a request of that form which names an
+// impossible revision, and is owed a modern server's refusal.
+func (r *Request) Stateless() bool { return r.Modern() || r.Message != nil && r.Message.Version != "" }
+
 // Method returns the method of the message, or "" if it has none.
 func (r *Request) Method() string {
 	if r.Message == nil {
@@ -92,24 +105,32 @@ func (r *Request) Method() string {
 // Listens reports whether the request only waits for the server's own messages.
 func (r *Request) Listens() bool { return r.Op == OpenStream || r.Method() == wire.Listen }
 
-// Ask returns a request of the gate's own, from the same caller, in the same
-// session and with the same protocol metadata.
-func (r *Request) Ask(method string, params ...rawjson.Member) (*Request, error) {
-	if from := r.Message; from != nil && from.Version != "" {
-		params = append(params, rawjson.M("_meta", rawjson.Object(
-			rawjson.M(wire.MetaVersion, rawjson.Quote(from.Version)),
-			rawjson.M(wire.MetaCapabilities, from.Capabilities),
-			rawjson.M(wire.MetaClientInfo, from.ClientInfo),
-		)))
-	}
-	m, err := wire.Parse(wire.Request(wire.NewID(), method, rawjson.Object(params...)))
+// Derive returns a request of the gate's own, from the same caller and in the
+// same session. Its params go as they are.
+func (r *Request) Derive(method string, params []byte) (*Request, error) {
+	m, err := wire.Parse(wire.Request(wire.NewID(), method, params))
 	if err != nil {
 		return nil, err
 	}
-	return &Request{
-		Message: m, Caller: r.Caller, Own: true,
-		Version: r.Version, Session: r.Session, Header: r.Header, Authorization: r.Authorization,
-	}, nil
+	return r.Carrying(m), nil
+}
+
+// Carrying is Derive for a message that is already made.
+func (r *Request) Carrying(m *wire.Message) *Request {
+	own := *r
+	own.Op, own.Message, own.Own = Post, m, true
+	if r.Message == nil || m.Method != r.Message.Method || m.Name != r.Message.Name {
+		own.Decision, own.HeaderParams = policy.Decision{}, nil
+	}
+	return &own
+}
+
+// Ask is Derive with the client's protocol metadata added, if it sent any.
+func (r *Request) Ask(method string, params ...rawjson.Member) (*Request, error) {
+	if from := r.Message; from != nil && from.Version != "" {
+		params = append(params, rawjson.M("_meta", wire.Meta(nil, from.Version, from.Capabilities, from.ClientInfo)))
+	}
+	return r.Derive(method, rawjson.Object(params...))
 }
 
 // Answer sends a sink one message, as the whole of an answer.

@@ -17,7 +17,10 @@ const (
 	CodeInvalidParams  = -32602
 	CodeInternal       = -32603
 	CodeRefused        = -32000 // left to implementations
+	CodeNoResource     = -32002 // before 2026-07-28, which uses CodeInvalidParams
 	CodeHeaderMismatch = -32020
+	CodeNoCapability   = -32021
+	CodeBadVersion     = -32022
 )
 
 // Error is a JSON-RPC error, and the HTTP status that carries it.
@@ -76,6 +79,23 @@ func Request(id []byte, method string, params []byte) []byte {
 // NewID returns a request id that no client can be using.
 func NewID() []byte { return rawjson.Quote("reach-" + rand.Text()) }
 
+// Meta returns a request's _meta with what a modern one must have.
+func Meta(meta []byte, version string, capabilities, clientInfo []byte) []byte {
+	return rawjson.Set(meta, rawjson.M(MetaVersion, rawjson.Quote(version)), rawjson.M(MetaCapabilities, capabilities), rawjson.M(MetaClientInfo, clientInfo))
+}
+
+// StatusOf returns the HTTP status of a server's error.
+func StatusOf(code int, modern bool) int {
+	switch {
+	case !modern:
+	case code == CodeMethodNotFound:
+		return http.StatusNotFound
+	case code == CodeHeaderMismatch, code == CodeNoCapability, code == CodeBadVersion:
+		return http.StatusBadRequest
+	}
+	return http.StatusOK
+}
+
 // Complete is the member that marks a modern result as final.
 var Complete = rawjson.M("resultType", []byte(`"complete"`))
 
@@ -97,4 +117,10 @@ func ToolResult(modern bool, members ...rawjson.Member) []byte {
 		members = append(members, Complete)
 	}
 	return rawjson.Object(members...)
+}
+
+// WithSubscription returns a notification marked as that of a subscription, or
+// with a nil id as that of none.
+func WithSubscription(notification, id []byte) []byte {
+	return rawjson.SetIn(notification, []string{"params", "_meta"}, rawjson.M(MetaSubscription, id))
 }

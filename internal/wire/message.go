@@ -17,11 +17,21 @@ import (
 // and compare as text.
 const Modern = "2026-07-28"
 
+// Legacy lists the revisions that begin with initialize, newest first.
+var Legacy = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+
 // The keys of a modern request's _meta.
 const (
 	MetaVersion      = "io.modelcontextprotocol/protocolVersion"
 	MetaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	MetaClientInfo   = "io.modelcontextprotocol/clientInfo"
+	MetaLogLevel     = "io.modelcontextprotocol/logLevel"
+)
+
+// The keys of a modern server's _meta.
+const (
+	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
+	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
 )
 
 // The methods that the gate treats specially.
@@ -30,6 +40,10 @@ const (
 	ToolsList    = "tools/list"
 	ToolsChanged = "notifications/tools/list_changed"
 	Listen       = "subscriptions/listen"
+	Acknowledged = "notifications/subscriptions/acknowledged"
+	Initialize   = "initialize"
+	Discover     = "server/discover"
+	Cancelled    = "notifications/cancelled"
 )
 
 // Message is one message from a client. Its byte slices point into Raw, and
@@ -39,6 +53,7 @@ type Message struct {
 	ID     []byte
 	Method string // empty in a response
 	Params []byte
+	Meta   []byte // of the params
 
 	// Name is what Mcp-Name mirrors: a tool's or prompt's name, a resource's
 	// URI or a task's id.
@@ -153,11 +168,16 @@ func (p *parser) params(r *rawjson.Reader) error {
 		case "inputResponses":
 			p.InputResponses, err = r.Value()
 		default:
-			err = p.meta(r)
+			at := r.Offset()
+			if err = p.meta(r); err == nil {
+				p.Meta = r.Since(at)
+			}
 		}
 		return err
 	})
-	p.Params = r.Since(start)
+	if err == nil {
+		p.Params = r.Since(start)
+	}
 	return err
 }
 

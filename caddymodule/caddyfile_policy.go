@@ -1,0 +1,115 @@
+package caddymodule
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// lines returns the parsers of the lines that the top level and endpoints share:
+//
+//	upstream ...
+//	ceiling <level|none> [for <who>...]
+//	read|stage|write|delete|activate <tool-or-pattern>...
+//	deny <tool-or-pattern>... [for <who>...]
+//	group <name> [<tool-or-pattern>...] {
+//		ceiling <level|none> [for <who>...]
+//	}
+//	annotations trust|ignore
+//	cache_hints <method> <duration>
+func (s *Serving) lines() lines {
+	block := lines{
+		"upstream":    s.parseUpstream,
+		"ceiling":     ceilingLine(&s.Ceilings),
+		"deny":        s.parseDeny,
+		"group":       s.parseGroup,
+		"annotations": s.parseAnnotations,
+		"cache_hints": s.parseCacheHints,
+	}
+	for level := policy.Read; level <= policy.Activate; level++ {
+		block[level.String()] = func(d *caddyfile.Dispenser) error { return s.parseLevel(d, level) }
+	}
+	return block
+}
+
+// cutAt splits arguments at a keyword. after is nil only if the keyword is absent.
+func cutAt(args []string, keyword string) (before, after []string) {
+	i := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(arg, keyword) })
+	if i < 0 {
+		return args, nil
+	}
+	return args[:i], args[i+1:]
+}
+
+func ceilingLine(rules *[]policy.CeilingRule) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		args, who := cutAt(d.RemainingArgs(), "for")
+		if len(args) != 1 {
+			return usage(d, "ceiling <level|none> [for <who>...]")
+		}
+		ceiling, err := policy.ParseCeiling(args[0])
+		*rules = append(*rules, policy.CeilingRule{Ceiling: ceiling, For: who, Source: source(d)})
+		return located(d, err)
+	}
+}
+
+func (s *Serving) parseLevel(d *caddyfile.Dispenser, level policy.Level) error {
+	tools, who := cutAt(d.RemainingArgs(), "for")
+	if who != nil {
+		return d.Err("a tool's level is the same for every caller: use `ceiling … for` or `deny … for`")
+	}
+	s.Levels = append(s.Levels, policy.LevelRule{Level: level, Tools: tools, Source: source(d)})
+	return nil
+}
+
+func (s *Serving) parseDeny(d *caddyfile.Dispenser) error {
+	tools, who := cutAt(d.RemainingArgs(), "for")
+	s.Deny = append(s.Deny, policy.DenyRule{Tools: tools, For: who, Source: source(d)})
+	return nil
+}
+
+func (s *Serving) parseGroup(d *caddyfile.Dispenser) error {
+	args := d.RemainingArgs()
+	if len(args) == 0 {
+		return usage(d, "group <name> [<tool-or-pattern>...] {")
+	}
+	g := policy.Group{Name: args[0], Tools: args[1:], Source: source(d)}
+	if slices.ContainsFunc(s.Groups, func(o policy.Group) bool { return o.Name == g.Name }) {
+		return d.Errf("group %s is defined twice: merge the two", g.Name)
+	}
+	err := lines{"ceiling": ceilingLine(&g.Ceilings)}.parseBlock(d, "group")
+	s.Groups = append(s.Groups, g)
+	return err
+}
+
+func (s *Serving) parseAnnotations(d *caddyfile.Dispenser) error {
+	mode := strings.ToLower(strings.Join(d.RemainingArgs(), " "))
+	switch {
+	case mode != "trust" && mode != "ignore":
+		return usage(d, "annotations trust|ignore")
+	case s.Annotations != "" && s.Annotations != mode:
+		return d.Errf("annotations is already %s in this block: keep one line", s.Annotations)
+	}
+	s.Annotations = mode
+	return nil
+}
+
+func (s *Serving) parseCacheHints(d *caddyfile.Dispenser) error {
+	var method, text string
+	if !d.AllArgs(&method, &text) {
+		return usage(d, "cache_hints tools/list 5m")
+	}
+	ttl, err := caddy.ParseDuration(text)
+	if err != nil {
+		return d.Errf("%q is not a duration such as 30s or 5m", text)
+	}
+	if s.CacheHints == nil {
+		s.CacheHints = map[string]caddy.Duration{}
+	}
+	s.CacheHints[method] = caddy.Duration(ttl)
+	return located(d, checkCacheHint(method, ttl))
+}

@@ -1,0 +1,109 @@
+package caddymodule
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/http"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// The placeholders with which operators tell the upstream who calls.
+const (
+	userID    = "http.auth.user.id"
+	userEmail = "http.auth.user.email"
+	userTeams = "http.auth.user.teams"
+)
+
+// bearerAuth knows callers by the tokens and keys of the gate's own server.
+type bearerAuth struct {
+	server *oauthsrv.Server
+	path   string
+}
+
+func (a bearerAuth) Authenticate(r *http.Request) (*policy.Caller, *wire.Error) {
+	scheme, token, _ := strings.Cut(wire.Header(r.Header, "Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || token == "" {
+		return nil, a.challenge("Sign in, or send an API key, as `Authorization: Bearer …`.", nil)
+	}
+	caller, err := a.server.Authenticate(r.Context(), strings.TrimSpace(token), a.path)
+	switch {
+	case errors.Is(err, oauthsrv.ErrUnavailable):
+		// A 401 would make the client throw away a token that may be good.
+		return nil, &wire.Error{
+			Status: http.StatusServiceUnavailable, Code: wire.CodeInternal, Header: http.Header{"Retry-After": {"5"}},
+			Message: "The gate cannot check tokens at the moment. Keep yours, and try again shortly.",
+		}
+	case err != nil:
+		return nil, a.challenge("The token is refused: "+err.Error()+".", err)
+	}
+	return caller, nil
+}
+
+func (a bearerAuth) challenge(message string, cause error) *wire.Error {
+	return &wire.Error{
+		Status: http.StatusUnauthorized, Code: wire.CodeRefused, Message: message,
+		Header: http.Header{"Www-Authenticate": {a.server.Challenge(a.path, cause)}},
+	}
+}
+
+// externalAuth knows callers under `sign_in off`, where something else authenticates.
+type externalAuth struct{}
+
+var anonymous = &policy.Caller{ID: "anonymous", Token: policy.CeilingDelete}
+
+func (externalAuth) Authenticate(r *http.Request) (*policy.Caller, *wire.Error) {
+	repl := replacer(r)
+	if id, _ := repl.GetString(userID); id != "" {
+		c := &policy.Caller{ID: "user:" + id, Subject: id, Token: policy.CeilingDelete}
+		if c.Email, _ = repl.GetString(userEmail); c.Email == "" && strings.Contains(id, "@") {
+			c.Email = id
+		}
+		c.Domain = c.Email[strings.LastIndexByte(c.Email, '@')+1:]
+		teams, _ := repl.GetString(userTeams)
+		c.Teams = strings.FieldsFunc(teams, func(r rune) bool { return r == ',' })
+		return c, nil
+	}
+	if credential := wire.Header(r.Header, "Authorization"); credential != "" {
+		sum := sha256.Sum256([]byte(credential))
+		return &policy.Caller{ID: "credential:" + hex.EncodeToString(sum[:16]), Token: policy.CeilingDelete}, nil
+	}
+	return anonymous, nil
+}
+
+func replacer(r *http.Request) *caddy.Replacer {
+	repl, _ := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer)
+	return repl
+}
+
+// placeholders provides what is known of a request on its way upstream. Each
+// is empty where it does not apply, so that none is ever sent as its own name.
+func placeholders(req *upstream.Request) caddy.ReplacerFunc {
+	return func(key string) (any, bool) {
+		decided := req.Decision.Class != nil
+		switch {
+		case key == userID && req.Caller.Kind == policy.External && req.Caller.Subject != "":
+			return req.Caller.Subject, true
+		case key == userID:
+			return req.Caller.ID, true
+		case key == userEmail:
+			return req.Caller.Email, true
+		case key == userTeams:
+			return strings.Join(req.Caller.Teams, ","), true
+		case key == "mcp.tool" && req.Method() == wire.ToolsCall:
+			return req.Message.Name, true
+		case key == "mcp.level" && decided:
+			return req.Decision.Level.String(), true
+		case key == "mcp.ceiling" && decided:
+			return req.Decision.Ceiling.String(), true
+		}
+		return "", key == "mcp.tool" || key == "mcp.level" || key == "mcp.ceiling"
+	}
+}

@@ -1,0 +1,98 @@
+// Package caddymodule wires the gate and its authorization server into Caddy:
+// the mcp directive and its JSON, metrics, the audit log and `caddy mcp`.
+package caddymodule
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-reach/caddy-reach/internal/front"
+)
+
+func init() { caddy.RegisterModule(new(Handler)) }
+
+// Handler puts sign-in and a reach ceiling in front of an MCP server. On its
+// site, only the endpoints and the public paths reach later handlers.
+type Handler struct {
+	// PublicURL is where clients reach this site: https, or http on loopback,
+	// with no path. Every URL that the gate hands out is made from it.
+	PublicURL string `json:"public_url"`
+
+	SignIn
+
+	// Origins are the exact host names whose pages may use the endpoints,
+	// besides loopback and the host of PublicURL.
+	Origins []string `json:"origins,omitempty"`
+
+	// Public are the paths that later handlers get with no token, as bodiless
+	// GET or HEAD requests. One that ends in * is a prefix.
+	Public []string `json:"public,omitempty"`
+
+	// MaxBody is the largest MCP request, in bytes. Default: 16 MiB.
+	MaxBody int64 `json:"max_body,omitempty"`
+
+	// Serving applies to every endpoint.
+	Serving
+
+	// Endpoints are the MCP endpoints. Default: one, at /mcp.
+	Endpoints []Endpoint `json:"endpoints,omitempty"`
+
+	site    *site
+	access  *access
+	streams front.Streams
+	// nextHost is the Host of requests to later handlers, or nil for the client's own.
+	nextHost *string
+}
+
+// CaddyModule returns the Caddy module information.
+func (*Handler) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "http.handlers.mcp", New: func() caddy.Module { return new(Handler) }}
+}
+
+// Provision checks the config and starts the gate.
+func (h *Handler) Provision(ctx caddy.Context) error {
+	if err := h.provision(ctx); err != nil {
+		return fmt.Errorf("mcp %s: %w", h.PublicURL, err)
+	}
+	return nil
+}
+
+// ServeHTTP answers every request to the site.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	switch ep := h.site.paths[r.URL.Path]; {
+	case ep != nil:
+		// A query could change which tools the upstream has, behind the gate's back.
+		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
+		ep.front.Serve(withNext(w, r, next), w, r)
+	case h.access.server != nil && h.access.server.Handles(r.URL.Path):
+		h.access.server.ServeHTTP(w, r)
+	case h.site.isPublic(r.URL.Path):
+		if r = front.Defuse(w, r); r != nil {
+			h.setNextHost(r)
+			return next.ServeHTTP(w, r)
+		}
+	default:
+		front.Refuse(w, http.StatusNotFound, "Nothing is served at this path. MCP is at "+strings.Join(h.site.urls(), ", ")+".")
+	}
+	return nil
+}
+
+// Cleanup ends idle streams, so that their clients come back under the new
+// config. Calls in progress finish.
+func (h *Handler) Cleanup() error {
+	h.streams.Close()
+	if h.access == nil {
+		return nil
+	}
+	return h.access.close()
+}
+
+var (
+	_ caddy.Provisioner           = (*Handler)(nil)
+	_ caddy.CleanerUpper          = (*Handler)(nil)
+	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+)

@@ -1,0 +1,110 @@
+package caddymodule
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// check resolves the config's placeholders and checks it.
+func (h *Handler) check() (*site, error) {
+	publicURL, err := caddy.NewReplacer().ReplaceOrErr(h.PublicURL, true, true)
+	if err != nil {
+		return nil, fmt.Errorf("the public URL: %w", err)
+	}
+	return h.newSite(publicURL, fromEnvironment)
+}
+
+func (h *Handler) provision(ctx caddy.Context) (err error) {
+	if h.site, err = h.check(); err != nil {
+		return err
+	}
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		if err = h.placeIn(server); err != nil {
+			return err
+		}
+	}
+	metrics, err := newMetrics(ctx.GetMetricsRegistry())
+	if err != nil {
+		return err
+	}
+	resources := make([]oauthsrv.Resource, len(h.site.endpoints))
+	for i, ep := range h.site.endpoints {
+		resources[i] = oauthsrv.Resource{Path: ep.path, Aliases: ep.aliases, Ceiling: ep.policy.Most}
+	}
+	if h.access, err = h.SignIn.provision(ctx, h.site.url, resources, metrics.oauthEvent); err != nil {
+		return err
+	}
+	key, err := h.access.store.Secret(ctx, "mcp-session")
+	if err != nil {
+		return err
+	}
+	sessions := front.NewSessions(key)
+	for _, ep := range h.site.endpoints {
+		up, err := h.loadUpstream(ctx, ep)
+		if err != nil {
+			return fmt.Errorf("endpoint %s: %w", ep.path, err)
+		}
+		h.start(ctx, ep, up, sessions, metrics)
+	}
+	return nil
+}
+
+// placeIn checks the handler's place among the server's routes.
+func (h *Handler) placeIn(server *caddyhttp.Server) error {
+	// Caddy waits for open streams before it calls Cleanup on its way out.
+	server.RegisterOnShutdown(h.streams.Close)
+	behind, err := checkRoutes(server, h.PublicURL)
+	if !slices.ContainsFunc(h.site.endpoints, func(ep *endpoint) bool { return ep.serving.UpstreamRaw == nil }) {
+		err = nil // no route leads to an upstream line
+	}
+	switch {
+	case behind.MatchesHost:
+	case slices.ContainsFunc(behind.Dials, func(dial string) bool { return strings.HasPrefix(dial, "unix") }):
+		h.nextHost = new("localhost")
+	default:
+		h.nextHost = new("") // net/http then names the address that it dials
+	}
+	return err
+}
+
+// setNextHost gives the upstream its own Host: MCP servers refuse any other, to
+// guard against DNS rebinding.
+func (h *Handler) setNextHost(r *http.Request) {
+	if h.nextHost != nil {
+		r.Host, r.Header["X-Forwarded-Host"] = *h.nextHost, nil // nil keeps reverse_proxy from setting it
+	}
+}
+
+func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, sessions *front.Sessions, metrics *metrics) {
+	url, server := h.site.url+ep.path, h.access.server
+	observer := &observer{metrics: metrics, audit: ctx.Logger().Named("audit"), endpoint: url, ownsIdentity: server != nil}
+	cfg := gate.Config{
+		Policy: ep.policy, Upstream: up, CacheHints: ep.hints,
+		Observe: observer.ended, Logger: ctx.Slogger().With("endpoint", url),
+	}
+	var auth front.Authenticator = externalAuth{}
+	if server != nil {
+		auth, cfg.StepUp = bearerAuth{server, ep.path}, server.StepUp()
+		cfg.Challenge = func(c *policy.Caller, need policy.Level) (string, bool) {
+			return server.ScopeChallenge(ep.path, c, need)
+		}
+	}
+	ep.gate = gate.New(cfg)
+	ep.front = &front.Endpoint{
+		Path: ep.path, Gate: ep.gate, Auth: auth, PassAuthorization: server == nil,
+		Origins: h.site.origins, MaxBody: cmp.Or(h.MaxBody, front.DefaultMaxBody),
+		Sessions: sessions, Streams: &h.streams, Observer: observer,
+	}
+}

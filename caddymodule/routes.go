@@ -1,0 +1,110 @@
+package caddymodule
+
+import (
+	"encoding/json"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
+
+	"github.com/caddy-reach/caddy-reach/internal/topology"
+)
+
+// routeReader reads a server's routes while it is being provisioned: those
+// before the current one are modules by now, and the others are still JSON.
+type routeReader struct {
+	server *caddyhttp.Server
+	visit  func(*Handler) // optional
+	depth  int
+}
+
+// maxInvokeDepth ends the reading of named routes that invoke each other.
+const maxInvokeDepth = 32
+
+func checkRoutes(server *caddyhttp.Server, publicURL string) (topology.Behind, error) {
+	rr := routeReader{server: server}
+	chains := [][]topology.Route{rr.routes(server.Routes)}
+	if server.Errors != nil {
+		chains = append(chains, rr.routes(server.Errors.Routes))
+	}
+	return topology.Check(publicURL, chains...)
+}
+
+func (rr routeReader) routes(list caddyhttp.RouteList) []topology.Route {
+	routes := make([]topology.Route, len(list))
+	for i, route := range list {
+		r := &routes[i]
+		r.Group = route.Group
+		r.Hosts, r.Conditional = readMatchers(route)
+		for _, h := range route.Handlers {
+			r.Handlers = append(r.Handlers, rr.handler(h))
+		}
+		for _, raw := range route.HandlersRaw {
+			r.Handlers = append(r.Handlers, rr.handler(decodeHandler(raw)))
+		}
+	}
+	return routes
+}
+
+func readMatchers(route caddyhttp.Route) (hosts []string, other bool) {
+	for _, set := range route.MatcherSets {
+		for _, m := range set {
+			names, ok := m.(*caddyhttp.MatchHost)
+			if other = other || !ok; ok {
+				hosts = append(hosts, *names...)
+			}
+		}
+	}
+	for _, set := range route.MatcherSetsRaw {
+		for name, raw := range set {
+			var names []string
+			other = other || name != "host" || json.Unmarshal(raw, &names) != nil
+			hosts = append(hosts, names...)
+		}
+	}
+	return hosts, other
+}
+
+// decodeHandler returns the unprovisioned module for the handlers that matter
+// here, else nil. Caddy reports JSON that is wrong when it comes to it.
+func decodeHandler(raw json.RawMessage) caddyhttp.MiddlewareHandler {
+	var kind struct{ Handler string }
+	_ = json.Unmarshal(raw, &kind)
+	h := map[string]caddyhttp.MiddlewareHandler{
+		"mcp": new(Handler), "reverse_proxy": new(reverseproxy.Handler),
+		"subroute": new(caddyhttp.Subroute), "invoke": new(caddyhttp.Invoke),
+	}[kind.Handler]
+	if h != nil {
+		_ = json.Unmarshal(raw, h)
+	}
+	return h
+}
+
+func (rr routeReader) handler(module caddyhttp.MiddlewareHandler) topology.Handler {
+	switch h := module.(type) {
+	case *Handler:
+		if rr.visit != nil {
+			rr.visit(h)
+		}
+		return topology.Handler{Gate: h.PublicURL}
+	case *caddyhttp.Subroute:
+		return topology.Handler{Routes: rr.routes(h.Routes)}
+	case *caddyhttp.Invoke:
+		if named := rr.server.NamedRoutes[h.Name]; named != nil && rr.depth < maxInvokeDepth {
+			rr.depth++
+			return topology.Handler{Routes: rr.routes(caddyhttp.RouteList{*named})}
+		}
+	case *reverseproxy.Handler:
+		if h.Rewrite != nil && h.Rewrite.Method == "GET" {
+			break // forward_auth, which sends no body
+		}
+		dials := []string{"dynamic"}
+		if len(h.Upstreams) > 0 {
+			dials = nil
+		}
+		for _, u := range h.Upstreams {
+			dials = append(dials, u.Dial)
+		}
+		return topology.Handler{Dials: dials}
+	}
+	return topology.Handler{}
+}

@@ -1,0 +1,124 @@
+package caddymodule
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// Endpoint is one MCP server on the site.
+type Endpoint struct {
+	// Path is where it is served. A token is good for one endpoint only.
+	Path string `json:"path"`
+	// Aliases are other paths, which are rewritten to Path.
+	Aliases []string `json:"aliases,omitempty"`
+	// Serving adds to the handler's. Its upstream and ceilings replace the handler's.
+	Serving
+
+	source string
+}
+
+// Serving says what an endpoint serves, and to whom.
+type Serving struct {
+	// UpstreamRaw is the MCP server. Default: whatever handlers follow mcp.
+	UpstreamRaw json.RawMessage `json:"upstream,omitempty" caddy:"namespace=http.handlers.mcp.upstreams inline_key=kind"`
+
+	policy.Config
+
+	// CacheHints maps a cacheable method to the ttlMs of its results.
+	// Default: 5 minutes for tools/list, the upstream's own for the others.
+	CacheHints map[string]caddy.Duration `json:"cache_hints,omitempty"`
+}
+
+// with returns s as refined by an endpoint's own lines.
+func (s Serving) with(inner Serving) Serving {
+	s.Config = s.With(inner.Config)
+	if inner.UpstreamRaw != nil {
+		s.UpstreamRaw = inner.UpstreamRaw
+	}
+	hints := map[string]caddy.Duration{}
+	maps.Copy(hints, s.CacheHints)
+	maps.Copy(hints, inner.CacheHints)
+	s.CacheHints = hints
+	return s
+}
+
+func (s Serving) cacheHints() (map[string]time.Duration, error) {
+	hints := map[string]time.Duration{}
+	for method, ttl := range s.CacheHints {
+		if err := checkCacheHint(method, time.Duration(ttl)); err != nil {
+			return nil, err
+		}
+		hints[method] = time.Duration(ttl)
+	}
+	return hints, nil
+}
+
+func checkCacheHint(method string, ttl time.Duration) error {
+	switch {
+	case !toolsfilter.Cacheable(method):
+		return fmt.Errorf("cache_hints %s: only server/discover, tools/list, prompts/list, resources/list, resources/templates/list and resources/read are cacheable", method)
+	case ttl < 0:
+		return fmt.Errorf("cache_hints %s: the duration is negative; 0 says not to cache", method)
+	}
+	return nil
+}
+
+// resolver fills in the placeholders of a list of callers.
+type resolver func(entry string) (string, error)
+
+func fromEnvironment(entry string) (string, error) {
+	return caddy.NewReplacer().ReplaceOrErr(entry, false, true)
+}
+
+// standIn is the resolver while a Caddyfile is adapted, which may happen in
+// another environment than the one that runs it.
+func standIn(entry string) (string, error) {
+	if strings.Contains(entry, "{") {
+		return "owner", nil
+	}
+	return entry, nil
+}
+
+func (resolve resolver) all(entries []string) (resolved []string, err error) {
+	resolved = slices.Clone(entries) // nil, which means everyone, stays nil
+	for i := 0; i < len(entries) && err == nil; i++ {
+		resolved[i], err = resolve(entries[i])
+	}
+	return resolved, err
+}
+
+// compile returns the policy, with its lists of callers resolved.
+func (s Serving) compile(issuers []string, resolve resolver) (*policy.Policy, error) {
+	cfg := s.Config
+	var lists []*[]string
+	ceilings := func(rules []policy.CeilingRule) []policy.CeilingRule {
+		rules = slices.Clone(rules)
+		for i := range rules {
+			lists = append(lists, &rules[i].For)
+		}
+		return rules
+	}
+	cfg.Ceilings, cfg.Groups, cfg.Deny = ceilings(cfg.Ceilings), slices.Clone(cfg.Groups), slices.Clone(cfg.Deny)
+	for i := range cfg.Groups {
+		cfg.Groups[i].Ceilings = ceilings(cfg.Groups[i].Ceilings)
+	}
+	for i := range cfg.Deny {
+		lists = append(lists, &cfg.Deny[i].For)
+	}
+	for _, list := range lists {
+		var err error
+		if *list, err = resolve.all(*list); err != nil {
+			return nil, err
+		}
+	}
+	return policy.New(cfg, issuers...)
+}

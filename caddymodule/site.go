@@ -1,0 +1,121 @@
+package caddymodule
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+const defaultEndpoint = "/mcp"
+
+// reservedPaths are the authorization server's and the pages'.
+var reservedPaths = []string{"/authorize", "/token", "/register", "/revoke", "/callback", "/jwks.json", "/account", "/approve", "/status"}
+
+// site is a handler's config once it has been checked. Making one starts nothing.
+type site struct {
+	url       string
+	origins   front.Origins
+	public    front.Public
+	endpoints []*endpoint
+	paths     map[string]*endpoint // by every spelling of its path and aliases
+}
+
+type endpoint struct {
+	path    string
+	aliases []string
+	serving Serving
+	policy  *policy.Policy
+	hints   map[string]time.Duration
+
+	gate  *gate.Gate
+	front *front.Endpoint
+}
+
+// newSite checks everything that can be checked without starting anything.
+func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err error) {
+	s = &site{paths: map[string]*endpoint{}}
+	if s.url, err = oauthsrv.CanonicalIssuer(publicURL); err != nil {
+		return nil, err
+	}
+	u, _ := url.Parse(s.url)
+	if s.origins, err = front.ParseOrigins(append([]string{u.Hostname()}, h.Origins...)); err != nil {
+		return nil, err
+	}
+	if s.public, err = front.ParsePublic(h.Public); err != nil {
+		return nil, err
+	}
+	if h.MaxBody < 0 {
+		return nil, errors.New("max_body is negative")
+	}
+	configs := h.Endpoints
+	if len(configs) == 0 {
+		configs = []Endpoint{{Path: defaultEndpoint}}
+	}
+	// An endpoint's ceilings replace the top level's, which must be sound all the same.
+	if _, err = (Serving{Config: policy.Config{Ceilings: h.Ceilings}}).compile(h.issuers(), resolve); err != nil {
+		return nil, err
+	}
+	for _, cfg := range configs {
+		ep := &endpoint{serving: h.with(cfg.Serving)}
+		if err = s.add(ep, cfg); err != nil {
+			return nil, fmt.Errorf("%sendpoint %s: %w", cfg.source, cfg.Path, err)
+		}
+		if ep.policy, err = ep.serving.compile(h.issuers(), resolve); err != nil {
+			return nil, err
+		}
+		if ep.hints, err = ep.serving.cacheHints(); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (s *site) add(ep *endpoint, cfg Endpoint) error {
+	for i, written := range append([]string{cfg.Path}, cfg.Aliases...) {
+		path, err := front.CleanPath(written)
+		switch {
+		case err != nil:
+			return err
+		case s.paths[path] != nil:
+			return fmt.Errorf("%s is served twice: give each endpoint paths of its own", path)
+		case slices.Contains(reservedPaths, path) || strings.Contains(path+"/", "/.well-known/"):
+			return fmt.Errorf("%s belongs to the gate's own sign-in and pages: choose another path", path)
+		case slices.Contains(s.public, path):
+			return fmt.Errorf("%s is also a public path, but an endpoint always needs a token: drop it from `public`", path)
+		case i == 0:
+			ep.path = path
+		default:
+			ep.aliases = append(ep.aliases, path)
+		}
+		s.paths[path], s.paths[strings.TrimSuffix(path, "/")+"/"] = ep, ep
+	}
+	s.endpoints = append(s.endpoints, ep)
+	return nil
+}
+
+// isPublic reports whether a path may go to later handlers. Many routers ignore
+// case, so a public prefix must not let another spelling of an endpoint through.
+func (s *site) isPublic(path string) bool {
+	for served := range s.paths {
+		if strings.EqualFold(served, path) {
+			return false
+		}
+	}
+	return s.public.Has(path)
+}
+
+func (s *site) urls() []string {
+	urls := make([]string, len(s.endpoints))
+	for i, ep := range s.endpoints {
+		urls[i] = s.url + ep.path
+	}
+	return urls
+}

@@ -1,0 +1,85 @@
+package caddymodule
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
+)
+
+func init() { caddy.RegisterModule(new(HTTPUpstream)) }
+
+// Remote says where an upstream is, and what is sent to it.
+type Remote struct {
+	// URL is the server's whole URL, with its path.
+	URL string `json:"url"`
+	// Headers are added to each request.
+	Headers Headers `json:"headers,omitempty"`
+}
+
+// UnmarshalCaddyfile reads:
+//
+//	upstream [sse] <url> {
+//		header <name> <value>
+//	}
+func (r *Remote) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if !d.AllArgs(&r.URL) {
+		return usage(d, "upstream [sse] <url>` or `upstream exec <command> <args>...")
+	}
+	if !strings.Contains(r.URL, "{") {
+		if _, err := parseUpstreamURL(r.URL); err != nil {
+			return d.WrapErr(err)
+		}
+	}
+	return lines{"header": r.Headers.parseLine}.parseBlock(d, "upstream")
+}
+
+// parseUpstreamURL does not quote the URL in its errors, since it may hold a secret.
+func parseUpstreamURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	switch {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		return nil, errors.New("an upstream needs a whole URL with its path, such as http://localhost:3000/mcp")
+	case u.User != nil:
+		return nil, errors.New("an upstream's URL takes no user or password: send them with `header Authorization …`")
+	}
+	return u, nil
+}
+
+func (r *Remote) resolve() (*url.URL, *headerSet, error) {
+	text, err := resolveSetting(r.URL)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the URL: %w", err)
+	}
+	u, err := parseUpstreamURL(text)
+	if err != nil {
+		return nil, nil, err
+	}
+	headers, err := r.Headers.resolve()
+	return u, headers, err
+}
+
+// HTTPUpstream is an MCP server that speaks Streamable HTTP.
+type HTTPUpstream struct {
+	Remote
+	*remote.Server `json:"-"`
+}
+
+// CaddyModule returns the Caddy module information.
+func (*HTTPUpstream) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: upstreamNamespace + ".http", New: func() caddy.Module { return new(HTTPUpstream) }}
+}
+
+// Provision resolves the URL and headers.
+func (u *HTTPUpstream) Provision(caddy.Context) error {
+	target, headers, err := u.resolve()
+	if err == nil {
+		u.Server = remote.New(target, headers.apply)
+	}
+	return err
+}
