@@ -23,17 +23,14 @@ const (
 )
 
 // bearerAuth knows callers by the tokens and keys of the gate's own server.
-type bearerAuth struct {
-	server *oauthsrv.Server
-	path   string
-}
+type bearerAuth struct{ server *oauthsrv.Server }
 
-func (a bearerAuth) Authenticate(r *http.Request) (*policy.Caller, *wire.Error) {
+func (a bearerAuth) Authenticate(r *http.Request, path string) (*policy.Caller, *wire.Error) {
 	scheme, token, _ := strings.Cut(wire.Header(r.Header, "Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return nil, a.challenge("Sign in, or send an API key, as `Authorization: Bearer …`.", nil)
+		return nil, a.challenge(path, "Sign in, or send an API key, as `Authorization: Bearer …`.", nil)
 	}
-	caller, err := a.server.Authenticate(r.Context(), strings.TrimSpace(token), a.path)
+	caller, err := a.server.Authenticate(r.Context(), strings.TrimSpace(token), path)
 	switch {
 	case errors.Is(err, oauthsrv.ErrUnavailable):
 		// A 401 would make the client throw away a token that may be good.
@@ -42,15 +39,15 @@ func (a bearerAuth) Authenticate(r *http.Request) (*policy.Caller, *wire.Error) 
 			Message: "The gate cannot check tokens at the moment. Keep yours, and try again shortly.",
 		}
 	case err != nil:
-		return nil, a.challenge("The token is refused: "+err.Error()+".", err)
+		return nil, a.challenge(path, "The token is refused: "+err.Error()+".", err)
 	}
 	return caller, nil
 }
 
-func (a bearerAuth) challenge(message string, cause error) *wire.Error {
+func (a bearerAuth) challenge(path, message string, cause error) *wire.Error {
 	return &wire.Error{
 		Status: http.StatusUnauthorized, Code: wire.CodeRefused, Message: message,
-		Header: http.Header{"Www-Authenticate": {a.server.Challenge(a.path, cause)}},
+		Header: http.Header{"Www-Authenticate": {a.server.Challenge(path, cause)}},
 	}
 }
 
@@ -59,7 +56,7 @@ type externalAuth struct{}
 
 var anonymous = &policy.Caller{ID: "anonymous", Token: policy.CeilingDelete}
 
-func (externalAuth) Authenticate(r *http.Request) (*policy.Caller, *wire.Error) {
+func (externalAuth) Authenticate(r *http.Request, _ string) (*policy.Caller, *wire.Error) {
 	repl := replacer(r)
 	if id, _ := repl.GetString(userID); id != "" {
 		c := &policy.Caller{ID: "user:" + id, Subject: id, Token: policy.CeilingDelete}

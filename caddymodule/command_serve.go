@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 
@@ -16,6 +17,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -29,7 +31,7 @@ type serveFlags struct {
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		Use:   "serve [--listen ADDR] [--ceiling LEVEL] --to URL",
+		Use:   "serve [--listen ADDR] [--ceiling LEVEL] (--to URL | -- COMMAND [ARG...])",
 		Short: "Runs the gate with no config file",
 		Long: `Runs the gate in front of one MCP server, with sign-in by the owner's passphrase.
 It prints the URL to connect to, and what to paste into common clients.`,
@@ -61,9 +63,11 @@ func (f *serveFlags) start(out io.Writer, args []string) error {
 	}
 	h := &Handler{PublicURL: cmp.Or(f.url, "http://"+net.JoinHostPort(host, port))}
 	h.Ceilings = []policy.CeilingRule{{Ceiling: ceiling}}
-	if h.UpstreamRaw, err = f.upstream(args); err != nil {
+	module, err := f.module(args)
+	if err != nil {
 		return err
 	}
+	h.UpstreamRaw = upstreamJSON(module)
 	if h.site, err = h.check(); err != nil {
 		return err
 	}
@@ -71,7 +75,27 @@ func (f *serveFlags) start(out io.Writer, args []string) error {
 	if err := caddy.Run(standalone(f.listen, h)); err != nil {
 		return err
 	}
+	if len(args) > 0 {
+		// A command that cannot run is best heard of now, and not from a client.
+		if err := tryUpstream(h); err != nil {
+			return errors.Join(err, caddy.Stop())
+		}
+	}
 	return printConnect(out, h, ceiling)
+}
+
+// tryUpstream lists the tools through the upstream that the running config shares with h.
+func tryUpstream(h *Handler) error {
+	ctx, cancel := caddy.NewContext(caddy.ActiveContext())
+	defer cancel()
+	ep := h.site.endpoints[0]
+	up, err := h.loadUpstream(ctx, ep)
+	if err != nil {
+		return err
+	}
+	g := gate.New(gate.Config{Policy: ep.policy, Upstream: up, Logger: slog.New(slog.DiscardHandler)})
+	_, err = g.Survey(ctx, &policy.Caller{ID: "owner", Kind: policy.Owner})
+	return err
 }
 
 // standalone returns the config of a Caddy that serves only h.
@@ -111,27 +135,4 @@ Connect a client, and give the passphrase when its browser window opens:
 
 `, h.site.urls()[0], passphrase, ceiling)
 	return err
-}
-
-// target is the upstream that a command is given on its command line.
-type target struct{ to string }
-
-func (t *target) addTo(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&t.to, "to", "", "URL of the MCP server, such as http://localhost:3000/mcp")
-}
-
-// upstream returns the JSON of the upstream. args are the command's arguments.
-func (t *target) upstream(args []string) (json.RawMessage, error) {
-	if t.to == "" || len(args) > 0 {
-		return nil, errors.New("name the MCP server with --to URL")
-	}
-	u, err := parseUpstreamURL(t.to)
-	if err != nil {
-		return nil, fmt.Errorf("--to: %w", err)
-	}
-	to := t.to
-	if u.Path == "" {
-		to = u.JoinPath(defaultEndpoint).String()
-	}
-	return upstreamJSON(&HTTPUpstream{Remote: Remote{URL: to}}), nil
 }

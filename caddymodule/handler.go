@@ -63,14 +63,14 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 
 // ServeHTTP answers every request to the site.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	switch ep := h.site.paths[r.URL.Path]; {
+	switch path, ep := r.URL.Path, h.site.paths[r.URL.Path]; {
 	case ep != nil:
 		// A query could change which tools the upstream has, behind the gate's back.
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
-		ep.front.Serve(withNext(w, r, next), w, r)
-	case h.access.server != nil && h.access.server.Handles(r.URL.Path):
+		ep.front.Serve(withNext(w, r, next), w, r, path)
+	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):
 		h.access.server.ServeHTTP(w, r)
-	case h.site.isPublic(r.URL.Path):
+	case h.site.isPublic(path):
 		if r = front.Defuse(w, r); r != nil {
 			h.setNextHost(r)
 			return next.ServeHTTP(w, r)

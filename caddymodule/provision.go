@@ -14,7 +14,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
-	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // check resolves the config's placeholders and checks it.
@@ -96,10 +95,7 @@ func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, s
 	}
 	var auth front.Authenticator = externalAuth{}
 	if server != nil {
-		auth, cfg.StepUp = bearerAuth{server, ep.path}, server.StepUp()
-		cfg.Challenge = func(c *policy.Caller, need policy.Level) (string, bool) {
-			return server.ScopeChallenge(ep.path, c, need)
-		}
+		auth, cfg.StepUp, cfg.Challenge = bearerAuth{server}, server.StepUp(), server.ScopeChallenge
 	}
 	ep.gate = gate.New(cfg)
 	ep.front = &front.Endpoint{

@@ -112,6 +112,13 @@ func (s *site) isPublic(path string) bool {
 	return s.public.Has(path)
 }
 
+// isPublicWellKnown reports whether the operator has named a well-known path,
+// such as security.txt, that the authorization server would answer with 404.
+func (s *site) isPublicWellKnown(path string) bool {
+	return slices.Contains(s.public, path) && strings.Contains(path, "/.well-known/") &&
+		!strings.Contains(path, "/oauth-") && !strings.Contains(path, "/openid-")
+}
+
 func (s *site) urls() []string {
 	urls := make([]string, len(s.endpoints))
 	for i, ep := range s.endpoints {

@@ -3,16 +3,22 @@ package caddymodule
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/url"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
 )
 
-func init() { caddy.RegisterModule(new(HTTPUpstream)) }
+func init() {
+	caddy.RegisterModule(new(HTTPUpstream))
+	caddy.RegisterModule(new(SSEUpstream))
+}
 
 // Remote says where an upstream is, and what is sent to it.
 type Remote struct {
@@ -64,10 +70,21 @@ func (r *Remote) resolve() (*url.URL, *headerSet, error) {
 	return u, headers, err
 }
 
-// HTTPUpstream is an MCP server that speaks Streamable HTTP.
+// connect provisions the upstream that open makes of the server.
+func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*remote.Server) *bridge.Bridge) error {
+	target, headers, err := r.resolve()
+	if err != nil {
+		return err
+	}
+	return c.open(ctx, fmt.Sprintf("%q %q", target, *headers), func(func() *slog.Logger) *bridge.Bridge {
+		return open(remote.New(target, headers.apply))
+	})
+}
+
+// HTTPUpstream is an MCP server that speaks Streamable HTTP, in either era.
 type HTTPUpstream struct {
 	Remote
-	*remote.Server `json:"-"`
+	connection
 }
 
 // CaddyModule returns the Caddy module information.
@@ -75,11 +92,23 @@ func (*HTTPUpstream) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: upstreamNamespace + ".http", New: func() caddy.Module { return new(HTTPUpstream) }}
 }
 
-// Provision resolves the URL and headers.
-func (u *HTTPUpstream) Provision(caddy.Context) error {
-	target, headers, err := u.resolve()
-	if err == nil {
-		u.Server = remote.New(target, headers.apply)
-	}
-	return err
+// Provision resolves the URL and headers. It does not connect.
+func (u *HTTPUpstream) Provision(ctx caddy.Context) error {
+	return u.connect(ctx, &u.connection, bridge.Over)
+}
+
+// SSEUpstream is an MCP server that speaks only the deprecated HTTP+SSE transport.
+type SSEUpstream struct {
+	Remote
+	connection
+}
+
+// CaddyModule returns the Caddy module information.
+func (*SSEUpstream) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: upstreamNamespace + ".sse", New: func() caddy.Module { return new(SSEUpstream) }}
+}
+
+// Provision resolves the URL and headers. It does not connect.
+func (u *SSEUpstream) Provision(ctx caddy.Context) error {
+	return u.connect(ctx, &u.connection, func(s *remote.Server) *bridge.Bridge { return bridge.Across(link.SSE(s)) })
 }

@@ -23,9 +23,10 @@ const DefaultMaxBody = 16 << 20
 
 // Authenticator says who makes a request.
 type Authenticator interface {
-	// Authenticate returns the caller, or the refusal. It is asked again while a
-	// stream stays open, so it must be cheap, and must not change the request.
-	Authenticate(r *http.Request) (*policy.Caller, *wire.Error)
+	// Authenticate returns the caller, or the refusal. path is the endpoint's as
+	// the client spelled it. It is asked again while a stream stays open, so it
+	// must be cheap, and must not change the request.
+	Authenticate(r *http.Request, path string) (*policy.Caller, *wire.Error)
 }
 
 // Observer is told what happens at an endpoint.
@@ -52,14 +53,15 @@ type Endpoint struct {
 	PassAuthorization bool
 }
 
-// Serve answers a request. ctx is the request's, or derives from it.
-func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Request) {
+// Serve answers a request for path, which is the endpoint's or an alias. ctx is
+// the request's, or derives from it.
+func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, path string) {
 	x := &struct {
 		upstream.Request
 		response
 	}{}
 	req, out := &x.Request, &x.response
-	*out = response{w: w, endpoint: e, req: req}
+	req.Path, *out = path, response{w: w, endpoint: e, req: req}
 	refusal := e.Origins.check(w.Header(), r)
 	if refusal == nil && r.Method == http.MethodOptions {
 		preflight(w, r)
@@ -79,7 +81,7 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 	if req.Listens() {
 		var done func()
 		ctx, done = e.Streams.watch(ctx, func() bool {
-			_, refusal := e.Auth.Authenticate(r)
+			_, refusal := e.Auth.Authenticate(r, req.Path)
 			return refusal == nil
 		})
 		defer done()
@@ -89,7 +91,7 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 
 // read fills in req from an HTTP request, or refuses it.
 func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Request) (refusal *wire.Error) {
-	if req.Caller, refusal = e.Auth.Authenticate(r); refusal != nil {
+	if req.Caller, refusal = e.Auth.Authenticate(r, req.Path); refusal != nil {
 		return refusal
 	}
 	e.Observer.Identified(r, req.Caller)

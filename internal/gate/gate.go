@@ -32,7 +32,7 @@ type Config struct {
 	// Challenge returns the WWW-Authenticate value that asks a caller to come
 	// back with a token for a level, or "" if that cannot help. inResult says
 	// that the client looks for it in a tool result. Optional.
-	Challenge func(c *policy.Caller, need policy.Level) (challenge string, inResult bool)
+	Challenge func(path string, c *policy.Caller, need policy.Level) (challenge string, inResult bool)
 	// Observe is told of every request once it has ended. Optional.
 	Observe func(*Record)
 	Logger  *slog.Logger

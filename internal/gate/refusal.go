@@ -31,7 +31,7 @@ func (g *Gate) refusal(req *upstream.Request) error {
 	if d.Verdict != policy.AboveToken || g.Challenge == nil {
 		return refusal
 	}
-	switch challenge, inResult := g.Challenge(req.Caller, d.Level); {
+	switch challenge, inResult := g.Challenge(req.Path, req.Caller, d.Level); {
 	case challenge == "":
 	case inResult && refusal.Result != nil:
 		refusal.Result = rawjson.SetIn(refusal.Result, []string{"_meta"}, rawjson.M("mcp/www_authenticate", rawjson.Array(rawjson.Quote(challenge))))

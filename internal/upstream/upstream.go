@@ -68,6 +68,8 @@ type Request struct {
 	Message *wire.Message
 	Caller  *policy.Caller
 
+	// Path is the endpoint's path as the client spelled it.
+	Path string
 	// Version is the protocol revision that the client names, if it names one.
 	Version string
 	// Session is the upstream's id for the session.

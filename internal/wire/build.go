@@ -124,3 +124,11 @@ func ToolResult(modern bool, members ...rawjson.Member) []byte {
 func WithSubscription(notification, id []byte) []byte {
 	return rawjson.SetIn(notification, []string{"params", "_meta"}, rawjson.M(MetaSubscription, id))
 }
+
+// Self is how the gate introduces itself, where it has nobody else to introduce.
+var Self = []byte(`{"name":"caddy-reach","version":"1"}`)
+
+// InitializeParams returns the params of initialize.
+func InitializeParams(version string, capabilities, clientInfo []byte) []byte {
+	return rawjson.Object(rawjson.M("protocolVersion", rawjson.Quote(version)), rawjson.M("capabilities", capabilities), rawjson.M("clientInfo", clientInfo))
+}

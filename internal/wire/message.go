@@ -42,6 +42,7 @@ const (
 	Listen       = "subscriptions/listen"
 	Acknowledged = "notifications/subscriptions/acknowledged"
 	Initialize   = "initialize"
+	Initialized  = "notifications/initialized"
 	Discover     = "server/discover"
 	Cancelled    = "notifications/cancelled"
 )

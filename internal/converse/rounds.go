@@ -1,0 +1,201 @@
+package converse
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+)
+
+// maxParked bounds the jobs that wait for modern clients.
+const maxParked = 10_000
+
+// conversation is a job that may span several requests of a modern client.
+type conversation struct {
+	first  *upstream.Request
+	cancel context.CancelFunc
+	asked  chan struct{} // holds one
+	done   chan struct{}
+	answer // the job's, once done is closed
+	expiry *time.Timer
+
+	mu    sync.Mutex
+	line  *line // nil between requests
+	open  map[string]*question
+	count int
+	ended bool
+}
+
+func (c *conversation) Notify(message []byte) error {
+	c.mu.Lock()
+	l := c.line
+	c.mu.Unlock()
+	if l != nil {
+		_ = l.Notify(message) // if the client has left, its request's context says so
+	}
+	return nil
+}
+
+func (c *conversation) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
+	if !CanAnswer(c.first.Message.Capabilities, method) {
+		return nil, Unaskable(method)
+	}
+	q := newQuestion(c.first, method, params)
+	c.mu.Lock()
+	if c.ended {
+		c.mu.Unlock()
+		return nil, ErrGone
+	}
+	c.count++
+	key := "q" + strconv.Itoa(c.count)
+	c.open[key] = q
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.open, key)
+	}()
+	select {
+	case c.asked <- struct{}{}:
+	default:
+	}
+	return q.wait(ctx)
+}
+
+func (d *Desk) begin(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
+	jobCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	l := &line{req: req, sink: sink}
+	c := &conversation{
+		first: req, cancel: cancel, line: l, open: map[string]*question{},
+		asked: make(chan struct{}, 1), done: make(chan struct{}),
+	}
+	go func() {
+		defer close(c.done)
+		c.result, c.err = job(jobCtx, c)
+	}()
+	return d.attend(ctx, c, l)
+}
+
+// attend serves one request of a conversation: until the job ends or has questions.
+func (d *Desk) attend(ctx context.Context, c *conversation, l *line) error {
+	for {
+		if questions := c.unanswered(); questions != nil {
+			return l.finish(d.park(c, questions))
+		}
+		select {
+		case <-c.asked:
+		case <-c.done:
+			c.end(ErrGone)
+			return l.finish(c.result, c.err)
+		case <-ctx.Done():
+			c.end(ErrGone)
+			return l.finish(nil, ctx.Err())
+		}
+	}
+}
+
+// unanswered returns the inputRequests of the next round, or nil.
+func (c *conversation) unanswered() []byte {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.open) == 0 {
+		return nil
+	}
+	var requests []rawjson.Member
+	for _, key := range slices.Sorted(maps.Keys(c.open)) {
+		q := c.open[key]
+		requests = append(requests, rawjson.M(key, rawjson.Object(rawjson.M("method", rawjson.Quote(q.method)), rawjson.M("params", q.params))))
+	}
+	c.line = nil
+	return rawjson.Object(requests...)
+}
+
+// end stops the job, and fails the questions that are still open.
+func (c *conversation) end(why error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ended = true
+	for key, q := range c.open {
+		q.answer <- answer{err: why}
+		delete(c.open, key)
+	}
+	c.cancel()
+}
+
+func (d *Desk) statePrefix() string { return "reach:" + d.Name + ":" }
+
+func (d *Desk) park(c *conversation, questions []byte) ([]byte, error) {
+	state := d.statePrefix() + rand.Text()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.parked) >= maxParked {
+		c.end(ErrUnanswered)
+		return nil, wire.Errorf(http.StatusOK, wire.CodeRefused, "The request was stopped halfway: the limit of %d requests that wait for input is reached.", maxParked)
+	}
+	if d.parked == nil {
+		d.parked = map[string]*conversation{}
+	}
+	d.parked[state] = c
+	c.expiry = time.AfterFunc(Patience, func() {
+		if d.unpark(state, c.first) != nil {
+			c.end(ErrUnanswered)
+		}
+	})
+	return rawjson.Object(
+		rawjson.M("resultType", []byte(`"input_required"`)),
+		rawjson.M("inputRequests", questions),
+		rawjson.M("requestState", rawjson.Quote(state)),
+	), nil
+}
+
+// unpark returns a conversation once, and only for the request that began it.
+func (d *Desk) unpark(state string, req *upstream.Request) *conversation {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	c := d.parked[state]
+	if c == nil || c.first.Caller.ID != req.Caller.ID || c.first.Method() != req.Method() || c.first.Message.Name != req.Message.Name {
+		return nil
+	}
+	delete(d.parked, state)
+	c.expiry.Stop()
+	return c
+}
+
+// Resumes reports whether a request carries state that this desk handed out.
+func (d *Desk) Resumes(req *upstream.Request) bool {
+	if req.Message == nil {
+		return false
+	}
+	state, _ := rawjson.String(req.Message.RequestState)
+	return state != "" && strings.HasPrefix(state, d.statePrefix())
+}
+
+func (d *Desk) resume(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	l := &line{req: req, sink: sink}
+	state, _ := rawjson.String(req.Message.RequestState)
+	c := d.unpark(state, req)
+	if c == nil {
+		return l.finish(nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
+			"The request that waited for this input is gone: it was already resumed, waited over %v, or was in a gate that has restarted or in another replica. "+
+				"Part of it may have been carried out, so check before you repeat it.", Patience))
+	}
+	c.mu.Lock()
+	c.line = l
+	for key, q := range c.open {
+		if result := rawjson.Get(req.Message.InputResponses, key); result != nil {
+			q.answer <- answer{result: result}
+			delete(c.open, key)
+		}
+	}
+	c.mu.Unlock()
+	return d.attend(ctx, c, l)
+}

@@ -1,0 +1,165 @@
+// Package bridge lets clients of either protocol era use a server of either.
+// Where the two agree, it stays out of the way.
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// eraLasts is how long a server's era is taken on trust: one may be upgraded in place.
+const eraLasts = time.Minute
+
+// Bridge is an Upstream for both eras.
+type Bridge struct {
+	// The server, as it takes each era's requests if it speaks that era.
+	modern, legacy upstream.Upstream
+	// down serves clients from an older server, and up from a modern one.
+	down, up *facade.Server
+	links    *link.Pool
+	// oneEra uses a server that speaks both in the modern era only.
+	oneEra  bool
+	release func()
+
+	era     atomic.Pointer[era]
+	probing chan struct{} // held by the request that probes
+}
+
+type era struct {
+	modern bool
+	// only is true once the server has refused initialize.
+	only  bool
+	until time.Time
+}
+
+func newBridge(modern upstream.Upstream, links *link.Pool) *Bridge {
+	b := &Bridge{modern: modern, links: links, probing: make(chan struct{}, 1), release: func() {}}
+	b.down, b.up = facade.New("s", links), facade.New("m", modernServer{modern})
+	return b
+}
+
+// Over returns the bridge to a Streamable HTTP server.
+func Over(server *remote.Server) *Bridge {
+	b := newBridge(server, link.NewPool(link.Streamable(server)))
+	b.legacy, b.release = server, server.Close
+	return b
+}
+
+// Across returns the bridge to a server at the end of long-lived connections.
+func Across(kind link.Kind) *Bridge {
+	links := link.NewPool(kind)
+	b := newBridge(links, links)
+	b.legacy, b.oneEra = b.down, kind.Shared
+	return b
+}
+
+// ToolChanges implements upstream.Watcher.
+func (b *Bridge) ToolChanges() uint64 { return b.links.ToolChanges() }
+
+// Close lets go of the server. Requests in progress finish.
+func (b *Bridge) Close() {
+	b.down.Close()
+	b.up.Close()
+	b.links.Close()
+	b.release()
+}
+
+// Send implements upstream.Upstream.
+func (b *Bridge) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	via, err := b.route(ctx, req)
+	if err == nil {
+		err = via.Send(ctx, req, sink)
+	}
+	if _, gone := errors.AsType[*retrypolicy.Failure](err); gone && ctx.Err() == nil {
+		b.era.Store(nil) // what comes back up may be another version
+	}
+	return err
+}
+
+func (b *Bridge) route(ctx context.Context, req *upstream.Request) (upstream.Upstream, error) {
+	switch known := b.era.Load(); {
+	case req.Stateless():
+		e, err := b.probe(ctx, req)
+		if e.modern {
+			return b.modern, nil
+		}
+		return b.down, err
+	case req.Method() == wire.Initialize && !b.oneEra:
+		return initializer{b}, nil
+	case b.up.Owns(req.Session), req.Session == "" && known != nil && known.only:
+		return b.up, nil
+	case req.Session == "" && b.oneEra, req.Method() == wire.Initialize:
+		e, err := b.probe(ctx, req)
+		if e.modern {
+			return b.up, nil
+		}
+		return b.legacy, err
+	}
+	return b.legacy, nil
+}
+
+// probe returns the server's era, and asks for it if that is not known.
+func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) {
+	if e := b.era.Load(); e != nil && time.Now().Before(e.until) {
+		return *e, nil
+	}
+	select {
+	case b.probing <- struct{}{}:
+		defer func() { <-b.probing }()
+	case <-ctx.Done():
+		return era{}, ctx.Err()
+	}
+	old := b.era.Load()
+	if old != nil && time.Now().Before(old.until) {
+		return *old, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
+	defer cancel()
+	result, err := modernServer{b.modern}.ask(ctx, &facade.Peer{Request: req}, wire.Discover)
+	modern, err := link.IsModern(result, err)
+	if err != nil {
+		return era{}, link.NotSent(err)
+	}
+	e := era{modern: modern, only: modern && old != nil && old.only, until: time.Now().Add(eraLasts)}
+	b.era.Store(&e)
+	return e, nil
+}
+
+// initializer offers initialize to the server, and steps in only if a modern one refuses it.
+type initializer struct{ *Bridge }
+
+func (b initializer) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	if e := b.era.Load(); e != nil && e.only && time.Now().Before(e.until) {
+		return b.up.Send(ctx, req, sink)
+	}
+	var head upstream.Head
+	var response []byte
+	err := upstream.Ask(ctx, b.legacy, req, nil, func(h upstream.Head, r []byte) error {
+		head, response = h, bytes.Clone(r)
+		return nil
+	})
+	if err == nil {
+		return upstream.Answer(sink, head, response)
+	}
+	if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Status >= http.StatusInternalServerError {
+		return err
+	}
+	e, _ := b.probe(ctx, req)
+	if !e.modern {
+		return err
+	}
+	e.only = true
+	b.era.Store(&e)
+	return b.up.Send(ctx, req, sink)
+}

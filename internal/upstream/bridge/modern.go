@@ -1,0 +1,117 @@
+package bridge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+)
+
+// modernServer is the backend that serves older clients from a modern server.
+type modernServer struct{ server upstream.Upstream }
+
+// request returns a modern request on the peer's behalf.
+func (modernServer) request(p *facade.Peer, method string, params []byte) (*upstream.Request, error) {
+	capabilities, info := p.Introduction()
+	meta := wire.Meta(rawjson.Get(params, "_meta"), wire.Modern, rawjson.Set(capabilities, rawjson.M("tasks", nil)), info)
+	// An older client gets log messages unless it says otherwise.
+	meta = rawjson.Set(meta, rawjson.M(wire.MetaLogLevel, rawjson.Quote(cmp.Or(p.LogLevel, "info"))))
+	req, err := p.Derive(method, rawjson.Set(params, rawjson.M("_meta", meta)))
+	if err == nil {
+		req.Version, req.Session = wire.Modern, ""
+	}
+	return req, err
+}
+
+func (m modernServer) ask(ctx context.Context, p *facade.Peer, method string) (result []byte, err error) {
+	req, err := m.request(p, method, nil)
+	if err != nil {
+		return nil, err
+	}
+	err = upstream.Ask(ctx, m.server, req, nil, func(_ upstream.Head, response []byte) error {
+		result = bytes.Clone(rawjson.Get(response, "result"))
+		return nil
+	})
+	return result, err
+}
+
+func (m modernServer) Describe(ctx context.Context, p *facade.Peer) ([]byte, error) {
+	discovered, err := m.ask(ctx, p, wire.Discover)
+	if err != nil {
+		return nil, err
+	}
+	// Modern servers need not name themselves, and older clients need a name.
+	_, info := facade.Profile{Info: rawjson.Get(discovered, "_meta", wire.MetaServerInfo)}.Introduction()
+	return rawjson.Set(discovered, rawjson.M("serverInfo", info), rawjson.M("supportedVersions", nil),
+		rawjson.M("resultType", nil), rawjson.M("ttlMs", nil), rawjson.M("cacheScope", nil)), nil
+}
+
+func (m modernServer) Call(ctx context.Context, p *facade.Peer, client converse.Client) ([]byte, error) {
+	if p.Method() == "logging/setLevel" {
+		return []byte("{}"), nil // each request names the level
+	}
+	req, err := m.request(p, p.Method(), p.Message.Params)
+	if err != nil {
+		return nil, err
+	}
+	result, err := converse.Call(ctx, m.server, req, client)
+	switch {
+	case err != nil:
+		return nil, err
+	case p.Method() == wire.ToolsList:
+		result = withObjectOutputs(result)
+	case p.Method() == wire.ToolsCall:
+		// Older clients refuse structured content that is not an object. The text has it too.
+		if structured := rawjson.Get(result, "structuredContent"); structured != nil && structured[0] != '{' {
+			result = rawjson.Set(result, rawjson.M("structuredContent", nil))
+		}
+	}
+	return rawjson.Set(result, rawjson.M("resultType", nil)), nil
+}
+
+// withObjectOutputs drops each outputSchema that is not an object's: an older
+// client would refuse the whole list for one.
+func withObjectOutputs(result []byte) []byte {
+	if !bytes.Contains(result, []byte("outputSchema")) {
+		return result
+	}
+	tools := rawjson.Elements(rawjson.Get(result, "tools"))
+	for i, tool := range tools {
+		if schema := rawjson.Get(tool, "outputSchema"); schema != nil && rawjson.Text(schema, "type") != "object" {
+			tools[i] = rawjson.Set(tool, rawjson.M("outputSchema", nil))
+		}
+	}
+	return rawjson.Set(result, rawjson.M("tools", rawjson.Array(tools...)))
+}
+
+func (m modernServer) Listen(ctx context.Context, p *facade.Peer, interest facade.Interest, client converse.Client, ready func()) error {
+	req, err := m.request(p, wire.Listen, rawjson.Object(rawjson.M("notifications", interest.Filter())))
+	if err != nil {
+		return err
+	}
+	var granted []byte
+	err = upstream.Ask(ctx, m.server, req, func(message []byte, facts *wire.Facts) error {
+		if facts.Method != wire.Acknowledged {
+			return client.Notify(wire.WithSubscription(message, nil))
+		}
+		granted = bytes.Clone(rawjson.Get(message, "params", "notifications"))
+		ready()
+		return nil
+	}, func(upstream.Head, []byte) error { return nil })
+	refusal, _ := errors.AsType[*wire.Error](err)
+	if err == nil && len(rawjson.Members(granted)) == 0 || refusal != nil && refusal.Code == wire.CodeMethodNotFound && interest.Rest {
+		// The server has nothing to tell. Ending the stream would only bring the client back.
+		ready()
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	return err
+}
+
+func (modernServer) End(*facade.Peer) {}

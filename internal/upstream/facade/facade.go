@@ -1,0 +1,95 @@
+package facade
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/lease"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+)
+
+// Server is the Upstream that a backend makes.
+type Server struct {
+	backend  Backend
+	name     string
+	desk     converse.Desk
+	sessions lease.Pool[sessionKey, *session]
+}
+
+// New returns a server. name marks its session ids and request states, so two
+// servers behind one endpoint need different ones.
+func New(name string, backend Backend) *Server {
+	s := &Server{backend: backend, name: name, desk: converse.Desk{Name: name}}
+	s.sessions = lease.Pool[sessionKey, *session]{
+		New: newSession, Drop: (*session).end,
+		Max: 100_000, MaxPerOwner: 20_000, Idle: 10 * time.Minute,
+	}
+	return s
+}
+
+// Send implements upstream.Upstream.
+func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	switch {
+	case req.Op == upstream.Post && req.Message.Method == "":
+		s.desk.Deliver(req) // a late response has nowhere to go, and that is no fault of the client's
+		return upstream.Answer(sink, converse.Accepted, nil)
+	case req.Stateless():
+		return s.serveModern(ctx, req, sink)
+	}
+	return s.serveLegacy(ctx, req, sink)
+}
+
+// Close ends the subscriptions of idle sessions.
+func (s *Server) Close() { s.sessions.Close() }
+
+// call is the job that hands a request to the backend.
+func (s *Server) call(p *Peer) converse.Job {
+	return func(ctx context.Context, client converse.Client) ([]byte, error) {
+		return s.backend.Call(ctx, p, tactful{client, p.Capabilities, func() int { return leastSeverity(p.LogLevel, p.Modern()) }})
+	}
+}
+
+// leastSeverity is that of the log messages which a client gets. A modern one
+// gets none unless it asks.
+func leastSeverity(level string, modern bool) int {
+	if level == "" && modern {
+		return len(logLevels)
+	}
+	return Severity(level)
+}
+
+// tactful keeps from a client the log messages and questions that it has not asked for.
+type tactful struct {
+	converse.Client
+	capabilities []byte
+	least        func() int
+}
+
+func (f tactful) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
+	if !converse.CanAnswer(f.capabilities, method) {
+		return nil, converse.Unaskable(method)
+	}
+	return f.Client.Ask(ctx, method, params)
+}
+
+func (f tactful) Notify(message []byte) error {
+	if rawjson.Text(message, "method") == "notifications/message" && Severity(rawjson.Text(message, "params", "level")) < f.least() {
+		return nil
+	}
+	return f.Client.Notify(message)
+}
+
+// MethodNotFound is the answer to a method that a server does not have.
+func MethodNotFound(req *upstream.Request) *wire.Error {
+	return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Method not found: %s.", req.Method())
+}
+
+func invalidParams(message string) *wire.Error {
+	return &wire.Error{Status: http.StatusBadRequest, Code: wire.CodeInvalidParams, Message: message}
+}
+
+var empty = []byte("{}")

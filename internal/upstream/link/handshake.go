@@ -1,0 +1,130 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+const (
+	// startTimeout leaves time to report a server that hangs within the retry budget.
+	startTimeout = 25 * time.Second
+	// probeGrace is how long server/discover may lag behind a ping sent after it.
+	probeGrace = time.Second
+)
+
+// errNotModern is a link's answer to modern requests when its server is older.
+var errNotModern = wire.Errorf(http.StatusOK, wire.CodeMethodNotFound, "The server does not speak %s.", wire.Modern)
+
+// open connects, and then makes sure of the server with greet.
+func open(ctx context.Context, kind *Kind, toolChanges *atomic.Uint64, req *upstream.Request, greet func(context.Context, *link) error) (*link, error) {
+	l := &link{
+		kind: kind, toolChanges: toolChanges, first: req.Carrying(new(wire.Message)),
+		exchanges: map[uint64]*exchange{}, questions: map[string]context.CancelFunc{}, uris: map[string]int{},
+	}
+	l.logLevel.Store(math.MaxInt32)
+	// Other requests may be waiting for this link, so it does not end with the first.
+	ctx = context.WithoutCancel(ctx)
+	l.ctx, l.stop = context.WithCancelCause(ctx)
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	l.transport = kind.New(l.ctx, l)
+	err := l.transport.Open(ctx, l.first)
+	if err == nil {
+		err = greet(ctx, l)
+	}
+	if err == nil {
+		return l, nil
+	}
+	if ctx.Err() != nil {
+		err = l.fault(fmt.Sprintf("did not answer within %v of its start", startTimeout))
+	}
+	l.close()
+	return nil, NotSent(err)
+}
+
+// initialize returns the greeting of an older server, as from a client with that profile.
+func initialize(profile facade.Profile) func(context.Context, *link) error {
+	return func(ctx context.Context, l *link) (err error) {
+		capabilities, info := profile.Introduction()
+		l.described, err = l.call(ctx, l.first, wire.Initialize, wire.InitializeParams(profile.Revision, capabilities, info), nil)
+		if err != nil {
+			return err
+		}
+		if t, ok := l.transport.(versioned); ok {
+			t.agreed(rawjson.Text(l.described, "protocolVersion"))
+		}
+		if err = l.post(wire.Initialized, wire.Request(nil, wire.Initialized, nil)); err != nil {
+			return err
+		}
+		if l.kind.Local && converse.CanAnswer(capabilities, "roots/list") {
+			// Many ask for roots at once. That must not be taken for a call's question; see ask.
+			_ = l.aside("ping")
+		}
+		return nil
+	}
+}
+
+// versioned is a Transport that must be told the revision that was agreed.
+type versioned interface{ agreed(version string) }
+
+// discover is the greeting of a server that may be modern. An older one refuses
+// it, exits, or ignores it. A ping tells the last from a server that is slow to start.
+func discover(ctx context.Context, l *link) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	ping := time.AfterFunc(probeGrace, func() {
+		if _, err := l.call(ctx, l.first, "ping", nil, nil); err == nil {
+			time.AfterFunc(probeGrace, func() { cancel(errNotModern) })
+		}
+	})
+	defer ping.Stop()
+	capabilities, info := facade.Profile{}.Introduction()
+	params := rawjson.Object(rawjson.M("_meta", wire.Meta(nil, wire.Modern, capabilities, info)))
+	result, err := l.call(ctx, l.first, wire.Discover, params, nil)
+	_, exited := errors.AsType[*retrypolicy.Failure](err)
+	if exited || errors.Is(context.Cause(ctx), errNotModern) {
+		return errNotModern
+	}
+	modern, err := IsModern(result, err)
+	if err == nil && !modern {
+		return errNotModern
+	}
+	return err
+}
+
+// IsModern reads a server's era from its answer to server/discover, as the
+// specification says: a result or a modern error means modern, and any other
+// refusal older. The error is that of a server which gave no answer.
+func IsModern(discovered []byte, err error) (bool, error) {
+	versions := rawjson.Get(discovered, "supportedVersions")
+	refusal, refused := errors.AsType[*wire.Error](err)
+	failure, _ := errors.AsType[*retrypolicy.Failure](err)
+	switch {
+	case err == nil:
+	case failure != nil && failure.Status == http.StatusInternalServerError:
+		return false, nil // how some older servers take a request outside a session
+	case !refused || refusal.Status >= http.StatusInternalServerError:
+		return false, err
+	case refusal.Code == wire.CodeBadVersion:
+		versions = rawjson.Get(refusal.Data, "supported")
+	default:
+		return refusal.Code == wire.CodeHeaderMismatch || refusal.Code == wire.CodeNoCapability, nil
+	}
+	return slices.ContainsFunc(rawjson.Elements(versions), func(v []byte) bool {
+		version, _ := rawjson.String(v)
+		return version >= wire.Modern
+	}), nil
+}

@@ -1,0 +1,77 @@
+package link
+
+import (
+	"context"
+	"sync"
+
+	"github.com/caddy-reach/caddy-reach/internal/converse"
+)
+
+// maxBacklog bounds the notifications that wait for a caller who is not
+// reading. Past it they are dropped: waiting would stall every other caller.
+const maxBacklog = 4 << 20
+
+// mailbox takes messages from the connection's reader to the goroutine of the
+// request that they are for.
+type mailbox struct {
+	wake chan struct{} // holds one
+
+	mu      sync.Mutex
+	notes   [][]byte
+	backlog int
+	done    bool
+	result  []byte
+	err     error
+}
+
+func (m *mailbox) update(change func()) {
+	m.mu.Lock()
+	if !m.done {
+		change()
+	}
+	m.mu.Unlock()
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (m *mailbox) notify(message []byte) {
+	m.update(func() {
+		if m.backlog < maxBacklog {
+			m.notes, m.backlog = append(m.notes, message), m.backlog+len(message)
+		}
+	})
+}
+
+func (m *mailbox) finish(result []byte, err error) {
+	m.update(func() { m.done, m.result, m.err = true, result, err })
+}
+
+// End implements Inbox. It changes nothing once the response has come.
+func (m *mailbox) End(cause error) { m.finish(nil, cause) }
+
+// drain passes notifications to the client until the outcome arrives. done is
+// false if the client left first.
+func (m *mailbox) drain(ctx context.Context, client converse.Client) (result []byte, done bool, err error) {
+	for {
+		select {
+		case <-m.wake:
+		case <-ctx.Done():
+			return nil, false, ctx.Err()
+		}
+		m.mu.Lock()
+		notes := m.notes
+		m.notes, m.backlog = nil, 0
+		result, done, err = m.result, m.done, m.err
+		m.mu.Unlock()
+		for _, note := range notes {
+			if err := client.Notify(note); err != nil {
+				return nil, done, err
+			}
+		}
+		if done {
+			return result, true, err
+		}
+	}
+}
