@@ -53,6 +53,13 @@ func (l lines) parseBlock(d *caddyfile.Dispenser, of string) error {
 		}
 		// A line gets only its own tokens, so what it leaves unread is an error here.
 		line := d.NewFromNextSegment()
+		for line.Next() {
+			// By now Caddy has rewritten {file.name} into a placeholder of the request.
+			if strings.Contains(line.Val(), "{http.request.uri.path.file.") {
+				return line.WrapErr(errRelativeFile)
+			}
+		}
+		line.Reset()
 		line.Next()
 		if err := parse(line); err != nil {
 			return err
@@ -99,7 +106,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	case len(args) != 1:
 		return usage(d, "mcp https://mcp.example.com")
 	}
-	h.PublicURL = args[0]
+	h.PublicURL, h.source = args[0], source(d)+": "
 	checkedURL := h.PublicURL
 	if strings.Contains(checkedURL, "{") {
 		checkedURL = "http://localhost" // resolved at provision

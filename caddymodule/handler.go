@@ -41,6 +41,7 @@ type Handler struct {
 	// Endpoints are the MCP endpoints. Default: one, at /mcp.
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 
+	source  string // of the directive, for errors
 	site    *site
 	access  *access
 	streams front.Streams

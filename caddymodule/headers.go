@@ -63,8 +63,6 @@ func newTemplate(text string) (template, error) {
 	for _, span := range placeholderPattern.FindAllStringIndex(text, -1) {
 		t, at = append(t, piece{Text: text[at:span[0]]}), span[1]
 		switch key := text[span[0]+1 : span[1]-1]; {
-		case strings.HasPrefix(key, "http.request.uri.path.file."):
-			return nil, errRelativeFile
 		case strings.HasPrefix(key, "env."), strings.HasPrefix(key, "file."):
 			value, _ := caddy.NewReplacer().GetString(key)
 			if value = strings.TrimSpace(strings.TrimPrefix(value, "\ufeff")); value == "" {

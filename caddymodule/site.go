@@ -57,7 +57,7 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 	}
 	configs := h.Endpoints
 	if len(configs) == 0 {
-		configs = []Endpoint{{Path: defaultEndpoint}}
+		configs = []Endpoint{{Path: defaultEndpoint, source: h.source}}
 	}
 	// An endpoint's ceilings replace the top level's, which must be sound all the same.
 	if _, err = (Serving{Config: policy.Config{Ceilings: h.Ceilings}}).compile(h.issuers(), resolve); err != nil {

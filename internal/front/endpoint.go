@@ -132,7 +132,10 @@ func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *
 	}
 	body, err := readBody(w, r, e.MaxBody)
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return wire.Errorf(http.StatusRequestEntityTooLarge, wire.CodeInvalidRequest, "The request body is over the limit of %s (max_body).", humanize.IBytes(uint64(max(tooLarge.Limit, 0))))
+		if r.ProtoMajor == 1 {
+			w.Header().Set("Connection", "close") // else net/http reads on before it answers
+		}
+		return reject(http.StatusRequestEntityTooLarge, "The request body is over the limit of "+humanize.IBytes(uint64(max(tooLarge.Limit, 0)))+" (max_body).")
 	} else if err != nil {
 		return reject(http.StatusBadRequest, "The request body did not arrive whole.")
 	}

@@ -62,7 +62,8 @@ type exchange struct {
 
 // Send takes a request through the gate.
 func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	x := &exchange{Record: Record{Request: req, Began: time.Now()}}
+	req.Began = time.Now()
+	x := &exchange{Record: Record{Request: req}}
 	x.relay = relay{gate: g, req: req, out: sink}
 	err := g.admit(ctx, &x.Record)
 	if err != nil {
@@ -74,7 +75,7 @@ func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Si
 		x.Outcome, err = Cancelled, ctx.Err()
 	}
 	if g.Observe != nil {
-		x.Duration = time.Since(x.Began)
+		x.Duration = time.Since(req.Began)
 		g.Observe(&x.Record)
 	}
 	return err
@@ -101,7 +102,7 @@ func (g *Gate) admit(ctx context.Context, rec *Record) error {
 func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 	req := rec.Request
 	// What rules refuse whatever the tool says of itself needs no list.
-	tool := g.catalog.find(req, rec.Began)
+	tool := g.catalog.find(req, req.Began)
 	if tool == nil {
 		d := g.Policy.Classify(policy.Tool{Name: req.Message.Name}).Decide(req.Caller)
 		if d.Verdict == policy.Never {
@@ -139,7 +140,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 func (g *Gate) forward(ctx context.Context, x *exchange) error {
 	req := x.req
 	defer x.sieve.Release()
-	if answered, err := x.fromMemory(x.Began); answered {
+	if answered, err := x.fromMemory(req.Began); answered {
 		x.Outcome = OK
 		return err
 	}

@@ -14,7 +14,6 @@ type Record struct {
 	// Attempts counts the times that it was sent upstream.
 	Attempts int
 	Outcome  Outcome
-	Began    time.Time
 	Duration time.Duration
 }
 

@@ -150,3 +150,9 @@ func (r *Reply) End(cut error) error {
 type Said string
 
 func (s Said) Error() string { return string(s) }
+
+// Reported is the whole account of a failure, from an upstream that is itself
+// the tool. If no retry helps, the caller gets it as the tool's result.
+type Reported string
+
+func (r Reported) Error() string { return "the API reported an error" } // the text is a result, and not for logs

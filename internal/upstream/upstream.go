@@ -5,6 +5,7 @@ package upstream
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sse"
@@ -81,6 +82,8 @@ type Request struct {
 	// Authorization is the client's credential, where that is to be passed on.
 	Authorization string
 
+	// Began is when the gate took the request, and so when its retry budget started.
+	Began time.Time
 	// Own is true if the gate made the message, on the caller's behalf.
 	Own bool
 	// Decision is what let the message through. It has no Class for housekeeping.
