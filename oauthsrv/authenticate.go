@@ -51,5 +51,8 @@ func (s *Server) verify(ctx context.Context, token string) (*verified, error) {
 	if strings.HasPrefix(token, keyPrefix) {
 		return s.verifyKey(ctx, token)
 	}
+	if issuer, ok := s.trustedIssuerOf(token); ok {
+		return s.verifyTrusted(ctx, issuer, token)
+	}
 	return s.verifyAccessToken(ctx, token)
 }

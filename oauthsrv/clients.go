@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"github.com/ory/fosite"
 
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 )
 
@@ -19,7 +19,7 @@ const registeredPrefix = "mcpc_"
 
 var (
 	grantTypes  = []string{"authorization_code", "refresh_token"}
-	authMethods = []string{"none", "client_secret_basic", "client_secret_post"}
+	authMethods = []string{"none", "client_secret_basic", "client_secret_post", "private_key_jwt"}
 
 	registrations = store.Table[client]{Kind: "client", PerSource: 2000, Total: 10000}
 
@@ -32,6 +32,13 @@ type client struct {
 	Name         string   `json:"name,omitempty"`
 	RedirectURIs []string `json:"redirect_uris"`
 	SecretHash   string   `json:"secret_hash,omitempty"`
+	// Keys, or those at KeysURI, verify the client's assertions.
+	Keys           idp.KeySet `json:"jwks,omitzero"`
+	KeysURI        string     `json:"jwks_uri,omitempty"`
+	NeedsAssertion bool       `json:"needs_assertion,omitempty"`
+	// FreshUntil and FailingSince are for the copy of a metadata document.
+	FreshUntil   time.Time `json:"fresh_until,omitzero"`
+	FailingSince time.Time `json:"failing_since,omitzero"`
 
 	// vouched means that the operator configured it, or that a person has let it in.
 	vouched bool
@@ -40,6 +47,8 @@ type client struct {
 }
 
 func (c *client) label() string { return cmp.Or(c.Name, "An unnamed app") }
+
+func (c *client) hasKeys() bool { return c.KeysURI != "" || len(c.Keys.Keys) > 0 }
 
 func selfRegistered(id string) bool {
 	return strings.HasPrefix(id, registeredPrefix) || strings.HasPrefix(id, "https://")
@@ -85,48 +94,20 @@ func (s *Server) findClient(r *http.Request, id string) (*client, error) {
 	if !selfRegistered(id) {
 		return nil, errUnknownClient
 	}
-	record, err := registrations.Get(r.Context(), s.db, s.recordID(id))
-	if errors.Is(err, store.ErrNotFound) {
+	var known *client
+	if record, err := registrations.Get(r.Context(), s.db, s.recordID(id)); err == nil {
+		known = &record.Data
+		known.vouched, known.expires = record.Source == "", record.Expires
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	switch {
+	case !strings.HasPrefix(id, registeredPrefix):
+		return s.documentClient(r, id, known)
+	case known == nil:
 		return nil, errUnknownClient
 	}
-	record.Data.vouched, record.Data.expires = record.Source == "", record.Expires
-	return &record.Data, err
-}
-
-// authenticateClient takes a secret from the header or the body, whichever the
-// client registered for: many do not keep to their word.
-func (s *Server) authenticateClient(r *http.Request, form url.Values) (*client, error) {
-	id, secrets := form.Get("client_id"), [][]string{}
-	if secret := form.Get("client_secret"); secret != "" {
-		secrets = append(secrets, []string{secret})
-	}
-	if user, password, ok := r.BasicAuth(); ok {
-		// RFC 6749 §2.3.1 has both form-encoded, which not all clients do.
-		if decoded, err := url.QueryUnescape(user); err == nil && s.configured[user] == nil {
-			user = decoded
-		}
-		if id = cmp.Or(id, user); id != user {
-			return nil, fosite.ErrInvalidClient.WithHint("The Authorization header and the body name different clients.")
-		}
-		if decoded, _ := url.QueryUnescape(password); password != "" {
-			secrets = append(secrets, []string{password, decoded})
-		}
-	}
-	if id == "" {
-		return nil, fosite.ErrInvalidClient.WithHint("The request has no client_id.")
-	}
-	c, err := s.findClient(r, id)
-	if err != nil || c.SecretHash == "" {
-		return c, err
-	}
-	proven := len(secrets) > 0
-	for _, spellings := range secrets {
-		proven = proven && (equal(hash(spellings[0]), c.SecretHash) || equal(hash(spellings[len(spellings)-1]), c.SecretHash))
-	}
-	if !proven {
-		return nil, fosite.ErrInvalidClient.WithHint("The client secret is missing or wrong.")
-	}
-	return c, nil
+	return known, nil
 }
 
 // keepClient renews the registration of a client that a person relies on.

@@ -13,6 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -40,6 +41,13 @@ type Config struct {
 
 	// OwnerPassphrase lets the owner sign in. Empty means that there is no owner.
 	OwnerPassphrase string
+	// Providers let other people sign in.
+	Providers []Provider
+	// TrustedIssuers have their own access tokens accepted.
+	TrustedIssuers []TrustedIssuer
+	// Allow lists whom, of those that providers and trusted issuers vouch for,
+	// to let in, as [policy.ParseWho] reads it. They require it.
+	Allow []string
 	// Clients are registered in advance. Others register themselves.
 	Clients []Client
 
@@ -48,6 +56,9 @@ type Config struct {
 	// HideIssSupport leaves RFC 9207 out of the metadata, for clients that fail
 	// when they see it there. Responses carry iss all the same.
 	HideIssSupport bool
+	// HideDocumentSupport leaves Client ID Metadata Documents out of the
+	// metadata, so that clients register instead: for a server with no way out to the internet.
+	HideDocumentSupport bool
 
 	// Name and Description head each page. Default: the public URL's host.
 	Name, Description string
@@ -68,6 +79,11 @@ type Config struct {
 	OnEvent func(event, outcome string)
 	// ClientIP returns the address by which strangers are limited. Default: the peer's.
 	ClientIP func(*http.Request) string
+	// ProviderTransport reaches providers and trusted issuers. Default: http.DefaultTransport.
+	ProviderTransport http.RoundTripper
+	// DocumentTransport fetches the URLs that clients name, and so must keep
+	// them out of private networks. Default: one that dials public addresses only.
+	DocumentTransport http.RoundTripper
 }
 
 // Resource is an endpoint that the server protects.
@@ -111,6 +127,9 @@ func (c *Config) normalize() (err error) {
 	c.RefreshTokenTTL = cmp.Or(c.RefreshTokenTTL, 90*day)
 	c.ClientRegistrationTTL = cmp.Or(c.ClientRegistrationTTL, 400*day)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.DocumentTransport == nil {
+		c.DocumentTransport = fetch.PublicOnly()
+	}
 	if c.OnEvent == nil {
 		c.OnEvent = func(string, string) {}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -17,20 +18,23 @@ const (
 
 // serverMetadata is RFC 8414 §2.
 type serverMetadata struct {
-	Issuer            string   `json:"issuer"`
-	Authorization     string   `json:"authorization_endpoint"`
-	Token             string   `json:"token_endpoint"`
-	Registration      string   `json:"registration_endpoint"`
-	Revocation        string   `json:"revocation_endpoint"`
-	Keys              string   `json:"jwks_uri"`
-	Scopes            []string `json:"scopes_supported"`
-	ResponseTypes     []string `json:"response_types_supported"`
-	ResponseModes     []string `json:"response_modes_supported"`
-	GrantTypes        []string `json:"grant_types_supported"`
-	ChallengeMethods  []string `json:"code_challenge_methods_supported"`
-	TokenMethods      []string `json:"token_endpoint_auth_methods_supported"`
-	RevocationMethods []string `json:"revocation_endpoint_auth_methods_supported"`
-	Iss               bool     `json:"authorization_response_iss_parameter_supported,omitempty"`
+	Issuer               string   `json:"issuer"`
+	Authorization        string   `json:"authorization_endpoint"`
+	Token                string   `json:"token_endpoint"`
+	Registration         string   `json:"registration_endpoint"`
+	Revocation           string   `json:"revocation_endpoint"`
+	Keys                 string   `json:"jwks_uri"`
+	Scopes               []string `json:"scopes_supported"`
+	ResponseTypes        []string `json:"response_types_supported"`
+	ResponseModes        []string `json:"response_modes_supported"`
+	GrantTypes           []string `json:"grant_types_supported"`
+	ChallengeMethods     []string `json:"code_challenge_methods_supported"`
+	TokenMethods         []string `json:"token_endpoint_auth_methods_supported"`
+	RevocationMethods    []string `json:"revocation_endpoint_auth_methods_supported"`
+	TokenAlgorithms      []string `json:"token_endpoint_auth_signing_alg_values_supported"`
+	RevocationAlgorithms []string `json:"revocation_endpoint_auth_signing_alg_values_supported"`
+	Documents            bool     `json:"client_id_metadata_document_supported,omitempty"`
+	Iss                  bool     `json:"authorization_response_iss_parameter_supported,omitempty"`
 }
 
 // resourceMetadata is RFC 9728 §2.
@@ -73,7 +77,8 @@ func (s *Server) metadata() serverMetadata {
 		Scopes: scopes(policy.CeilingDelete), ResponseTypes: []string{"code"}, ResponseModes: []string{"query"},
 		GrantTypes: grantTypes, ChallengeMethods: []string{"S256"},
 		TokenMethods: authMethods, RevocationMethods: authMethods,
-		Iss: !s.cfg.HideIssSupport,
+		TokenAlgorithms: idp.Algorithms, RevocationAlgorithms: idp.Algorithms,
+		Documents: !s.cfg.HideDocumentSupport, Iss: !s.cfg.HideIssSupport,
 	}
 }
 

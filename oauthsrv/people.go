@@ -2,7 +2,11 @@ package oauthsrv
 
 import (
 	"cmp"
+	"context"
+	"slices"
+	"time"
 
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -34,5 +38,45 @@ func (s *Server) admit(p store.Person) (*policy.Caller, error) {
 	if p.Provider == "" && s.cfg.OwnerPassphrase != "" {
 		return &policy.Caller{ID: ownerID, Kind: policy.Owner}, nil
 	}
+	if at := s.provider(p.Provider); at != nil {
+		p.ProviderName = at.Name // the config may have renamed it
+		if caller := callerOf(p, policy.Person); s.allow.Has(caller) {
+			return caller, nil
+		}
+	}
 	return nil, errNotAdmitted
+}
+
+func callerOf(p store.Person, kind policy.Kind) *policy.Caller {
+	return &policy.Caller{
+		ID: p.ProviderName + ":" + p.Subject, Kind: kind, Issuer: p.ProviderName, Subject: p.Subject,
+		Email: p.Email, Domain: p.Profile.Domain, Teams: p.Profile.Teams,
+	}
+}
+
+// personAt is somebody whom a provider has just vouched for.
+func (s *Server) personAt(at *provider, id idp.Identity) store.Person {
+	p := s.describe(store.Person{ID: s.personID(at.Issuer, id.Subject), Provider: at.Issuer, ProviderName: at.Name, Confirmed: time.Now()}, id)
+	if len(id.Doubts) > 0 {
+		s.log.Info("the provider did not prove everything that rules can name", "who", callerID(p), "doubts", id.Doubts)
+	}
+	return p
+}
+
+// describe fills in a person. Of several verified addresses, it takes the first
+// that allow admits: on GitHub, a work address is seldom the main one.
+func (s *Server) describe(p store.Person, id idp.Identity) store.Person {
+	p.Subject = id.Subject
+	p.Profile = store.Profile{Label: printable(id.Label, 200), Teams: slices.Compact(slices.Sorted(slices.Values(id.Teams)))}
+	if len(id.Emails) > 0 {
+		p.Email = id.Emails[max(0, slices.IndexFunc(id.Emails, func(email string) bool {
+			return s.allow.Has(&policy.Caller{Kind: policy.Person, Email: email, Domain: id.DomainOf(email)})
+		}))]
+		p.Profile.Domain = id.DomainOf(p.Email)
+	}
+	return p
+}
+
+func (s *Server) savePerson(ctx context.Context, p store.Person, credential []byte) error {
+	return s.cfg.Store.applied(ctx, s.db.SavePerson(ctx, p, credential))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ory/fosite"
 
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 )
 
@@ -35,7 +36,13 @@ type clientMetadata struct {
 	GrantTypes    []string `json:"grant_types"`
 	ResponseTypes []string `json:"response_types"`
 	AuthMethod    string   `json:"token_endpoint_auth_method"`
+	// OtherMethods are those that the client can use as well.
+	OtherMethods []string   `json:"token_endpoint_auth_methods_supported,omitempty"`
+	Keys         idp.KeySet `json:"jwks,omitzero"`
+	KeysURI      string     `json:"jwks_uri,omitempty"`
 }
+
+func (m clientMetadata) usesSecret() bool { return strings.HasPrefix(m.AuthMethod, "client_secret_") }
 
 type registration struct {
 	clientMetadata
@@ -63,6 +70,10 @@ func parseMetadata(body []byte) (m clientMetadata, err error) {
 		return m, errClientMetadata.WithHint("response_types must include code.")
 	case !slices.Contains(authMethods, m.AuthMethod):
 		return m, errClientMetadata.WithHintf("token_endpoint_auth_method must be one of %s.", strings.Join(authMethods, ", "))
+	case m.KeysURI != "" && !fetchableURL(m.KeysURI):
+		return m, errClientMetadata.WithHint("jwks_uri must be an https URL.")
+	case m.AuthMethod == "private_key_jwt" && m.KeysURI == "" && len(m.Keys.Keys) == 0:
+		return m, errClientMetadata.WithHint("private_key_jwt needs a jwks_uri, or public signing keys in jwks.")
 	}
 	for _, uri := range m.RedirectURIs {
 		if err := CheckRedirectURI(uri); err != nil {
@@ -74,7 +85,8 @@ func parseMetadata(body []byte) (m clientMetadata, err error) {
 }
 
 func (m clientMetadata) client() (client, error) {
-	c := client{ID: m.ID, Name: m.Name, RedirectURIs: m.RedirectURIs}
+	c := client{ID: m.ID, Name: m.Name, RedirectURIs: m.RedirectURIs, Keys: m.Keys, KeysURI: m.KeysURI}
+	c.NeedsAssertion = m.AuthMethod == "private_key_jwt" && !slices.Contains(m.OtherMethods, "none")
 	if text, err := json.Marshal(c); err != nil || len(text) > maxClientRecord {
 		return c, errClientMetadata.WithHintf("The client's redirect URIs and keys are past the limit of %d KiB.", maxClientRecord>>10)
 	}
@@ -115,7 +127,7 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) (*registration
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(reply.AuthMethod, "client_secret_") {
+	if reply.usesSecret() {
 		reply.Secret, reply.SecretExpires = secretPrefix+random(), new(int64)
 		c.SecretHash = hash(reply.Secret)
 	}

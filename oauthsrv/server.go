@@ -18,7 +18,9 @@ import (
 	"github.com/ory/fosite"
 
 	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // Server is the authorization server of one public URL. It is safe for concurrent use.
@@ -32,6 +34,10 @@ type Server struct {
 	// endpoints is keyed by each path and alias, without a trailing slash.
 	endpoints  map[string]*endpoint
 	configured map[string]*client
+	documents  documents
+	providers  []*provider
+	trusted    map[string]trustedIssuer
+	allow      policy.Who
 	// refreshKey authenticates refresh tokens.
 	refreshKey []byte
 	verified   *tokenCache
@@ -45,7 +51,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{cfg: cfg, db: cfg.Store.db, log: cfg.Logger, verified: newTokenCache()}
-	s.oauth = newFosite(s)
+	s.oauth, s.documents.web = newFosite(s), fetch.NewClient(cfg.DocumentTransport)
 	s.routes = map[string]http.HandlerFunc{
 		"/register":  api(http.MethodPost, s.serveRegister),
 		"/token":     api(http.MethodPost, s.serveToken),
@@ -53,6 +59,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		"/jwks.json": api(http.MethodGet, s.serveKeys),
 		"/authorize": s.page(s.serveAuthorize),
 		"/account":   s.page(s.serveAccount),
+		callbackPath: s.page(s.serveCallback),
 		signInPath:   s.page(s.serveSignIn),
 		signOutPath:  s.page(s.serveSignOut),
 	}
@@ -60,7 +67,7 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 	if s.site, err = page.NewSite(cfg.Issuer, page.Brand{Name: cfg.Name, Description: cfg.Description, Logo: cfg.Logo}, s.log); err != nil {
 		return nil, err
 	}
-	for _, setUp := range []func() error{s.setUpEndpoints, s.setUpClients} {
+	for _, setUp := range []func() error{s.setUpEndpoints, s.setUpClients, s.setUpIssuers} {
 		if err := setUp(); err != nil {
 			return nil, err
 		}

@@ -90,7 +90,7 @@ func (s *Server) session(cookie string, p store.Person) session {
 // startSession signs the browser in and sends it on to next.
 func (s *Server) startSession(w http.ResponseWriter, r *http.Request, p store.Person, credential []byte, next string) {
 	cookie := random()
-	err := s.cfg.Store.applied(r.Context(), s.db.SavePerson(r.Context(), p, credential))
+	err := s.savePerson(r.Context(), p, credential)
 	if err == nil {
 		err = sessions.Add(r.Context(), s.db, store.Record[session]{ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL)})
 	}
@@ -113,16 +113,19 @@ func (s *Server) serveSignOut(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		s.setCookie(w, name, "", -time.Second)
+		s.offerSwitch(w)
 	}
 	s.goTo(w, r.PostForm.Get("next"))
 }
 
-// goTo redirects within the site: after the issuer and a slash, no text leads elsewhere.
-func (s *Server) goTo(w http.ResponseWriter, path string) {
+func (s *Server) goTo(w http.ResponseWriter, path string) { page.Redirect(w, s.siteURL(path)) }
+
+// siteURL stays within the site: after the issuer and a slash, no text leads elsewhere.
+func (s *Server) siteURL(path string) string {
 	if !strings.HasPrefix(path, "/") {
 		path = "/account"
 	}
-	page.Redirect(w, s.cfg.Issuer+path)
+	return s.cfg.Issuer + path
 }
 
 func (s *Server) https() bool { return strings.HasPrefix(s.cfg.Issuer, "https:") }

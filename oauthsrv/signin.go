@@ -22,13 +22,14 @@ type signInView struct {
 	// Next is the path to return to.
 	Next string
 	// Client is the app that sent the person here, if one did.
-	Client string
-	Error  string
-	Owner  bool
+	Client    string
+	Error     string
+	Owner     bool
+	Providers []*provider
 }
 
 func (s *Server) showSignIn(w http.ResponseWriter, status int, view signInView) {
-	view.Owner = s.cfg.OwnerPassphrase != ""
+	view.Owner, view.Providers = s.cfg.OwnerPassphrase != "", s.providers
 	signInPage.Render(w, s.site, status, view)
 }
 
@@ -36,6 +37,8 @@ func (s *Server) serveSignIn(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case r.Method != http.MethodPost:
 		s.goTo(w, "/account")
+	case r.PostForm.Has("provider"):
+		s.beginAtProvider(w, r)
 	default:
 		s.signInOwner(w, r)
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A budget is some wrong guesses at once, and then one in each interval.
+// A budget is some tries at once, and then one in each interval.
 type budget struct {
 	burst    int
 	interval time.Duration
@@ -14,25 +14,39 @@ type budget struct {
 
 var (
 	addressBudget = budget{5, time.Minute}
-	// siteBudget holds against guessing from many addresses, and so also bounds
-	// how many are remembered. One address alone cannot use it up.
+	// siteBudget holds against guessing from many addresses. One address alone cannot use it up.
 	siteBudget = budget{100, 5 * time.Second}
 )
 
-// wait is how long until the next guess, for a debt that is paid off at paid.
-func (b budget) wait(paid, now time.Time) time.Duration {
-	return max(0, max(0, paid.Sub(now))-time.Duration(b.burst-1)*b.interval)
+// ledger holds when each name will have its whole budget again. Its zero value is ready.
+type ledger struct {
+	paid map[string]time.Time
+	// pruneAt keeps the map within twice the number of names that are in debt.
+	pruneAt int
 }
 
-func (b budget) charge(paid, now time.Time) time.Time {
-	return now.Add(max(0, paid.Sub(now)) + b.interval)
+func (l *ledger) debt(name string) time.Duration { return max(0, time.Until(l.paid[name])) }
+
+// wait is how long until the name may try again.
+func (l *ledger) wait(b budget, name string) time.Duration {
+	return max(0, l.debt(name)-time.Duration(b.burst-1)*b.interval)
+}
+
+func (l *ledger) charge(b budget, name string) {
+	if l.paid == nil {
+		l.paid = map[string]time.Time{}
+	}
+	if len(l.paid) >= l.pruneAt {
+		maps.DeleteFunc(l.paid, func(name string, _ time.Time) bool { return l.debt(name) == 0 })
+		l.pruneAt = 2*len(l.paid) + 16
+	}
+	l.paid[name] = time.Now().Add(l.debt(name) + b.interval)
 }
 
 // throttle limits guesses at the passphrase. Its zero value is ready.
 type throttle struct {
-	mu        sync.Mutex
-	site      time.Time
-	addresses map[string]time.Time
+	mu    sync.Mutex
+	wrong ledger
 	// owner is where the passphrase was last right. It is spared the site's
 	// budget, so that a crowd of guessers does not lock the owner out.
 	owner string
@@ -40,23 +54,20 @@ type throttle struct {
 
 // try accounts for a guess. If it returns a wait, whether the guess was right must not be revealed.
 func (t *throttle) try(address string, right bool) time.Duration {
+	const site = ""
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := time.Now()
-	wait := addressBudget.wait(t.addresses[address], now)
+	wait := t.wrong.wait(addressBudget, address)
 	if address != t.owner {
-		wait = max(wait, siteBudget.wait(t.site, now))
+		wait = max(wait, t.wrong.wait(siteBudget, site))
 	}
 	switch {
 	case wait > 0:
 	case right:
 		t.owner = address
 	default:
-		if t.addresses == nil {
-			t.addresses = map[string]time.Time{}
-		}
-		maps.DeleteFunc(t.addresses, func(_ string, paid time.Time) bool { return paid.Before(now) })
-		t.addresses[address], t.site = addressBudget.charge(t.addresses[address], now), siteBudget.charge(t.site, now)
+		t.wrong.charge(addressBudget, address)
+		t.wrong.charge(siteBudget, site)
 	}
 	return wait
 }

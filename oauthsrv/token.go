@@ -58,6 +58,9 @@ func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder
 	if err != nil {
 		return nil, err
 	}
+	if token.Grant.Person, err = s.recheck(ctx, token.Grant.Person); err != nil {
+		return nil, err
+	}
 	if _, err := s.holder(token.Grant); err != nil {
 		return nil, fosite.ErrInvalidGrant.WithHint(err.Error())
 	}

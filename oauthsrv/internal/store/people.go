@@ -17,6 +17,8 @@ type Person struct {
 	Profile      Profile
 	// Confirmed is when the provider last vouched for all this.
 	Confirmed time.Time
+	// HasCredential means that the provider can be asked again.
+	HasCredential bool
 }
 
 // Profile is the part of a Person that is never searched.
@@ -26,10 +28,10 @@ type Profile struct {
 	Teams  []string `json:"teams,omitempty"`
 }
 
-const personColumns = `p.id, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at`
+const personColumns = `p.id, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at, p.sealed <> ''`
 
 func personFields(p *Person) []any {
-	return []any{&p.ID, &p.Provider, &p.ProviderName, &p.Subject, &p.Email, asJSON(&p.Profile), timeColumn{&p.Confirmed}}
+	return []any{&p.ID, &p.Provider, &p.ProviderName, &p.Subject, &p.Email, asJSON(&p.Profile), timeColumn{&p.Confirmed}, &p.HasCredential}
 }
 
 // Person returns the person with this id.

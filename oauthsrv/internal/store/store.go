@@ -16,7 +16,7 @@ var (
 	// ErrExists means that a row with this name is already there.
 	ErrExists = errors.New("already exists")
 	// ErrUnavailable wraps every failure of the database itself.
-	ErrUnavailable = errors.New("the sign-in store is unavailable")
+	ErrUnavailable = errors.New("sign-in is unavailable")
 )
 
 // queryTimeout turns a database that hangs into one that fails.

@@ -1,0 +1,161 @@
+package oauthsrv
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ory/fosite"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+)
+
+const (
+	minDocumentAge     = time.Minute
+	defaultDocumentAge = time.Hour
+	// lastGoodCopy is how long a copy serves while its URL keeps failing.
+	lastGoodCopy = 7 * day
+	// maxNewDocuments bounds the fetches under way for documents that nobody relies on yet.
+	maxNewDocuments = 32
+)
+
+var (
+	documentBudget = budget{20, 3 * time.Second}
+	maxAgePattern  = regexp.MustCompile(`(?i)\bmax-age=(\d{1,9})`)
+)
+
+// documents fetches Client ID Metadata Documents: a client's id may be the
+// https URL of its own registration.
+type documents struct {
+	web     *http.Client
+	flights singleflight.Group
+
+	mu       sync.Mutex
+	askers   ledger
+	underWay int
+	keys     sync.Map // jwks_uri → *idp.RemoteKeys, for clients that a person has let in
+}
+
+// admit limits strangers, who could otherwise aim this server at any web site.
+func (d *documents) admit(source string) (done func(), ok bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.underWay >= maxNewDocuments || d.askers.wait(documentBudget, source) > 0 {
+		return nil, false
+	}
+	d.askers.charge(documentBudget, source)
+	d.underWay++
+	return func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.underWay--
+	}, true
+}
+
+// fetchableURL is the rule for a client id, and serves for its jwks_uri too.
+func fetchableURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Scheme == "https" && CheckRedirectURI(text) == nil && len(u.Path) > 1 &&
+		!slices.ContainsFunc(strings.Split(u.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." })
+}
+
+// documentClient returns the client whose id is a URL. known is the stored copy, or nil.
+func (s *Server) documentClient(r *http.Request, id string, known *client) (*client, error) {
+	if known != nil && time.Now().Before(known.FreshUntil) {
+		return known, nil
+	}
+	if !fetchableURL(id) {
+		return nil, fosite.ErrInvalidClient.WithHint("A client id that is a URL needs a path, and can have no dot segments, user name or fragment.")
+	}
+	source := s.source(r)
+	if known == nil || !known.vouched {
+		done, ok := s.documents.admit(source)
+		if !ok {
+			return nil, fosite.ErrTemporarilyUnavailable.WithHint("Too many client metadata documents are being fetched. Try again shortly.")
+		}
+		defer done()
+	}
+	result, err, _ := s.documents.flights.Do(id, func() (any, error) {
+		return s.renewDocument(context.WithoutCancel(r.Context()), id, source, known)
+	})
+	c, _ := result.(*client)
+	return c, err
+}
+
+func (s *Server) renewDocument(ctx context.Context, id, source string, known *client) (*client, error) {
+	c, err := s.fetchDocument(ctx, id)
+	var answer *fetch.AnswerError
+	switch {
+	case err == nil:
+	case errors.As(err, &answer) && answer.Status == http.StatusGone:
+		if err := registrations.Delete(ctx, s.db, s.recordID(id)); errors.Is(err, ErrUnavailable) {
+			return nil, err
+		}
+		return nil, fosite.ErrInvalidClient.WithHint("The client's publisher has withdrawn its metadata document.")
+	case known != nil && (known.FailingSince.IsZero() || time.Since(known.FailingSince) < lastGoodCopy):
+		s.log.Warn("using the last good copy of a client's metadata document", "client", id, "error", documentFault(err), "cause", rootCause(err))
+		if c = *known; c.FailingSince.IsZero() {
+			c.FailingSince = time.Now()
+		}
+		c.FreshUntil = time.Now().Add(minDocumentAge)
+	default:
+		return nil, fosite.ErrTemporarilyUnavailable.WithHintf("The client's metadata document cannot be used: %s", documentFault(err)).WithWrap(rootCause(err))
+	}
+	c.vouched, c.expires = known != nil && known.vouched, s.registrationExpiry()
+	return &c, registrations.Put(ctx, s.db, store.Record[client]{ID: s.recordID(id), Source: source, Data: c, Expires: c.expires})
+}
+
+// documentFault says nothing of why a host was not reached, which would map the network behind this server.
+func documentFault(err error) string {
+	var answer *fetch.AnswerError
+	var invalid *fosite.RFC6749Error
+	switch {
+	case errors.As(err, &answer):
+		return answer.Fault + "."
+	case errors.As(err, &invalid):
+		return invalid.HintField
+	}
+	return "its host cannot be reached on the public internet."
+}
+
+func (s *Server) fetchDocument(ctx context.Context, id string) (client, error) {
+	body, header, err := fetch.JSON[json.RawMessage](ctx, s.documents.web, fetch.Request{URL: id, Limit: page.MaxBody})
+	if err != nil {
+		return client{}, err
+	}
+	m, err := parseMetadata(body)
+	switch {
+	case err != nil:
+		return client{}, err
+	case m.ID != id:
+		return client{}, errClientMetadata.WithHint("its client_id is not its own URL.")
+	case m.usesSecret():
+		return client{}, errClientMetadata.WithHint("a public document cannot have a client secret.")
+	}
+	c, err := m.client()
+	c.FreshUntil = time.Now().Add(freshness(header.Get("Cache-Control")))
+	return c, err
+}
+
+func freshness(cacheControl string) time.Duration {
+	age := defaultDocumentAge
+	if match := maxAgePattern.FindStringSubmatch(cacheControl); match != nil {
+		seconds, _ := strconv.Atoi(match[1])
+		age = time.Duration(seconds) * time.Second
+	}
+	if strings.Contains(cacheControl, "no-store") || strings.Contains(cacheControl, "no-cache") {
+		age = 0
+	}
+	return min(max(age, minDocumentAge), day)
+}

@@ -1,0 +1,81 @@
+// Package idp speaks to those who vouch for people: Google, GitHub, OpenID
+// Connect providers, and issuers whose access tokens are trusted.
+package idp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"golang.org/x/oauth2"
+)
+
+// ErrEnded means that the provider no longer stands behind a sign-in: the
+// account is gone or suspended, or its owner withdrew the permission.
+var ErrEnded = errors.New("the provider has ended this sign-in")
+
+// Identity is what a provider has proven of a person.
+type Identity struct {
+	Subject string
+	// Emails are verified. The person's main one is first.
+	Emails []string
+	// DomainOf gives the domain to which the holder of one of Emails is proven to belong.
+	DomainOf func(email string) string
+	Teams    []string
+	// Label names the account to its owner. It proves nothing.
+	Label string
+	// Doubts say why something that a rule might need was not proven.
+	Doubts []string
+}
+
+// Attempt is what ties a provider's answer to one sign-in.
+type Attempt struct {
+	State, Nonce, Verifier string
+}
+
+// Provider signs people in.
+type Provider interface {
+	// Begin returns where to send the browser. With switchAccount, the provider
+	// is asked not to reuse the account that is signed in there.
+	Begin(ctx context.Context, a Attempt, switchAccount bool) (string, error)
+	// Finish takes the query with which the browser came back. The credential
+	// is for Recheck, and is nil if the provider gave none.
+	Finish(ctx context.Context, a Attempt, query url.Values) (id Identity, credential []byte, err error)
+	// Recheck asks the provider again. A renewed credential replaces the old
+	// one, even if there is also an error.
+	Recheck(ctx context.Context, credential []byte) (id Identity, renewed []byte, err error)
+}
+
+// Config is this server's registration at a provider.
+type Config struct {
+	Issuer, ClientID, Secret, RedirectURI string
+	// Scopes replace the default ones.
+	Scopes      []string
+	GroupsClaim string
+	Client      *http.Client
+}
+
+func (c Config) context(ctx context.Context) context.Context {
+	return context.WithValue(ctx, oauth2.HTTPClient, c.Client)
+}
+
+func domainOf(email string) string { return email[strings.LastIndexByte(email, '@')+1:] }
+
+// tokenError keeps a failed answer's body, which may hold anything, out of the log.
+func tokenError(err error) error {
+	var refusal *oauth2.RetrieveError
+	switch {
+	case !errors.As(err, &refusal):
+		return err
+	case refusal.ErrorCode == "invalid_grant", refusal.ErrorCode == "bad_refresh_token":
+		return fmt.Errorf("%w: %s %.200s", ErrEnded, refusal.ErrorCode, refusal.ErrorDescription)
+	}
+	return fmt.Errorf("the provider's token endpoint answered HTTP %d: %.50s %.200s", refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription)
+}
+
+func mixUp(issuer string) error {
+	return fmt.Errorf("the answer names the issuer %.200q, which is not the provider that was asked (RFC 9207)", issuer)
+}

@@ -1,0 +1,165 @@
+package idp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
+)
+
+// GoogleIssuer is the issuer of Google accounts.
+const GoogleIssuer = "https://accounts.google.com"
+
+type openID struct {
+	Config
+	// discovered is loaded at first use, so a provider that is down stops nothing else.
+	discovered fetch.Cached[*connection]
+}
+
+type connection struct {
+	metadata
+	oauth    oauth2.Config
+	verifier *oidc.IDTokenVerifier
+}
+
+// NewOIDC returns an OpenID Connect provider, which may be Google.
+func NewOIDC(c Config) Provider {
+	p := &openID{Config: c}
+	p.discovered.Load = p.connect
+	return p
+}
+
+func (p *openID) connect(ctx context.Context) (*connection, error) {
+	m, err := discover(ctx, p.Client, p.Issuer, openIDConfiguration(p.Issuer))
+	if err != nil {
+		return nil, err
+	}
+	if m.Authorization == "" || m.Token == "" || m.Keys == "" {
+		return nil, fmt.Errorf("%s lacks the endpoints for signing in; for its tokens alone, use trust_issuer", p.Issuer)
+	}
+	scopes := slices.Clone(p.Scopes)
+	if len(scopes) == 0 {
+		scopes = []string{"email", "profile"}
+		for _, optional := range []string{"groups", oidc.ScopeOfflineAccess} {
+			if slices.Contains(m.Scopes, optional) {
+				scopes = append(scopes, optional)
+			}
+		}
+	}
+	if !slices.Contains(scopes, oidc.ScopeOpenID) {
+		scopes = slices.Insert(scopes, 0, oidc.ScopeOpenID)
+	}
+	keys := oidc.NewRemoteKeySet(p.context(ctx), m.Keys)
+	return &connection{m, oauth2.Config{
+		ClientID: p.ClientID, ClientSecret: p.Secret, RedirectURL: p.RedirectURI, Scopes: scopes,
+		Endpoint: oauth2.Endpoint{AuthURL: m.Authorization, TokenURL: m.Token},
+	}, oidc.NewVerifier(m.Issuer, keys, &oidc.Config{ClientID: p.ClientID, SupportedSigningAlgs: Algorithms})}, nil
+}
+
+// offline reports whether a refresh token outlives the person's session at the
+// provider. One that does not would end a sign-in when they close the browser.
+func (c *connection) offline() bool {
+	return c.Issuer == GoogleIssuer || slices.Contains(c.oauth.Scopes, oidc.ScopeOfflineAccess)
+}
+
+func (p *openID) Begin(ctx context.Context, a Attempt, switchAccount bool) (string, error) {
+	c, err := p.discovered.Get(ctx, nil)
+	if err != nil {
+		return "", err
+	}
+	options := []oauth2.AuthCodeOption{oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)}
+	var prompt []string
+	if c.Issuer == GoogleIssuer {
+		options, prompt = append(options, oauth2.AccessTypeOffline), []string{"select_account"}
+	} else if switchAccount {
+		prompt = []string{"login"}
+	}
+	// OpenID Connect Core §11 wants this for a refresh token, as Google does. Entra
+	// does not, and would then refuse everybody who may not consent for themselves.
+	if c.offline() && !strings.HasPrefix(c.Issuer, "https://login.microsoftonline.") {
+		prompt = append(prompt, "consent")
+	}
+	if len(prompt) > 0 {
+		options = append(options, oauth2.SetAuthURLParam("prompt", strings.Join(prompt, " ")))
+	}
+	return c.oauth.AuthCodeURL(a.State, options...), nil
+}
+
+func (p *openID) Finish(ctx context.Context, a Attempt, query url.Values) (Identity, []byte, error) {
+	c, err := p.discovered.Get(ctx, nil)
+	if err != nil {
+		return Identity{}, nil, err
+	}
+	if iss := query.Get("iss"); iss != c.Issuer && (iss != "" || c.SendsIss) {
+		return Identity{}, nil, mixUp(iss)
+	}
+	token, err := c.oauth.Exchange(p.context(ctx), query.Get("code"), oauth2.VerifierOption(a.Verifier))
+	if err != nil {
+		return Identity{}, nil, tokenError(err)
+	}
+	id, err := p.identify(ctx, c, token, a.Nonce)
+	if !c.offline() {
+		return id, nil, err
+	}
+	return id, []byte(token.RefreshToken), err
+}
+
+func (p *openID) Recheck(ctx context.Context, credential []byte) (Identity, []byte, error) {
+	c, err := p.discovered.Get(ctx, nil)
+	if err != nil {
+		return Identity{}, nil, err
+	}
+	token, err := c.oauth.TokenSource(p.context(ctx), &oauth2.Token{RefreshToken: string(credential)}).Token()
+	if err != nil {
+		return Identity{}, nil, tokenError(err)
+	}
+	id, err := p.identify(ctx, c, token, "")
+	return id, []byte(token.RefreshToken), err
+}
+
+// identify reads the ID token, and asks the userinfo endpoint for what that
+// lacks. After a refresh there is no nonce, and may be no ID token.
+func (p *openID) identify(ctx context.Context, c *connection, token *oauth2.Token, nonce string) (Identity, error) {
+	var sources []claims
+	if raw, _ := token.Extra("id_token").(string); raw != "" || nonce != "" {
+		stated, err := p.verify(ctx, c, raw, nonce)
+		if err != nil {
+			return Identity{}, fmt.Errorf("the provider's ID token: %w", err)
+		}
+		sources = append(sources, stated)
+		if id := identity(c.Issuer, p.GroupsClaim, stated); len(id.Doubts) == 0 || c.UserInfo == "" {
+			return id, nil
+		}
+	}
+	info, _, err := fetch.JSON[claims](ctx, p.Client, fetch.Request{URL: c.UserInfo, Bearer: token.AccessToken})
+	var answer *fetch.AnswerError
+	switch {
+	case err == nil && (sources == nil || info.text("sub") == sources[0].text("sub")): // Core §5.3.2
+		sources = append(sources, info)
+	case sources == nil, err != nil && (!errors.As(err, &answer) || answer.Status >= http.StatusTooManyRequests):
+		// An outage must not be taken to mean that the person has lost their teams.
+		return Identity{}, err
+	}
+	return identity(c.Issuer, p.GroupsClaim, sources...), nil
+}
+
+func (p *openID) verify(ctx context.Context, c *connection, raw, nonce string) (stated claims, err error) {
+	token, err := c.verifier.Verify(ctx, raw)
+	switch {
+	case err != nil:
+		return nil, err
+	case nonce != "" && token.Nonce != nonce:
+		return nil, errors.New("its nonce is not this sign-in's")
+	case token.Subject == "":
+		return nil, errors.New("it has no subject")
+	}
+	return stated, token.Claims(&stated)
+}

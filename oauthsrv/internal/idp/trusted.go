@@ -1,0 +1,80 @@
+package idp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+// Leeway allows for the clocks of other servers.
+const Leeway = 30 * time.Second
+
+// Trusted verifies the access tokens of another issuer.
+type Trusted struct {
+	audiences []string
+	keys      *RemoteKeys
+}
+
+// AccessToken is what a trusted issuer's token says.
+type AccessToken struct {
+	Identity
+	Client  string
+	Scopes  []string
+	Expires time.Time
+}
+
+// NewTrusted accepts an issuer's tokens for any of audiences. It finds the keys at first use.
+func NewTrusted(client *http.Client, issuer string, audiences []string, failed func(error)) *Trusted {
+	t := &Trusted{audiences, NewRemoteKeys(client, 0, func(ctx context.Context) (string, error) {
+		m, err := discover(ctx, client, issuer, openIDConfiguration(issuer))
+		if u, bad := url.Parse(issuer); err != nil && bad == nil {
+			u.Path = "/.well-known/oauth-authorization-server" + strings.TrimSuffix(u.Path, "/") // RFC 8414 §3.1
+			if other, again := discover(ctx, client, issuer, u.String()); again == nil {
+				return other.Keys, nil
+			}
+		}
+		return m.Keys, err
+	})}
+	t.keys.cached.Failed = failed
+	return t
+}
+
+type tokenClaims struct {
+	jwt.RegisteredClaims
+	all claims
+}
+
+func (c *tokenClaims) UnmarshalJSON(text []byte) error {
+	return errors.Join(json.Unmarshal(text, &c.RegisteredClaims), json.Unmarshal(text, &c.all))
+}
+
+// Verify checks a token that names this issuer.
+func (t *Trusted) Verify(ctx context.Context, token string) (AccessToken, error) {
+	var c tokenClaims
+	_, err := jwt.ParseWithClaims(token, &c, func(token *jwt.Token) (any, error) { return t.keys.For(ctx, token) },
+		jwt.WithValidMethods(Algorithms), jwt.WithAudience(t.audiences...), jwt.WithExpirationRequired(), jwt.WithLeeway(Leeway))
+	if err != nil {
+		return AccessToken{}, err
+	}
+	id := identity(c.Issuer, "groups", c.all)
+	if id.Subject == "" {
+		return AccessToken{}, jwt.ErrTokenInvalidSubject
+	}
+	result := AccessToken{
+		Identity: id, Expires: c.ExpiresAt.Add(Leeway),
+		Client: cmp.Or(c.all.text("client_id"), c.all.text("azp"), c.all.text("cid"), c.all.text("appid")),
+	}
+	// Okta and Entra say scp, and Entra gives an application roles in place of scopes.
+	for _, name := range []string{"scope", "scp", "roles"} {
+		values, _ := c.all.list(name)
+		result.Scopes = append(result.Scopes, strings.Fields(strings.Join(values, " "))...)
+	}
+	return result, nil
+}

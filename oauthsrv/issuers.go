@@ -1,0 +1,162 @@
+package oauthsrv
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// The issuers of Google and GitHub accounts.
+const (
+	Google = idp.GoogleIssuer
+	GitHub = idp.GitHubIssuer
+)
+
+// Provider is a service at which people sign in. Its redirect URI
+// is /callback at the public URL.
+type Provider struct {
+	// Issuer is Google, GitHub, or the issuer URL of an OpenID Connect provider.
+	Issuer           string
+	ClientID, Secret string
+	// Name stands in callers' ids, in rules and on the sign-in button.
+	// Default: google, github, or the issuer's host.
+	Name string
+	// Scopes are asked of an OpenID Connect provider. Default: openid, email and
+	// profile, with groups and offline_access if it lists them.
+	Scopes []string
+	// GroupsClaim holds a person's teams. Default: groups.
+	GroupsClaim string
+}
+
+// TrustedIssuer is another authorization server, whose JWT access tokens are accepted.
+type TrustedIssuer struct {
+	Issuer string
+	// Audience must be in each token, so that tokens meant for other services are refused.
+	Audience string
+	// Name is as for a Provider, whose name it takes if they have the same issuer.
+	Name string
+}
+
+// provider is a Provider that is ready for use.
+type provider struct {
+	idp.Provider
+	Name, Title, Issuer string
+}
+
+type trustedIssuer struct {
+	*idp.Trusted
+	name string
+}
+
+func issuerKey(issuer string) string { return strings.TrimSuffix(issuer, "/") }
+
+// issuerNames maps each issuer to its name.
+type issuerNames map[string]string
+
+func (names issuerNames) add(issuer, name string) error {
+	u, err := url.Parse(issuer)
+	if err != nil || !secure(u) || u.RawQuery != "" || u.Fragment != "" || u.User != nil {
+		return fmt.Errorf("the issuer %q must be an https URL, such as https://login.example.com", issuer)
+	}
+	if strings.Contains(u.Path, wellKnown) {
+		return fmt.Errorf("the issuer is the URL without its %s part: %s", wellKnown, origin(u)+strings.Split(u.Path, wellKnown)[0])
+	}
+	issuer = issuerKey(issuer)
+	name = cmp.Or(name, names[issuer], map[string]string{Google: "google", GitHub: "github"}[issuer], u.Hostname())
+	if !plainName.MatchString(name) || name == "key" {
+		return fmt.Errorf("%q cannot name the provider %s: use letters, digits, dots, dashes and underscores, and not the word key", name, issuer)
+	}
+	for other, taken := range names {
+		if (other == issuer) != (taken == name) {
+			return fmt.Errorf("%s is named %s and %s is named %s: give each issuer one name of its own", other, taken, issuer, name)
+		}
+	}
+	names[issuer] = name
+	return nil
+}
+
+func nameIssuers(providers []Provider, trusted []TrustedIssuer) (issuerNames, error) {
+	names := issuerNames{}
+	for _, p := range providers {
+		if names[issuerKey(p.Issuer)] != "" {
+			return nil, fmt.Errorf("the provider %s is given twice", p.Issuer)
+		}
+		if err := names.add(p.Issuer, p.Name); err != nil {
+			return nil, err
+		}
+	}
+	for _, t := range trusted {
+		if err := names.add(t.Issuer, t.Name); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+// IssuerNames checks the issuers, and returns the names by which rules know
+// them, as [policy.ParseWho] needs.
+func IssuerNames(providers []Provider, trusted []TrustedIssuer) ([]string, error) {
+	names, err := nameIssuers(providers, trusted)
+	return slices.Sorted(maps.Values(names)), err
+}
+
+func (s *Server) setUpIssuers() error {
+	names, err := nameIssuers(s.cfg.Providers, s.cfg.TrustedIssuers)
+	if err != nil {
+		return err
+	}
+	if s.allow, err = policy.ParseWho(s.cfg.Allow, slices.Sorted(maps.Values(names))); err != nil {
+		return fmt.Errorf("allow: %w", err)
+	}
+	if len(names) > 0 && s.allow.Empty() {
+		return errors.New("a provider or trusted issuer needs an allow list that is not blank, such as `allow @example.com`; " +
+			"to admit everybody who has an account there, write `allow anyone`")
+	}
+	web := fetch.NewClient(s.cfg.ProviderTransport)
+	for _, p := range s.cfg.Providers {
+		issuer := issuerKey(p.Issuer)
+		if p.ClientID == "" || p.Secret == "" {
+			return fmt.Errorf("the provider %s needs a client id and a secret", names[issuer])
+		}
+		connect := idp.NewOIDC
+		if issuer == GitHub {
+			connect = idp.NewGitHub
+		}
+		s.providers = append(s.providers, &provider{connect(idp.Config{
+			Issuer: issuer, ClientID: p.ClientID, Secret: p.Secret, RedirectURI: s.cfg.Issuer + callbackPath,
+			Scopes: p.Scopes, GroupsClaim: cmp.Or(p.GroupsClaim, "groups"), Client: web,
+		}), names[issuer], cmp.Or(map[string]string{"google": "Google", "github": "GitHub"}[names[issuer]], names[issuer]), issuer})
+	}
+	audiences := map[string][]string{}
+	for _, t := range s.cfg.TrustedIssuers {
+		issuer := issuerKey(t.Issuer)
+		if t.Audience == "" || issuer == s.cfg.Issuer {
+			return fmt.Errorf("the trusted issuer %s needs an audience, and cannot be this server itself", issuer)
+		}
+		audiences[issuer] = append(audiences[issuer], t.Audience)
+	}
+	s.trusted = map[string]trustedIssuer{}
+	for issuer, list := range audiences {
+		failed := func(err error) { s.log.Error("cannot fetch a trusted issuer's keys", "issuer", issuer, "error", err) }
+		s.trusted[issuer] = trustedIssuer{idp.NewTrusted(web, issuer, list, failed), names[issuer]}
+	}
+	return nil
+}
+
+// provider returns the provider with this issuer, or nil.
+func (s *Server) provider(issuer string) *provider {
+	for _, p := range s.providers {
+		if p.Issuer == issuer {
+			return p
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package oauthsrv
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// trustedMemory is how long another issuer's token goes unchecked, which bounds
+// how long it outlives a key that the issuer has withdrawn.
+const trustedMemory = 5 * time.Minute
+
+// trustedIssuerOf returns the issuer that a token claims to be from, if it is trusted.
+func (s *Server) trustedIssuerOf(token string) (trustedIssuer, bool) {
+	var claims jwt.RegisteredClaims
+	if len(s.trusted) > 0 {
+		_, _, _ = jwt.NewParser().ParseUnverified(token, &claims) // what cannot be read names no issuer
+	}
+	t, ok := s.trusted[issuerKey(claims.Issuer)]
+	return t, ok
+}
+
+func (s *Server) verifyTrusted(ctx context.Context, t trustedIssuer, token string) (*verified, error) {
+	got, err := t.Verify(ctx, token)
+	switch {
+	case errors.Is(err, idp.ErrUnreachable):
+		return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+	case errors.Is(err, jwt.ErrTokenExpired):
+		return nil, errExpiredToken
+	case errors.Is(err, jwt.ErrTokenInvalidAudience):
+		return nil, errors.New("the token's audience is not the one that this server expects of its issuer")
+	case errors.Is(err, jwt.ErrTokenInvalidClaims), errors.Is(err, jwt.ErrTokenInvalidSubject):
+		return nil, errors.New("the token is not valid yet, or lacks one of aud, exp and sub")
+	case err != nil:
+		return nil, errors.New("the token was not signed by its issuer")
+	}
+	caller := callerOf(s.describe(store.Person{ProviderName: t.name}, got.Identity), policy.Trusted)
+	if !s.allow.Has(caller) {
+		s.log.Info("refused a trusted issuer's token: not in allow", "who", caller.ID, "email", caller.Email, "teams", caller.Teams, "doubts", got.Doubts)
+		return nil, errNotAdmitted
+	}
+	caller.Client, caller.Token = got.Client, highestScope(got.Scopes, policy.CeilingRead)
+	v := &verified{caller: caller, expires: time.Now().Add(trustedMemory)}
+	if got.Expires.Before(v.expires) {
+		v.expires = got.Expires
+	}
+	return v, nil
+}
