@@ -1,101 +1,98 @@
 package caddymodule
 
-import (
-	"crypto/rand"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
+import "github.com/caddyserver/caddy/v2"
 
-	"github.com/caddyserver/caddy/v2"
-	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
-	"go.uber.org/zap"
-
-	"github.com/caddy-reach/caddy-reach/oauthsrv"
-)
-
-// SignIn says who gets in.
+// SignIn says who gets in. With nothing set, the owner does, by a passphrase
+// that is made at first start. Secrets, ids, issuers and the store take {env.*}
+// and {file.*}, which must not be empty.
 type SignIn struct {
-	// Off leaves authentication to something else.
+	// Off leaves authentication to an earlier handler, or to the upstream.
 	Off bool `json:"sign_in_off,omitempty"`
-	// Passphrase is the owner's. Default: one made at first start.
-	Passphrase string `json:"owner_passphrase,omitempty"`
+
+	// Owner lets the owner sign in. Default: on, unless there is a provider or a trusted issuer.
+	Owner *Owner `json:"owner,omitempty"`
+
+	// Providers are where other people sign in.
+	Providers []Provider `json:"providers,omitempty"`
+
+	// TrustedIssuers have their own JWT access tokens accepted.
+	TrustedIssuers []TrustedIssuer `json:"trusted_issuers,omitempty"`
+
+	// Allow lists whom providers and trusted issuers may let in. They require it.
+	Allow []string `json:"allow,omitempty"`
+
+	// Clients are registered in advance. Others register themselves.
+	Clients []Client `json:"clients,omitempty"`
+
+	// StepUp makes clients start with read, and ask for more when a call needs it.
+	StepUp bool `json:"step_up,omitempty"`
+
+	// AdvertiseIss says in the metadata that responses carry iss. Default: true.
+	AdvertiseIss *bool `json:"advertise_iss,omitempty"`
+
+	// AdvertiseCIMD says in the metadata that a client's id may be the URL of its
+	// metadata document. Turn it off if this server cannot reach the internet. Default: true.
+	AdvertiseCIMD *bool `json:"advertise_cimd,omitempty"`
+
+	// Consent is how the pages present this server.
+	Consent Consent `json:"consent,omitzero"`
+
+	// Store is a SQLite file or a postgres:// URL. Default: mcp/store.db in Caddy's data folder.
+	Store string `json:"store,omitempty"`
+
+	// StoreKeys encrypt signing keys and providers' refresh tokens in the store.
+	// The first is current; any others are previous. Default: no encryption.
+	StoreKeys []string `json:"store_keys,omitempty"`
+
+	// RefreshTokenTTL is how long a client may be idle and stay signed in. Default: 90d.
+	RefreshTokenTTL caddy.Duration `json:"refresh_token_ttl,omitempty"`
+
+	// ClientRegistrationTTL is how long a client may be idle and stay registered. Default: 400d.
+	ClientRegistrationTTL caddy.Duration `json:"client_registration_ttl,omitempty"`
 }
 
-// lines returns the parsers of the sign-in lines.
-func (s *SignIn) lines() lines {
-	return lines{"sign_in": func(d *caddyfile.Dispenser) error {
-		switch args := d.RemainingArgs(); {
-		case len(args) == 1 && args[0] == "off":
-			s.Off = true
-		case len(args) == 2 && args[0] == "owner":
-			s.Passphrase = args[1]
-		case len(args) != 1 || args[0] != "owner":
-			return usage(d, "sign_in owner [<passphrase>]")
-		}
-		return nil
-	}}
+// Owner is the one person who signs in with a passphrase.
+type Owner struct {
+	// Passphrase has at least 8 characters. Default: one made at first start, in a file that the log names.
+	Passphrase string `json:"passphrase,omitempty"`
 }
 
-// checkCaddyfile checks the sign-in lines together, once the block has been read.
-func (s *SignIn) checkCaddyfile(d *caddyfile.Dispenser) error {
-	if s.Off && s.Passphrase != "" {
-		return d.Err("`sign_in off` goes with no other sign_in line")
-	}
-	return nil
+// Provider is Google, GitHub or an OpenID Connect provider.
+type Provider struct {
+	// Issuer is https://accounts.google.com, https://github.com, or the provider's issuer URL.
+	Issuer   string `json:"issuer"`
+	ClientID string `json:"client_id"`
+	Secret   string `json:"secret"`
+	// Name stands in rules, logs and on the sign-in button. Default: google, github, or the issuer's host.
+	Name string `json:"name,omitempty"`
+	// Scopes replace email and profile, and groups and offline_access where the provider lists them.
+	Scopes []string `json:"scopes,omitempty"`
+	// GroupsClaim holds a person's teams. Default: groups.
+	GroupsClaim string `json:"groups_claim,omitempty"`
 }
 
-// issuers names the providers, for the lists of callers in the policy.
-func (*SignIn) issuers() []string { return nil }
-
-// access is what a handler has started in order to know its callers.
-type access struct {
-	store  *oauthsrv.Store
-	server *oauthsrv.Server // nil under `sign_in off`
+// TrustedIssuer is another authorization server.
+type TrustedIssuer struct {
+	Issuer string `json:"issuer"`
+	// Audience must be in each of its tokens.
+	Audience string `json:"audience"`
+	// Name is as for a provider.
+	Name string `json:"name,omitempty"`
 }
 
-func dataDir() string { return filepath.Join(caddy.AppDataDir(), "mcp") }
-
-func (s *SignIn) provision(ctx caddy.Context, issuer string, resources []oauthsrv.Resource, onEvent func(event, outcome string)) (a *access, err error) {
-	if err = os.MkdirAll(dataDir(), 0o700); err != nil {
-		return nil, err
-	}
-	a = new(access)
-	if a.store, err = oauthsrv.OpenStore(ctx, oauthsrv.StoreConfig{DSN: filepath.Join(dataDir(), "store.db")}); err != nil {
-		return nil, err
-	}
-	if s.Off {
-		return a, nil
-	}
-	cfg := oauthsrv.Config{Issuer: issuer, Store: a.store, Resources: resources, Logger: ctx.Slogger(), OnEvent: onEvent}
-	if s.Passphrase != "" {
-		cfg.OwnerPassphrase, err = resolveSetting(s.Passphrase)
-	} else {
-		var file string
-		cfg.OwnerPassphrase, file, err = ownerPassphrase()
-		ctx.Logger().Info("the owner signs in with the passphrase in this file", zap.String("file", file))
-	}
-	if err == nil {
-		a.server, err = oauthsrv.New(ctx, cfg)
-	}
-	return a, err
+// Client is an OAuth client that is registered in advance.
+type Client struct {
+	ID           string   `json:"id"`
+	RedirectURIs []string `json:"redirect_uris"`
+	// Secret must then be sent to the token endpoint. Default: none.
+	Secret string `json:"secret,omitempty"`
 }
 
-func (a *access) close() (err error) {
-	if a.server != nil {
-		err = a.server.Close()
-	}
-	return errors.Join(err, a.store.Close())
-}
-
-// ownerPassphrase returns the passphrase that is used when none is configured, and its file.
-func ownerPassphrase() (passphrase, file string, err error) {
-	file = filepath.Join(dataDir(), "owner-passphrase")
-	text, err := os.ReadFile(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		text = []byte(rand.Text())
-		err = os.WriteFile(file, text, 0o600)
-	}
-	return strings.TrimSpace(string(text)), file, err
+// Consent heads the sign-in and consent pages.
+type Consent struct {
+	// Name defaults to the public URL's host.
+	Name        string `json:"name,omitempty"`
+	Description string `json:"description,omitempty"`
+	// Logo is the path of an image file of up to 256 KiB.
+	Logo string `json:"logo,omitempty"`
 }

@@ -2,6 +2,7 @@ package oauthsrv
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -61,12 +62,24 @@ func (s *Server) serveWellKnown(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, s.metadata())
 	case name == resourceDocument && known:
 		writeJSON(w, http.StatusOK, resourceMetadata{
-			Resource: s.resourceURL(path), Name: s.site.Name, Servers: []string{s.cfg.Issuer},
+			Resource: s.resourceURL(path), Name: s.site.Name, Servers: s.tokenSources(),
 			Scopes: scopes(s.firstScopes()), BearerMethods: []string{"header"},
 		})
 	default:
 		writeJSON(w, http.StatusNotFound, apiError{"not_found", "There is no such document. Start at " + s.cfg.Issuer + wellKnown + serverDocument})
 	}
+}
+
+// tokenSources is where clients should go for a token: elsewhere, if nobody can sign in here.
+func (s *Server) tokenSources() []string {
+	if s.cfg.OwnerPassphrase != "" || len(s.providers) > 0 || len(s.trusted) == 0 {
+		return []string{s.cfg.Issuer}
+	}
+	var issuers []string
+	for _, t := range s.cfg.TrustedIssuers {
+		issuers = append(issuers, t.Issuer)
+	}
+	return slices.Compact(issuers)
 }
 
 func (s *Server) metadata() serverMetadata {

@@ -108,17 +108,26 @@ func IssuerNames(providers []Provider, trusted []TrustedIssuer) ([]string, error
 	return slices.Sorted(maps.Values(names)), err
 }
 
+// ParseAllow reads [Config.Allow], which must admit somebody if there are issuers.
+func ParseAllow(entries, issuerNames []string) (policy.Who, error) {
+	allow, err := policy.ParseWho(entries, issuerNames)
+	if err != nil {
+		return allow, fmt.Errorf("allow: %w", err)
+	}
+	if len(issuerNames) > 0 && allow.Empty() {
+		return allow, errors.New("a provider or trusted issuer needs an allow line that is not blank, such as `allow @example.com`; " +
+			"to admit everybody who has an account there, write `allow anyone`")
+	}
+	return allow, nil
+}
+
 func (s *Server) setUpIssuers() error {
 	names, err := nameIssuers(s.cfg.Providers, s.cfg.TrustedIssuers)
 	if err != nil {
 		return err
 	}
-	if s.allow, err = policy.ParseWho(s.cfg.Allow, slices.Sorted(maps.Values(names))); err != nil {
-		return fmt.Errorf("allow: %w", err)
-	}
-	if len(names) > 0 && s.allow.Empty() {
-		return errors.New("a provider or trusted issuer needs an allow list that is not blank, such as `allow @example.com`; " +
-			"to admit everybody who has an account there, write `allow anyone`")
+	if s.allow, err = ParseAllow(s.cfg.Allow, slices.Sorted(maps.Values(names))); err != nil {
+		return err
 	}
 	web := fetch.NewClient(s.cfg.ProviderTransport)
 	for _, p := range s.cfg.Providers {

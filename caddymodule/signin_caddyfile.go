@@ -1,0 +1,193 @@
+package caddymodule
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-reach/caddy-reach/internal/nearest"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+)
+
+// lines returns the parsers of the sign-in lines:
+//
+//	sign_in owner [<passphrase>]
+//	sign_in off
+//	sign_in google|github <client-id> <secret>
+//	sign_in oidc <issuer> <client-id> <secret> {
+//		name <provider-name>
+//		scopes <scope>...
+//		groups_claim <claim>
+//	}
+//	trust_issuer <issuer> <audience> [<provider-name>]
+//	allow <who>...
+//	client <id> {
+//		redirect_uri <uri>...
+//		secret <secret>
+//	}
+//	step_up
+//	advertise_iss on|off
+//	advertise_cimd on|off
+//	consent {
+//		name|description|logo <value>
+//	}
+//	store <sqlite-file | postgres://…>
+//	store_key <secret> [<previous>...]
+//	refresh_token_ttl <duration>
+//	client_registration_ttl <duration>
+func (s *SignIn) lines() lines {
+	return lines{
+		"sign_in":                 s.parseSignIn,
+		"trust_issuer":            s.parseTrustIssuer,
+		"allow":                   wordsLine(&s.Allow, "allow <who>..."),
+		"client":                  s.parseClient,
+		"step_up":                 func(*caddyfile.Dispenser) error { s.StepUp = true; return nil },
+		"advertise_iss":           switchLine(&s.AdvertiseIss),
+		"advertise_cimd":          switchLine(&s.AdvertiseCIMD),
+		"consent":                 s.parseConsent,
+		"store":                   valueLine(&s.Store, "store <sqlite-file | postgres://…>"),
+		"store_key":               wordsLine(&s.StoreKeys, "store_key {env.STORE_KEY}"),
+		"refresh_token_ttl":       lifetimeLine(&s.RefreshTokenTTL),
+		"client_registration_ttl": lifetimeLine(&s.ClientRegistrationTTL),
+	}
+}
+
+// checkCaddyfile checks the sign-in lines together, once the block has been read.
+func (s *SignIn) checkCaddyfile(d *caddyfile.Dispenser) error { return located(d, s.check(standIn)) }
+
+// valueLine parses a line that sets one value, once.
+func valueLine(value *string, form string) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		if *value != "" {
+			return d.Errf("%s is given twice: keep one line", d.Val())
+		}
+		if !d.AllArgs(value) || *value == "" {
+			return d.Errf("write this line as `%s`, with one value that is not empty; put quotes around a value with spaces", form)
+		}
+		return nil
+	}
+}
+
+func wordsLine(list *[]string, form string) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		args := d.RemainingArgs()
+		if len(args) == 0 || slices.Contains(args, "") {
+			return d.Errf("this line is blank, perhaps for a variable that is not set: write it as `%s`", form)
+		}
+		*list = append(*list, args...)
+		return nil
+	}
+}
+
+func switchLine(on **bool) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		name, value := d.Val(), ""
+		if !d.AllArgs(&value) || !strings.EqualFold(value, "on") && !strings.EqualFold(value, "off") {
+			return usage(d, name+" off")
+		}
+		*on = new(strings.EqualFold(value, "on"))
+		return nil
+	}
+}
+
+func lifetimeLine(lifetime *caddy.Duration) func(*caddyfile.Dispenser) error {
+	return func(d *caddyfile.Dispenser) error {
+		name := d.Val()
+		value, err := caddy.ParseDuration(strings.Join(d.RemainingArgs(), ""))
+		if err != nil || value <= 0 {
+			return d.Errf("%s takes a positive duration, such as 90d or 12h", name)
+		}
+		*lifetime = caddy.Duration(value)
+		return nil
+	}
+}
+
+var signInForms = map[string]string{
+	"owner": "owner [<passphrase>]", "off": "off", "oidc": "oidc <issuer> <client-id> <secret>",
+	"google": "google <client-id> <secret>", "github": "github <client-id> <secret>",
+}
+
+func (s *SignIn) parseSignIn(d *caddyfile.Dispenser) error {
+	d.NextArg()
+	kind, args := strings.ToLower(d.Val()), d.RemainingArgs()
+	switch issuer := map[string]string{"google": oauthsrv.Google, "github": oauthsrv.GitHub}[kind]; {
+	case slices.Contains(args, ""):
+		return d.Errf("sign_in %s has an empty value, perhaps from a variable that is not set", kind)
+	case kind == "off" && len(args) == 0:
+		s.Off = true
+	case kind == "owner" && s.Owner != nil:
+		return d.Err("sign_in owner is given twice: there is one owner, and others sign in through a provider")
+	case kind == "owner" && len(args) <= 1:
+		s.Owner = &Owner{Passphrase: strings.Join(args, "")}
+	case kind == "owner":
+		return d.Err("put quotes around a passphrase with spaces, or write `sign_in owner {env.PASSPHRASE}`")
+	case issuer != "" && len(args) == 2:
+		return s.addProvider(d, Provider{Issuer: issuer, ClientID: args[0], Secret: args[1]})
+	case kind == "oidc" && len(args) == 3:
+		p := Provider{Issuer: args[0], ClientID: args[1], Secret: args[2]}
+		err := lines{
+			"name":         valueLine(&p.Name, "name <provider-name>"),
+			"scopes":       wordsLine(&p.Scopes, "scopes <scope>..."),
+			"groups_claim": valueLine(&p.GroupsClaim, "groups_claim <claim>"),
+		}.parseBlock(d, "sign_in oidc")
+		if err != nil {
+			return err
+		}
+		return s.addProvider(d, p)
+	case signInForms[kind] != "":
+		return usage(d, "sign_in "+signInForms[kind])
+	default:
+		if meant, ok := nearest.To(kind, []string{"owner", "off", "google", "github", "oidc"}); ok {
+			return usage(d, "sign_in "+signInForms[meant])
+		}
+		return d.Errf("sign_in takes owner, off, google, github or oidc; for any other provider, write `sign_in %s`", signInForms["oidc"])
+	}
+	return nil
+}
+
+func (s *SignIn) addProvider(d *caddyfile.Dispenser, p Provider) error {
+	s.Providers = append(s.Providers, p)
+	_, err := s.issuerNames()
+	return located(d, err)
+}
+
+func (s *SignIn) parseTrustIssuer(d *caddyfile.Dispenser) error {
+	args := d.RemainingArgs()
+	if len(args) < 2 || len(args) > 3 || slices.Contains(args, "") {
+		return usage(d, "trust_issuer <issuer> <audience> [<provider-name>]")
+	}
+	s.TrustedIssuers = append(s.TrustedIssuers, TrustedIssuer{Issuer: args[0], Audience: args[1], Name: strings.Join(args[2:], "")})
+	_, err := s.issuerNames()
+	return located(d, err)
+}
+
+func (s *SignIn) parseClient(d *caddyfile.Dispenser) error {
+	var c Client
+	if !d.AllArgs(&c.ID) {
+		return usage(d, "client <id> { … }")
+	}
+	err := lines{
+		"redirect_uri": wordsLine(&c.RedirectURIs, "redirect_uri <uri>..."),
+		"secret":       valueLine(&c.Secret, "secret {env.CLIENT_SECRET}"),
+	}.parseBlock(d, "client")
+	if err != nil {
+		return err
+	}
+	s.Clients = append(s.Clients, c)
+	return located(d, oauthsrv.Client{ID: c.ID, RedirectURIs: c.RedirectURIs}.Check())
+}
+
+func (s *SignIn) parseConsent(d *caddyfile.Dispenser) error {
+	return lines{
+		"name":        valueLine(&s.Consent.Name, "name <text>"),
+		"description": valueLine(&s.Consent.Description, "description <text>"),
+		"logo": func(d *caddyfile.Dispenser) error {
+			if err := valueLine(&s.Consent.Logo, "logo <file>")(d); err != nil || !strings.Contains(s.Consent.Logo, "://") {
+				return err
+			}
+			return d.WrapErr(errRemoteLogo)
+		},
+	}.parseBlock(d, "consent")
+}

@@ -1,0 +1,71 @@
+package caddymodule
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+)
+
+// ownerPassphrase returns the passphrase that is used when none is configured, and its file.
+func ownerPassphrase() (passphrase, file string, err error) {
+	file = filepath.Join(dataDir(), "owner-passphrase")
+	passphrase, err = keptIn(file, rand.Text())
+	return passphrase, file, err
+}
+
+// sharedPassphrase is ownerPassphrase for replicas, which must all have the same one.
+func sharedPassphrase(ctx context.Context, store *oauthsrv.Store) (passphrase, file string, err error) {
+	secret, err := store.Secret(ctx, "owner-passphrase")
+	if err != nil {
+		return "", "", err
+	}
+	name := sha256.Sum256(secret)
+	file = filepath.Join(dataDir(), fmt.Sprintf("owner-passphrase-%x", name[:4]))
+	passphrase, err = keptIn(file, base32.StdEncoding.EncodeToString(secret))
+	return passphrase, file, err
+}
+
+// keptIn returns the passphrase in a file. If there is no file, it makes one of 100 bits of random.
+func keptIn(file, random string) (string, error) {
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		random = strings.ToLower(random)
+		if err := createWhole(file, random[:5]+"-"+random[5:10]+"-"+random[10:15]+"-"+random[15:20]+"\n"); err != nil {
+			return "", err
+		}
+	}
+	text, err := os.ReadFile(file)
+	passphrase := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if err == nil && passphrase == "" {
+		err = fmt.Errorf("%s is empty: put a passphrase in it, or delete it to have one made", file)
+	}
+	return passphrase, err
+}
+
+// createWhole makes a private file appear with all its text, unless another process was first.
+func createWhole(file, text string) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(file), ".new-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.WriteString(text)
+	if err = errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(draft.Name(), file); err == nil || errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return os.Rename(draft.Name(), file) // some mounted folders have no hard links
+}
