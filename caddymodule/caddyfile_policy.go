@@ -14,8 +14,8 @@ import (
 //
 //	upstream ...
 //	ceiling <level|none> [for <who>...]
-//	read|stage|write|delete|activate <tool-or-pattern>...
-//	deny <tool-or-pattern>... [for <who>...]
+//	read|stage|write|delete|activate <tool-or-pattern>... [when <condition>]
+//	deny <tool-or-pattern>... [for <who>...] [when <condition>]
 //	group <name> [<tool-or-pattern>...] {
 //		ceiling <level|none> [for <who>...]
 //	}
@@ -57,19 +57,29 @@ func ceilingLine(rules *[]policy.CeilingRule) func(*caddyfile.Dispenser) error {
 	}
 }
 
+func ruleArgs(d *caddyfile.Dispenser) (tools, who []string, when string, err error) {
+	args, condition := cutAt(d.RemainingArgs(), "when")
+	// Unquoted, its own quotes would be lost, and it would mean something else.
+	if condition != nil && (len(condition) != 1 || strings.TrimSpace(condition[0]) == "") {
+		err = d.Err("when takes one condition, last on the line and in backticks, as in: when `args.namespace == \"prod\"`")
+	}
+	tools, who = cutAt(args, "for")
+	return tools, who, strings.Join(condition, " "), err
+}
+
 func (s *Serving) parseLevel(d *caddyfile.Dispenser, level policy.Level) error {
-	tools, who := cutAt(d.RemainingArgs(), "for")
+	tools, who, when, err := ruleArgs(d)
 	if who != nil {
 		return d.Err("a tool's level is the same for every caller: use `ceiling … for` or `deny … for`")
 	}
-	s.Levels = append(s.Levels, policy.LevelRule{Level: level, Tools: tools, Source: source(d)})
-	return nil
+	s.Levels = append(s.Levels, policy.LevelRule{Level: level, Tools: tools, When: when, Source: source(d)})
+	return err
 }
 
 func (s *Serving) parseDeny(d *caddyfile.Dispenser) error {
-	tools, who := cutAt(d.RemainingArgs(), "for")
-	s.Deny = append(s.Deny, policy.DenyRule{Tools: tools, For: who, Source: source(d)})
-	return nil
+	tools, who, when, err := ruleArgs(d)
+	s.Deny = append(s.Deny, policy.DenyRule{Tools: tools, For: who, When: when, Source: source(d)})
+	return err
 }
 
 func (s *Serving) parseGroup(d *caddyfile.Dispenser) error {

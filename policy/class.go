@@ -21,14 +21,19 @@ type Class struct {
 	// Rule is the name or pattern that gave the level, if one did.
 	Rule string
 
+	// Cases are the levels that its calls have by their arguments.
+	Cases []Case
+
 	method bool
 	groups []*group
 	denies []*denyRule
+	pins   Pins
+	digest string
 }
 
 // Classify gives a tool its level and groups.
 func (p *Policy) Classify(t Tool) *Class {
-	c := &Class{Name: t.Name}
+	c := &Class{Name: t.Name, pins: p.pins, digest: t.Digest}
 	least, level := t.stated()
 	if p.ignoreStated && level != Activate {
 		least, level = 0, 0
@@ -37,6 +42,7 @@ func (p *Policy) Classify(t Tool) *Class {
 	if level == Activate && c.Level != Activate {
 		c.Level, c.Basis, c.Rule = Activate, ByTool, ""
 	}
+	p.addCases(c, least)
 	for _, g := range p.groups {
 		if g.holds(t) {
 			c.groups = append(c.groups, g)
@@ -63,7 +69,7 @@ func (p *Policy) label(c *Class, least, level Level) {
 	var widest string
 	for _, r := range p.levels {
 		switch m, ok := r.names.match(c.Name, c.method); {
-		case !ok:
+		case !ok || r.when != nil:
 		case m.exact():
 			byName = max(byName, r.level)
 		case r.level > byPattern:

@@ -16,6 +16,16 @@ type Config struct {
 	// Annotations is "trust" (the default), or "ignore" to disregard the level
 	// that a tool states of itself, activate aside.
 	Annotations string `json:"annotations,omitempty"`
+	// Pins, if set, withholds each tool whose definition it does not have.
+	Pins Pins `json:"-"`
+}
+
+// Pins is the tool definitions that an operator has reviewed. It is asked in
+// every decision, so it must be quick, and may change between them.
+type Pins interface {
+	// Check returns "" if the definition with this digest is the tool's pinned
+	// one. Otherwise it says what is wrong and who can mend it, in whole sentences.
+	Check(name, digest string) string
 }
 
 // CeilingRule sets a ceiling.
@@ -33,6 +43,9 @@ type LevelRule struct {
 	Level Level `json:"level"`
 	// Tools are exact names, or patterns in which * stands for any text.
 	Tools []string `json:"tools"`
+	// When limits the rule to the calls for which this CEL expression over args
+	// and user is true.
+	When string `json:"when,omitempty"`
 	// Source says where the rule was written, for errors.
 	Source string `json:"-"`
 }
@@ -43,6 +56,8 @@ type DenyRule struct {
 	Tools []string `json:"tools"`
 	// For lists the callers who are refused. Nil is everyone.
 	For []string `json:"for,omitzero"`
+	// When limits the rule as in [LevelRule].
+	When string `json:"when,omitempty"`
 	// Source says where the rule was written, for errors.
 	Source string `json:"-"`
 }

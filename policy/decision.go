@@ -1,6 +1,10 @@
 package policy
 
-import "fmt"
+import (
+	"slices"
+
+	"github.com/caddy-reach/caddy-reach/policy/internal/condition"
+)
 
 // Verdict is the outcome of a decision. The zero Verdict refuses.
 type Verdict uint8
@@ -9,85 +13,106 @@ type Verdict uint8
 const (
 	Denied       Verdict = iota // a deny rule holds
 	Never                       // the level is activate
+	Unpinned                    // the tool's definition is not the pinned one
+	Ambiguous                   // a rule looked at an argument that servers read in different ways
 	AboveCeiling                // the config does not permit this caller the level
 	AboveToken                  // the config does, but the caller's token carries less
 	Allowed
 )
 
 func (v Verdict) String() string {
-	return [...]string{"denied", "never", "above_ceiling", "above_token", "allowed"}[v]
+	return [...]string{"denied", "never", "unpinned", "ambiguous", "above_ceiling", "above_token", "allowed"}[v]
 }
 
 // Decision says whether a caller may call a tool, and can explain itself.
 type Decision struct {
 	*Class
 	Verdict Verdict
+	// Level is the call's, which argument rules may make differ from the tool's.
+	Level Level
 	// Ceiling is the lower of the token's level and that of Group.
 	Ceiling Ceiling
 	// Group is the tool's group with the lowest ceiling, or empty if it has none.
 	Group string
 
-	configured Ceiling
-	caller     Kind
+	caller Kind
+	when   *when  // the condition that gave the level, or denied the call
+	doubt  error  // why that condition could not be evaluated
+	detail string // of the verdicts Unpinned and Ambiguous
 }
 
-// Decide is the one decision: a tool is listed exactly when it can be called.
-func (c *Class) Decide(caller *Caller) Decision {
-	d := Decision{Class: c, caller: caller.Kind}
-	for i, g := range c.groups {
-		if ceiling := g.ceiling(caller); i == 0 || ceiling.Below(d.configured) {
-			d.configured, d.Group = ceiling, g.name
-		}
+// Decide is the decision on a call. arguments is a JSON object with no name
+// repeated, or nil.
+func (c *Class) Decide(caller *Caller, arguments []byte) Decision {
+	d := Decision{Class: c, Level: c.Level}
+	var call *condition.Call
+	if len(c.Cases) > 0 || slices.ContainsFunc(c.denies, func(r *denyRule) bool { return r.when != nil }) {
+		call = newCall(caller, arguments)
+		d.applyCases(call)
 	}
-	d.Ceiling = d.configured.Min(caller.Token)
-	for _, r := range c.denies {
-		if r.everyone || r.who.mayHave(caller) {
-			return d
-		}
-	}
-	switch {
-	case c.Level == Activate:
-		d.Verdict = Never
-	case !d.configured.Permits(c.Level):
-		d.Verdict = AboveCeiling
-	case !d.Ceiling.Permits(c.Level):
-		d.Verdict = AboveToken
-	default:
-		d.Verdict = Allowed
+	if d.decide(caller, call); call != nil && call.Ambiguity != nil {
+		d.Verdict, d.detail = Ambiguous, call.Ambiguity.Error()
 	}
 	return d
 }
 
+// Listing is the decision on the call that has the best chance. A tool is
+// listed exactly when it allows that.
+func (c *Class) Listing(caller *Caller) Decision {
+	d := Decision{Class: c, Level: c.Level}
+	for _, k := range c.Cases {
+		if k.Level < d.Level {
+			d.Level, d.when = k.Level, k.when
+		}
+	}
+	d.decide(caller, nil)
+	return d
+}
+
+// decide sets the verdict for d.Level. With no call, no condition denies.
+func (d *Decision) decide(caller *Caller, call *condition.Call) {
+	var configured Ceiling
+	for i, g := range d.groups {
+		if ceiling := g.ceiling(caller); i == 0 || ceiling.Below(configured) {
+			configured, d.Group = ceiling, g.name
+		}
+	}
+	d.Ceiling, d.caller = configured.Min(caller.Token), caller.Kind
+	if d.pins != nil {
+		d.detail = d.pins.Check(d.Name, d.digest)
+	}
+	switch {
+	case d.denied(caller, call):
+		d.Verdict = Denied
+	case d.Level == Activate:
+		d.Verdict = Never
+	case d.detail != "":
+		d.Verdict = Unpinned
+	case !configured.Permits(d.Level):
+		d.Verdict = AboveCeiling
+	case !d.Ceiling.Permits(d.Level):
+		d.Verdict = AboveToken
+	default:
+		d.Verdict = Allowed
+	}
+}
+
+func (d *Decision) denied(caller *Caller, call *condition.Call) bool {
+	for _, r := range d.denies {
+		switch {
+		case !r.everyone && !r.who.mayHave(caller):
+		case r.when == nil:
+			d.Level, d.when, d.doubt = d.Class.Level, nil, nil
+			return true
+		case call != nil:
+			if holds, err := r.when.Holds(call); holds || err != nil {
+				d.when, d.doubt = r.when, err
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Allowed reports whether the call may go ahead.
 func (d Decision) Allowed() bool { return d.Verdict == Allowed }
-
-// Explain says what was decided and why, and for a refusal who can change it.
-// It is written for the caller, be it a person or a model.
-func (d Decision) Explain() string {
-	noun, scope := "tool", "outside any group"
-	switch {
-	case d.method:
-		noun, scope = "method", "at the top level"
-	case d.Group != "":
-		scope = "in the group " + d.Group
-	}
-	if d.method && d.Level == Activate && d.Basis == ByTool {
-		return fmt.Sprintf("The method %s is refused: the server cannot tell callers apart, so it would show those of others.", d.Name)
-	}
-	facts := fmt.Sprintf("The %s %s has the level %s (%s), and your ceiling %s is %s.", noun, d.Name, d.Level, d.Why(), scope, d.Ceiling)
-	switch {
-	case d.Verdict == Denied:
-		return facts + " A deny rule refuses it to you at any ceiling. Only the operator of this server can lift that rule."
-	case d.Verdict == Never:
-		return facts + " No ceiling permits activate: a person must do this, outside the agent."
-	case d.Verdict == AboveCeiling:
-		return facts + " Only the operator of this server can raise that ceiling, in the gate's config."
-	case d.Verdict == AboveToken && d.caller == Key:
-		return facts + fmt.Sprintf(" That is the limit of your API key. The operator of this server can issue a key with the ceiling %s.", d.Level)
-	case d.Verdict == AboveToken && d.caller == Trusted:
-		return facts + fmt.Sprintf(" That is the limit of your token. Its issuer can give you one with the scope mcp:%s.", d.Level)
-	case d.Verdict == AboveToken:
-		return facts + fmt.Sprintf(" That is what was granted at sign-in. The person who signed in can reconnect and grant %s.", d.Level)
-	}
-	return facts
-}

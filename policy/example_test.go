@@ -19,8 +19,8 @@ func Example() {
 	}
 	update := p.Classify(policy.Tool{Name: "update_ticket", Destructive: policy.False})
 
-	fmt.Println(update.Decide(&policy.Caller{Teams: []string{"support"}, Token: policy.CeilingDelete}).Allowed())
-	fmt.Println(update.Decide(&policy.Caller{Token: policy.CeilingDelete}).Explain())
+	fmt.Println(update.Decide(&policy.Caller{Teams: []string{"support"}, Token: policy.CeilingDelete}, nil).Allowed())
+	fmt.Println(update.Decide(&policy.Caller{Token: policy.CeilingDelete}, nil).Explain())
 	// Output:
 	// true
 	// The tool update_ticket has the level write (the tool says so), and your ceiling in the group tickets is read. Only the operator of this server can raise that ceiling, in the gate's config.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,17 +15,20 @@ type Policy struct {
 	levels       []levelRule
 	denies       []*denyRule
 	ignoreStated bool
+	pins         Pins
 }
 
 type levelRule struct {
 	level Level
 	names patterns
+	when  *when // or nil
 }
 
 type denyRule struct {
 	names    patterns
 	everyone bool
 	who      Who
+	when     *when // or nil
 }
 
 type group struct {
@@ -37,7 +41,7 @@ type group struct {
 // New compiles a config. issuers names the configured providers; see [ParseWho].
 // An error begins with the Source of the rule at fault.
 func New(cfg Config, issuers ...string) (*Policy, error) {
-	p := &Policy{top: &group{plain: CeilingRead}, ignoreStated: cfg.Annotations == "ignore"}
+	p := &Policy{top: &group{plain: CeilingRead}, ignoreStated: cfg.Annotations == "ignore", pins: cfg.Pins}
 	if !slices.Contains([]string{"", "trust", "ignore"}, cfg.Annotations) {
 		return nil, fmt.Errorf("annotations is trust or ignore, not %q", cfg.Annotations)
 	}
@@ -106,7 +110,11 @@ func compileLevel(r LevelRule) (levelRule, error) {
 		return levelRule{}, errors.New("a level rule needs a level: read, stage, write, delete or activate")
 	}
 	names, err := compileNames(r.Level.String(), r.Tools)
-	return levelRule{level: r.Level, names: names}, err
+	if err != nil {
+		return levelRule{}, err
+	}
+	when, err := compileWhen(r.When, names)
+	return levelRule{r.Level, names, when}, err
 }
 
 func compileDeny(r DenyRule, issuers []string) (*denyRule, error) {
@@ -121,7 +129,8 @@ func compileDeny(r DenyRule, issuers []string) (*denyRule, error) {
 	if r.For != nil && who.Empty() {
 		return nil, errors.New("`deny … for` names nobody, so it would deny nothing: name callers, or drop `for` to deny everyone")
 	}
-	return &denyRule{names: names, everyone: r.For == nil, who: who}, who.checkDeniable()
+	when, err := compileWhen(r.When, names)
+	return &denyRule{names, r.For == nil, who, when}, cmp.Or(err, who.checkDeniable())
 }
 
 func (p *Policy) compileGroup(g Group) (*group, error) {
@@ -180,6 +189,9 @@ func (g *group) ceiling(c *Caller) Ceiling {
 	}
 	return g.plain
 }
+
+// Pinned reports whether the policy needs each tool's Digest.
+func (p *Policy) Pinned() bool { return p.pins != nil }
 
 // Most returns the highest ceiling that the policy gives the caller for any
 // tool, whatever its token carries.

@@ -112,7 +112,7 @@ func TestDecide(t *testing.T) {
 		{person("bo@example.com", ""), Tool{Name: "export_all", Level: Read}, Allowed, CeilingRead},
 		{&Caller{}, Tool{Name: "x", Level: Read}, AboveToken, CeilingNone},
 	} {
-		if d := p.Classify(tc.tool).Decide(tc.caller); d.Verdict != tc.want || d.Ceiling != tc.ceiling {
+		if d := p.Classify(tc.tool).Decide(tc.caller, nil); d.Verdict != tc.want || d.Ceiling != tc.ceiling {
 			t.Errorf("%+v calling %+v: %v under %v, want %v under %v", *tc.caller, tc.tool, d.Verdict, d.Ceiling, tc.want, tc.ceiling)
 		}
 	}
@@ -168,7 +168,7 @@ func BenchmarkDecide(b *testing.B) {
 		caller := &Caller{Kind: Person, Email: "p0@example.com", Token: CeilingDelete}
 		b.Run(fmt.Sprint(n, " rules"), func(b *testing.B) {
 			for b.Loop() {
-				if !class.Decide(caller).Allowed() {
+				if !class.Decide(caller, nil).Allowed() {
 					b.Fatal("refused")
 				}
 			}

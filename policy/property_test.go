@@ -86,7 +86,7 @@ func forAll(t *testing.T, property func(d draw, cfg Config, tool Tool, caller *C
 
 func allowed(t *testing.T, cfg Config, tool Tool, caller *Caller) bool {
 	t.Helper()
-	return mustNew(t, cfg).Classify(tool).Decide(caller).Allowed()
+	return mustNew(t, cfg).Classify(tool).Decide(caller, nil).Allowed()
 }
 
 func TestRaisingACeilingNeverHidesATool(t *testing.T) {
@@ -118,7 +118,7 @@ func TestNothingPermitsActivate(t *testing.T) {
 func TestNoCallPassesTheTokenOrTheConfig(t *testing.T) {
 	forAll(t, func(_ draw, cfg Config, tool Tool, caller *Caller) (bool, bool) {
 		p := mustNew(t, cfg)
-		d := p.Classify(tool).Decide(caller)
+		d := p.Classify(tool).Decide(caller, nil)
 		return d.Allowed(), caller.Token.Permits(d.Level) && p.Most(caller).Permits(d.Level)
 	})
 }

@@ -19,6 +19,8 @@ type Tool struct {
 	Group string
 	// ReadOnly and Destructive are its readOnlyHint and destructiveHint.
 	ReadOnly, Destructive Hint
+	// Digest identifies its whole definition. Only a policy with [Pins] needs it.
+	Digest string
 }
 
 // StatedLevel reads a tool's _meta["reach/level"]. An unknown word counts as

@@ -142,7 +142,7 @@ func checkListedIffCallable(t *testing.T, f *Filter, in []byte, caller *policy.C
 	listed := names(out)
 	for _, name := range slices.Concat(names(in), listed) {
 		tool := page.Find(name)
-		if callable := tool != nil && tool.Class.Decide(caller).Allowed(); callable != slices.Contains(listed, name) {
+		if callable := tool != nil && tool.Class.Decide(caller, nil).Allowed(); callable != slices.Contains(listed, name) {
 			t.Fatalf("%q can be called: %v, but the list is %q", name, callable, listed)
 		}
 	}

@@ -2,6 +2,8 @@ package toolsfilter
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"hash/maphash"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
@@ -69,14 +71,25 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 	list.byName = make(map[string]*Tool, len(list.Tools))
 	for i, t := range list.Tools {
 		end := offsets[i] + len(t.Raw)
-		t.Raw, t.Class = list.raw[offsets[i]:end:end], f.policy.Classify(t.Tool)
+		if t.Raw = list.raw[offsets[i]:end:end]; f.policy.Pinned() {
+			t.Digest = Digest(t.Raw)
+		}
+		t.Class = f.policy.Classify(t.Tool)
 		list.byName[t.Name] = Worse(list.byName[t.Name], t)
 	}
 	for _, t := range list.Tools {
-		t.Class = list.byName[t.Name].Class
+		if !f.policy.Pinned() { // else each twin is listed only if it is the pinned one
+			t.Class = list.byName[t.Name].Class
+		}
 		t.Listed, t.HeaderParams = t.withHints(), wire.HeaderParams(t.Raw)
 	}
 	return list, nil
+}
+
+// Digest identifies a tool's definition, whatever its white space and the order of its members.
+func Digest(definition []byte) string {
+	sum := sha256.Sum256(rawjson.Canonical(definition))
+	return hex.EncodeToString(sum[:])
 }
 
 // Worse returns whichever of two tools of one name has the higher level:
@@ -133,8 +146,8 @@ func hint(value []byte) policy.Hint {
 // withHints makes the definition agree with an operator's rule. Clients choose
 // from the hints whether to ask a person first.
 func (t *Tool) withHints() []byte {
-	level, listed := t.Class.Level, t.Raw
-	if t.Class.Basis != policy.ByName && t.Class.Basis != policy.ByPattern {
+	level, listed := t.Class.Worst(), t.Raw
+	if t.Class.Basis != policy.ByName && t.Class.Basis != policy.ByPattern && level == t.Class.Level {
 		return listed
 	}
 	readOnly, destructive := level == policy.Read, level >= policy.Delete

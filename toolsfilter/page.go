@@ -103,7 +103,7 @@ func (p *Page) Append(dst []byte, caller *policy.Caller) []byte {
 	dst = append(slices.Grow(dst, len(p.frame)+len(p.raw)), p.frame[:p.at+1]...)
 	empty := len(dst)
 	for _, t := range p.Tools {
-		if !t.Class.Decide(caller).Allowed() {
+		if !t.Class.Listing(caller).Allowed() {
 			continue
 		}
 		if len(dst) > empty {

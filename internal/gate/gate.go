@@ -95,7 +95,7 @@ func (g *Gate) admit(ctx context.Context, rec *Record) error {
 		rec.Obstacle = Malformed
 		return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Unknown method %s: did you mean %s?", method, strings.ToLower(method))
 	}
-	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller)
+	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller, nil)
 	return g.refusal(req)
 }
 
@@ -104,7 +104,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 	// What rules refuse whatever the tool says of itself needs no list.
 	tool := g.catalog.find(req, req.Began)
 	if tool == nil {
-		d := g.Policy.Classify(policy.Tool{Name: req.Message.Name}).Decide(req.Caller)
+		d := g.Policy.Classify(policy.Tool{Name: req.Message.Name}).Listing(req.Caller)
 		if d.Verdict == policy.Never {
 			req.Decision = d
 			return g.refusal(req)
@@ -123,7 +123,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 			return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the server.", req.Message.Name)
 		}
 	}
-	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller), tool.HeaderParams
+	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller, req.Message.Arguments), tool.HeaderParams
 	if err := g.refusal(req); err != nil || req.Own || !req.Modern() {
 		return err
 	}

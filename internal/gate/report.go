@@ -48,8 +48,12 @@ func (g *Gate) logListing(l *Listing) {
 	withheld := []string{}
 	for _, t := range l.Tools() {
 		stated = append(stated, t.Tool)
-		if !t.Class.Decide(anybody).Allowed() {
+		d := t.Class.Listing(anybody)
+		if !d.Allowed() {
 			withheld = append(withheld, t.Name)
+		}
+		if d.Verdict == policy.Unpinned {
+			g.Logger.Warn("a tool is withheld by the lock", "tool", t.Name, "why", d.Explain())
 		}
 	}
 	g.Logger.Info("tool list seen", "tools", len(stated), "ceilings", ceilings, "withheld", withheld)

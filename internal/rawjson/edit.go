@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var errFound = errors.New("found")
@@ -159,3 +161,14 @@ func Strings(texts []string) []byte {
 
 // IsTrue reports whether the value at a path is true.
 func IsTrue(object []byte, path ...string) bool { return string(Get(object, path...)) == "true" }
+
+// Canonical returns a value with its members sorted, no white space and one
+// spelling for each string. Numbers keep theirs, since rounding would make two
+// values equal. A value that has no such form comes back as it is.
+func Canonical(value []byte) []byte {
+	canonical, err := jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true))
+	if err != nil {
+		return value
+	}
+	return canonical
+}

@@ -1,0 +1,86 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/caddy-reach/caddy-reach/policy/internal/condition"
+)
+
+// when is the condition of an argument rule.
+type when struct {
+	*condition.Condition
+	text string
+}
+
+func compileWhen(text string, names patterns) (*when, error) {
+	if text == "" {
+		return nil, nil
+	}
+	if slices.ContainsFunc(names, func(p pattern) bool { return p.method }) {
+		return nil, errors.New("when is for tools: a method has no arguments")
+	}
+	compiled, err := condition.Compile(text)
+	if err != nil {
+		return nil, fmt.Errorf("when `%s`: %w", text, err)
+	}
+	return &when{compiled, text}, nil
+}
+
+// Case is the level of those calls of a tool for which a condition holds.
+type Case struct {
+	Level Level
+	*when
+}
+
+// When returns the condition as it was written.
+func (k Case) When() string { return k.text }
+
+// addCases applies the argument rules to a tool that admits to least.
+func (p *Policy) addCases(c *Class, least Level) {
+	if c.Level == Activate {
+		return
+	}
+	if c.Basis == ByName || c.Basis == ByPattern {
+		least = c.Level
+	}
+	for _, r := range p.levels {
+		if r.when == nil {
+			continue
+		}
+		if m, ok := r.names.match(c.Name, false); ok && m.exact() {
+			c.Cases = append(c.Cases, Case{r.level, r.when})
+		} else if ok {
+			c.Cases = append(c.Cases, Case{max(r.level, least), r.when}) // only an exact name lowers
+		}
+	}
+}
+
+// Worst returns the highest level that a call of the tool can have.
+func (c *Class) Worst() Level {
+	worst := c.Level
+	for _, k := range c.Cases {
+		worst = max(worst, k.Level)
+	}
+	return worst
+}
+
+func newCall(c *Caller, arguments []byte) *condition.Call {
+	return &condition.Call{Arguments: arguments, User: condition.User{
+		ID: c.ID, Email: lowerASCII(c.Email), Domain: lowerASCII(c.Domain), Issuer: c.Issuer, Subject: c.Subject, Client: c.Client, Teams: c.Teams,
+	}}
+}
+
+// applyCases gives the call the highest level among the cases that hold. One
+// that cannot be evaluated holds, unless it would lower the tool's level.
+func (d *Decision) applyCases(call *condition.Call) {
+	for _, k := range d.Cases {
+		if d.when != nil && k.Level <= d.Level {
+			continue
+		}
+		if holds, err := k.Holds(call); holds || err != nil && k.Level >= d.Class.Level {
+			d.Level, d.when, d.doubt = k.Level, k.when, err
+		}
+	}
+}
