@@ -89,6 +89,7 @@ func located(d *caddyfile.Dispenser, err error) error {
 //
 //	mcp <public-url> {
 //		<sign-in lines>
+//		admin <who>...
 //		origins <hostname>...
 //		public <path>...
 //		max_body <size>
@@ -117,6 +118,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	block := lines{
 		"origins":  listLine(&h.Origins, "origins <hostname>...", front.ParseOrigins),
 		"public":   listLine(&h.Public, "public <path>...", front.ParsePublic),
+		"admin":    h.parseAdmin,
 		"max_body": h.parseMaxBody,
 		"endpoint": h.parseEndpoint,
 	}.and(h.Serving.lines()).and(h.SignIn.lines())
@@ -141,6 +143,11 @@ func listLine[T any](list *[]string, form string, check func([]string) (T, error
 		_, err := check(args)
 		return located(d, err)
 	}
+}
+
+func (h *Handler) parseAdmin(d *caddyfile.Dispenser) error {
+	h.Admins, h.adminSource = append(h.Admins, d.RemainingArgs()...), source(d)+": "
+	return nil
 }
 
 func (h *Handler) parseMaxBody(d *caddyfile.Dispenser) error {

@@ -21,6 +21,8 @@ import (
 //	}
 //	annotations trust|ignore
 //	cache_hints <method> <duration>
+//	confirm <level> [browser]
+//	rate_limit <calls> <window> [<level>]
 func (s *Serving) lines() lines {
 	block := lines{
 		"upstream":    s.parseUpstream,
@@ -29,6 +31,8 @@ func (s *Serving) lines() lines {
 		"group":       s.parseGroup,
 		"annotations": s.parseAnnotations,
 		"cache_hints": s.parseCacheHints,
+		"confirm":     s.parseConfirm,
+		"rate_limit":  s.parseRateLimit,
 	}
 	for level := policy.Read; level <= policy.Activate; level++ {
 		block[level.String()] = func(d *caddyfile.Dispenser) error { return s.parseLevel(d, level) }

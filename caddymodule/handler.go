@@ -24,6 +24,10 @@ type Handler struct {
 
 	SignIn
 
+	// Admins may see /status, and approve the calls of keys and of trusted
+	// issuers' tokens. The owner always is one.
+	Admins []string `json:"admins,omitempty"`
+
 	// Origins are the exact host names whose pages may use the endpoints,
 	// besides loopback and the host of PublicURL.
 	Origins []string `json:"origins,omitempty"`
@@ -41,7 +45,9 @@ type Handler struct {
 	// Endpoints are the MCP endpoints. Default: one, at /mcp.
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 
-	source  string // of the directive, for errors
+	source, adminSource string // places in a Caddyfile, for errors
+
+	pages   map[string]http.Handler
 	site    *site
 	access  *access
 	streams front.Streams
@@ -69,6 +75,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		// A query could change which tools the upstream has, behind the gate's back.
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
 		ep.front.Serve(withNext(w, r, next), w, r, path)
+	case h.pages[path] != nil:
+		h.pages[path].ServeHTTP(w, r)
 	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):
 		h.access.server.ServeHTTP(w, r)
 	case h.site.isPublic(path):

@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddy-reach/caddy-reach/internal/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/front"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -49,15 +50,30 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	sessions := front.NewSessions(key)
+	shared := parts{sessions: front.NewSessions(key), metrics: metrics}
+	if shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger()); err != nil {
+		return err
+	}
 	for _, ep := range h.site.endpoints {
 		up, err := h.loadUpstream(ctx, ep)
 		if err != nil {
 			return fmt.Errorf("endpoint %s: %w", ep.path, err)
 		}
-		h.start(ctx, ep, up, sessions, metrics)
+		h.start(ctx, ep, up, shared)
+	}
+	if server := h.access.server; server != nil {
+		h.pages = map[string]http.Handler{
+			confirm.Path: confirm.Page{Approvals: shared.approvals, Server: server, IsAdmin: h.site.admins.Has},
+		}
 	}
 	return nil
+}
+
+// parts are what the endpoints of a site share.
+type parts struct {
+	sessions  *front.Sessions
+	approvals *confirm.Approvals
+	metrics   *metrics
 }
 
 // placeIn checks the handler's place among the server's routes.
@@ -86,21 +102,24 @@ func (h *Handler) setNextHost(r *http.Request) {
 	}
 }
 
-func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, sessions *front.Sessions, metrics *metrics) {
+func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, shared parts) {
 	url, server := h.site.url+ep.path, h.access.server
-	observer := &observer{metrics: metrics, audit: ctx.Logger().Named("audit"), endpoint: url, ownsIdentity: server != nil}
+	observer := &observer{metrics: shared.metrics, audit: ctx.Logger().Named("audit"), endpoint: url, ownsIdentity: server != nil}
 	cfg := gate.Config{
-		Policy: ep.policy, Upstream: up, CacheHints: ep.hints,
+		Policy: ep.policy, Upstream: up, CacheHints: ep.hints, RateLimits: ep.limits,
 		Observe: observer.ended, Logger: ctx.Slogger().With("endpoint", url),
 	}
 	var auth front.Authenticator = externalAuth{}
 	if server != nil {
 		auth, cfg.StepUp, cfg.Challenge = bearerAuth{server}, server.StepUp(), server.ScopeChallenge
 	}
+	if c := ep.serving.Confirm; c != nil {
+		cfg.Confirmer = &confirm.Rule{Approvals: shared.approvals, Endpoint: url, Level: c.Level, Browser: c.Browser, NoPage: server == nil}
+	}
 	ep.gate = gate.New(cfg)
 	ep.front = &front.Endpoint{
-		Path: ep.path, Gate: ep.gate, Auth: auth, PassAuthorization: server == nil,
+		Path: ep.path, Gate: ep.gate, Auth: auth, PassAuthorization: server == nil, Confirms: cfg.Confirmer != nil,
 		Origins: h.site.origins, MaxBody: cmp.Or(h.MaxBody, front.DefaultMaxBody),
-		Sessions: sessions, Streams: &h.streams, Observer: observer,
+		Sessions: shared.sessions, Streams: &h.streams, Observer: observer,
 	}
 }

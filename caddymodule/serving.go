@@ -36,6 +36,12 @@ type Serving struct {
 	// CacheHints maps a cacheable method to the ttlMs of its results.
 	// Default: 5 minutes for tools/list, the upstream's own for the others.
 	CacheHints map[string]caddy.Duration `json:"cache_hints,omitempty"`
+
+	// Confirm makes calls at or above a level wait for a person.
+	Confirm *Confirm `json:"confirm,omitempty"`
+
+	// RateLimits all apply.
+	RateLimits []RateLimit `json:"rate_limits,omitempty"`
 }
 
 // with returns s as refined by an endpoint's own lines.
@@ -44,6 +50,7 @@ func (s Serving) with(inner Serving) Serving {
 	if inner.UpstreamRaw != nil {
 		s.UpstreamRaw = inner.UpstreamRaw
 	}
+	s.Confirm, s.RateLimits = s.Confirm.with(inner.Confirm), slices.Concat(s.RateLimits, inner.RateLimits)
 	hints := map[string]caddy.Duration{}
 	maps.Copy(hints, s.CacheHints)
 	maps.Copy(hints, inner.CacheHints)

@@ -22,6 +22,7 @@ var reservedPaths = []string{"/authorize", "/token", "/register", "/revoke", "/c
 // site is a handler's config once it has been checked. Making one starts nothing.
 type site struct {
 	url       string
+	admins    policy.Who
 	origins   front.Origins
 	public    front.Public
 	endpoints []*endpoint
@@ -34,6 +35,7 @@ type endpoint struct {
 	serving Serving
 	policy  *policy.Policy
 	hints   map[string]time.Duration
+	limits  []gate.RateLimit
 
 	gate  *gate.Gate
 	front *front.Endpoint
@@ -51,6 +53,13 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 	}
 	if s.public, err = front.ParsePublic(h.Public); err != nil {
 		return nil, err
+	}
+	admins, err := resolve.all(h.Admins)
+	if err == nil {
+		s.admins, err = policy.ParseWho(append(admins, "owner"), h.issuers())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%sadmin: %w", h.adminSource, err)
 	}
 	if h.MaxBody < 0 {
 		return nil, errors.New("max_body is negative")
@@ -71,11 +80,31 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 		if ep.policy, err = ep.serving.compile(h.issuers(), resolve); err != nil {
 			return nil, err
 		}
-		if ep.hints, err = ep.serving.cacheHints(); err != nil {
-			return nil, err
+		if err = ep.resolveChecks(h.Off); err != nil {
+			return nil, fmt.Errorf("%s%w", cfg.source, err)
 		}
 	}
 	return s, nil
+}
+
+func (ep *endpoint) resolveChecks(signInOff bool) (err error) {
+	if ep.hints, err = ep.serving.cacheHints(); err != nil {
+		return err
+	}
+	ep.limits = make([]gate.RateLimit, len(ep.serving.RateLimits))
+	for i, limit := range ep.serving.RateLimits {
+		if ep.limits[i], err = limit.resolve(); err != nil {
+			return err
+		}
+	}
+	switch c := ep.serving.Confirm; {
+	case c == nil:
+		return nil
+	case c.Browser && signInOff:
+		return errors.New("`confirm … browser` needs people to sign in to /approve, and sign_in is off: drop `browser`, or turn sign_in on")
+	default:
+		return c.check()
+	}
 }
 
 func (s *site) add(ep *endpoint, cfg Endpoint) error {

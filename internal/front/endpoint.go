@@ -51,6 +51,9 @@ type Endpoint struct {
 	MaxBody  int64
 	// PassAuthorization hands the client's Authorization header to the upstream.
 	PassAuthorization bool
+	// Confirms says that the gate asks clients questions. It then gives an older
+	// client a session even where the upstream does not, to know if it can be asked.
+	Confirms bool
 }
 
 // Serve answers a request for path, which is the endpoint's or an alias. ctx is
@@ -75,9 +78,7 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 		out.fail(refusal)
 		return
 	}
-	if req.Session != "" {
-		out.sealed = r.Header[wire.HeaderSession]
-	}
+	out.sealed = r.Header[wire.HeaderSession]
 	if req.Listens() {
 		var done func()
 		ctx, done = e.Streams.watch(ctx, func() bool {
@@ -115,10 +116,11 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 		refusal.Header = http.Header{"Allow": allowedMethods}
 	}
 	if sealed := r.Header[wire.HeaderSession]; refusal == nil && len(sealed) > 0 && sealed[0] != "" && !req.Modern() {
-		var ok bool
-		if req.Session, ok = e.Sessions.open(e.Path, req.Caller, sealed[0]); !ok || len(sealed) > 1 {
+		s, ok := e.Sessions.open(e.Path, req.Caller, sealed[0])
+		if !ok || len(sealed) > 1 {
 			return reject(http.StatusNotFound, "Session not found: start a new one with initialize.")
 		}
+		req.Session, req.Elicits = s.id, s.elicits
 	}
 	return refusal
 }
@@ -143,6 +145,7 @@ func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *
 	if req.Message, refusal = wire.Parse(body); refusal != nil {
 		return refusal
 	}
+	req.Elicits = e.Confirms && req.Modern() && wire.Elicits(req.Message.Capabilities)
 	return wire.CheckHeaders(r.Header, req.Message)
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
@@ -44,12 +45,18 @@ func (o *response) writeHead(length int) {
 	h := o.w.Header()
 	maps.Copy(h, o.head.Header)
 	h["Cache-Control"] = noStore
-	switch session := o.head.Session; {
-	case session == "" || o.req.Modern():
-	case session == o.req.Session:
+	switch id := o.head.Session; {
+	case o.req.Modern():
+	case o.req.Method() == wire.Initialize && o.head.Status == http.StatusOK:
+		s := session{id, wire.Elicits(rawjson.Get(o.req.Message.Params, "capabilities"))}
+		if s.id != "" || s.elicits && o.endpoint.Confirms {
+			h[wire.HeaderSession] = []string{o.endpoint.Sessions.seal(o.endpoint.Path, o.req.Caller, s)}
+		}
+	case id == "":
+	case id == o.req.Session:
 		h[wire.HeaderSession] = o.sealed
 	default:
-		h[wire.HeaderSession] = []string{o.endpoint.Sessions.seal(o.endpoint.Path, o.req.Caller, session)}
+		h[wire.HeaderSession] = []string{o.endpoint.Sessions.seal(o.endpoint.Path, o.req.Caller, session{id, o.req.Elicits})}
 	}
 	switch {
 	case o.head.Stream:
@@ -119,7 +126,7 @@ func (o *response) fail(refusal *wire.Error) {
 	case o.events.Abandon() != nil || id == nil:
 		return
 	}
-	_ = o.Write(sse.Part{Data: refusal.Response(id), Fields: []byte("event: message\n")})
+	_ = o.Write(sse.Message(refusal.Response(id)))
 }
 
 // Refuse answers a request that is for no endpoint.

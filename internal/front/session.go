@@ -26,18 +26,26 @@ func NewSessions(key []byte) *Sessions {
 	return &Sessions{sync.Pool{New: func() any { return &signer{mac: hmac.New(sha256.New, key)} }}}
 }
 
-func (s *Sessions) seal(endpoint string, c *policy.Caller, id string) (sealed string) {
-	s.sign(endpoint, c, id, func(tag []byte) { sealed = id + "." + string(tag) })
+// session is what a session id holds.
+type session struct {
+	id string // the upstream's, which may have none
+	// elicits is all that the gate needs of what the client said in initialize.
+	elicits bool
+}
+
+func (s *Sessions) seal(endpoint string, c *policy.Caller, ses session) (sealed string) {
+	signed := ses.id + map[bool]string{false: ".0", true: ".1"}[ses.elicits]
+	s.sign(endpoint, c, signed, func(tag []byte) { sealed = signed + "." + string(tag) })
 	return sealed
 }
 
-func (s *Sessions) open(endpoint string, c *policy.Caller, sealed string) (id string, ok bool) {
+func (s *Sessions) open(endpoint string, c *policy.Caller, sealed string) (_ session, ok bool) {
 	dot := strings.LastIndexByte(sealed, '.')
-	if dot <= 0 {
-		return "", false
+	if dot < len(".0") {
+		return session{}, false
 	}
 	s.sign(endpoint, c, sealed[:dot], func(tag []byte) { ok = hmac.Equal(tag, []byte(sealed[dot+1:])) })
-	return sealed[:dot], ok
+	return session{sealed[:dot-len(".0")], sealed[dot-1] == '1'}, ok
 }
 
 func (s *Sessions) sign(endpoint string, c *policy.Caller, id string, use func(tag []byte)) {

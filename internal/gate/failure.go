@@ -32,10 +32,10 @@ func (g *Gate) failure(req *upstream.Request, cause error, attempts int) (Outcom
 		answer.Message += " The call was not carried out."
 	default:
 		// With a status of 5xx, a proxy or client might repeat it.
-		return Unknown, refuse(req, answer.Message+" The outcome is unknown: the call may have been carried out. Check whether it was before you repeat it.")
+		return Unknown, req.Refusal(answer.Message + " The outcome is unknown: the call may have been carried out. Check whether it was before you repeat it.")
 	}
 	if answer = withWait(answer, cause); errors.As(cause, new(upstream.Reported)) {
-		return ToolError, refuse(req, answer.Message)
+		return ToolError, req.Refusal(answer.Message)
 	}
 	return Failed, answer
 }

@@ -1,4 +1,4 @@
-// Package gate is the path of a message: decide, retry, send upstream, and
+// Package gate is the path of a message: decide, confirm, retry, send upstream, and
 // filter what comes back. It knows nothing of how the message arrived.
 package gate
 
@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -32,10 +33,22 @@ type Config struct {
 	// Challenge returns the WWW-Authenticate value that asks a caller to come
 	// back with a token for a level, or "" if that cannot help. inResult says
 	// that the client looks for it in a tool result. Optional.
-	Challenge func(path string, c *policy.Caller, need policy.Level) (challenge string, inResult bool)
+	Challenge  func(path string, c *policy.Caller, need policy.Level) (challenge string, inResult bool)
+	RateLimits []RateLimit
+	// Confirmer holds calls back for a person. Optional.
+	Confirmer Confirmer
 	// Observe is told of every request once it has ended. Optional.
 	Observe func(*Record)
 	Logger  *slog.Logger
+}
+
+// Confirmer gets a person's approval for the calls that need one.
+type Confirmer interface {
+	// Confirm returns when an allowed call may go on, with the sink for its answer.
+	// It may change the request's message. An error is the answer to send instead.
+	Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (upstream.Sink, error)
+	// Deliver sees responses and notifications, and reports whether one was meant for it alone.
+	Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 }
 
 // Gate guards one upstream. It is itself an Upstream, whose only errors are
@@ -45,11 +58,13 @@ type Gate struct {
 	filter  *toolsfilter.Filter
 	catalog catalog
 	report  listReport
+	limiter limiter
 }
 
 // New returns a gate.
 func New(cfg Config) *Gate {
 	g := &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)}
+	g.limiter = limiter{limits: cfg.RateLimits, start: time.Now(), calls: map[string][][]time.Duration{}}
 	g.catalog.watcher, _ = cfg.Upstream.(upstream.Watcher)
 	return g
 }
@@ -62,10 +77,20 @@ type exchange struct {
 
 // Send takes a request through the gate.
 func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	if g.Confirmer != nil && req.Message != nil && !req.Message.IsRequest() {
+		if taken, err := g.Confirmer.Deliver(ctx, req); err != nil {
+			return err
+		} else if taken {
+			return upstream.Answer(sink, converse.Accepted, nil)
+		}
+	}
 	req.Began = time.Now()
 	x := &exchange{Record: Record{Request: req}}
 	x.relay = relay{gate: g, req: req, out: sink}
 	err := g.admit(ctx, &x.Record)
+	if err == nil && req.Decision.Class != nil {
+		err = g.hold(ctx, x)
+	}
 	if err != nil {
 		x.Outcome = Refused
 	} else {
@@ -134,6 +159,26 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 		}
 	}
 	return nil
+}
+
+// hold applies the rate limits and confirmation to a call that the policy allows.
+func (g *Gate) hold(ctx context.Context, x *exchange) (err error) {
+	if g.Confirmer != nil {
+		// Nobody is asked about a call that would then be refused.
+		if err = g.limiter.check(x.req, false); err != nil {
+			x.Obstacle = RateLimited
+			return err
+		}
+		if x.out, err = g.Confirmer.Confirm(ctx, x.req, x.out); err != nil {
+			x.Obstacle = Unconfirmed
+			return err
+		}
+		x.req.Began = time.Now() // a person's time is not the retry budget's, nor the upstream's
+	}
+	if err = g.limiter.check(x.req, true); err != nil {
+		x.Obstacle = RateLimited
+	}
+	return err
 }
 
 // forward sends an admitted request under the retry policy.

@@ -25,6 +25,8 @@ const (
 	UnknownTool Obstacle = "unknown_tool"
 	NoList      Obstacle = "no_list" // the upstream's tools could not be listed
 	Malformed   Obstacle = "malformed"
+	RateLimited Obstacle = "rate_limited"
+	Unconfirmed Obstacle = "unconfirmed" // no person has approved it, or not yet
 )
 
 // Decision names what was decided, or is "" for housekeeping.

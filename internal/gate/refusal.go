@@ -17,7 +17,7 @@ func (g *Gate) refusal(req *upstream.Request) error {
 	if d.Allowed() {
 		return nil
 	}
-	refusal := refuse(req, "Refused. "+d.Explain()+nothingSent)
+	refusal := req.Refusal("Refused. " + d.Explain() + nothingSent)
 	if !policy.KnownMethod(req.Method()) {
 		refusal.Status, refusal.Code = wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound
 		return refusal
@@ -34,12 +34,4 @@ func (g *Gate) refusal(req *upstream.Request) error {
 		refusal.Header = http.Header{"Www-Authenticate": {challenge}}
 	}
 	return refusal
-}
-
-// refuse puts text in the form in which the client is likeliest to show it.
-func refuse(req *upstream.Request, text string) *wire.Error {
-	if req.Method() == wire.ToolsCall {
-		return wire.ToolError(text, req.Modern())
-	}
-	return &wire.Error{Status: http.StatusOK, Code: wire.CodeRefused, Message: text}
 }

@@ -25,6 +25,14 @@ type Part struct {
 	Raw []byte
 }
 
+var messageEvent = []byte("event: message\n")
+
+// Message returns a whole message as a part.
+func Message(data []byte) Part { return Part{Data: data, Fields: messageEvent} }
+
+// KeepAlive is a comment, which keeps a silent stream from being cut.
+var KeepAlive = Part{Fields: []byte(": keep-alive\n")}
+
 // With returns the part with other data.
 func (p Part) With(data []byte) Part { return Part{Data: data, More: p.More, Fields: p.Fields} }
 

@@ -75,6 +75,8 @@ type Request struct {
 	Version string
 	// Session is the upstream's id for the session.
 	Session string
+	// Elicits is true if the client has said that it can put a form to a person.
+	Elicits bool
 	// LastEventID is where an OpenStream resumes.
 	LastEventID string
 	// Header is the client's HTTP header, to read from; see [Request.HTTPHeader].
@@ -109,6 +111,14 @@ func (r *Request) Method() string {
 
 // Listens reports whether the request only waits for the server's own messages.
 func (r *Request) Listens() bool { return r.Op == OpenStream || r.Method() == wire.Listen }
+
+// Refusal puts text in the form in which the client is likeliest to show it.
+func (r *Request) Refusal(text string) *wire.Error {
+	if r.Method() == wire.ToolsCall {
+		return wire.ToolError(text, r.Modern())
+	}
+	return &wire.Error{Status: http.StatusOK, Code: wire.CodeRefused, Message: text}
+}
 
 // Derive returns a request of the gate's own, from the same caller and in the
 // same session. Its params go as they are.

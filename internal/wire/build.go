@@ -132,3 +132,25 @@ var Self = []byte(`{"name":"caddy-reach","version":"1"}`)
 func InitializeParams(version string, capabilities, clientInfo []byte) []byte {
 	return rawjson.Object(rawjson.M("protocolVersion", rawjson.Quote(version)), rawjson.M("capabilities", capabilities), rawjson.M("clientInfo", clientInfo))
 }
+
+// InputRequired returns the result that asks a modern client for another round trip.
+func InputRequired(inputRequests, requestState []byte) []byte {
+	return rawjson.Object(rawjson.M("resultType", []byte(`"input_required"`)), rawjson.M("inputRequests", inputRequests), rawjson.M("requestState", requestState))
+}
+
+// InputRequest returns one member's value in inputRequests.
+func InputRequest(method string, params []byte) []byte {
+	return rawjson.Object(rawjson.M("method", rawjson.Quote(method)), rawjson.M("params", params))
+}
+
+// Cancellation returns the notification that withdraws a request.
+func Cancellation(id []byte) []byte {
+	return Request(nil, Cancelled, rawjson.Object(rawjson.M("requestId", id)))
+}
+
+// Elicits reports whether a client with these capabilities can put a form to a
+// person. One that names no mode has forms.
+func Elicits(capabilities []byte) bool {
+	modes := rawjson.Get(capabilities, "elicitation")
+	return len(modes) > 0 && modes[0] == '{' && (rawjson.Get(modes, "form") != nil || rawjson.Get(modes, "url") == nil)
+}

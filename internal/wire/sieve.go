@@ -18,7 +18,8 @@ var (
 
 // Sieve lets the parts of a stream's messages through as they come, but
 // gathers a tool list into one part so that it can be filtered. Any stream can
-// carry one: servers route answers by id, and clients choose the ids.
+// carry one: servers route answers by id, and clients choose the ids. It
+// gathers a request for another round trip too, whose state may need sealing.
 type Sieve struct {
 	// All gathers every message.
 	All bool
@@ -53,7 +54,7 @@ func (s *Sieve) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 		return out, false, errBatch
 	case s.passing && s.List:
 		return out, false, errLateList
-	case s.held == nil && (s.passing || !p.More || !s.All && !s.List):
+	case s.held == nil && (s.passing || !p.More || !s.All && !s.List && !s.InputRequired):
 		s.passing = s.passing || p.More
 		return p, true, nil
 	case s.held == nil:

@@ -1,0 +1,48 @@
+package confirm
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+)
+
+// ShownTool is the tool's name as a person can safely read it.
+func (c call) ShownTool() string { return visible(strings.ReplaceAll(c.Tool, "\n", `\n`)) }
+
+// ShownArguments is the arguments, indented, with nothing in them left unseen.
+func (c call) ShownArguments() string {
+	text, err := jsontext.AppendFormat(nil, c.Arguments, jsontext.WithIndent("  "))
+	if err != nil || len(text) > 4*maxArguments { // deep nesting is mostly indent
+		text = []byte(c.Arguments)
+	}
+	return visible(string(text))
+}
+
+// visible escapes the characters that hide or reorder text, in JSON's way.
+func visible(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
+
+// elicitation returns the params of the question for a client to put. It has no
+// fields: the client's own accept and decline are the answer.
+func (c call) elicitation() []byte {
+	message := fmt.Sprintf("Allow this call? It has the level %s.\n\nTool: %s\nServer: %s\nArguments: %s", c.Level, c.ShownTool(), c.Endpoint, c.ShownArguments())
+	return rawjson.Object(rawjson.M("message", rawjson.Quote(message)), rawjson.M("requestedSchema", []byte(`{"type":"object","properties":{}}`)))
+}
+
+func accepted(result []byte) bool { return rawjson.Text(result, "action") == "accept" }
