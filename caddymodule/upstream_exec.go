@@ -98,6 +98,16 @@ func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 	})
 }
 
+// appendSecret adds a value line by line, since that is how output is logged.
+func appendSecret(secrets []string, value string) []string {
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= minSecret {
+			secrets = append(secrets, line)
+		}
+	}
+	return secrets
+}
+
 func (u *ExecUpstream) resolve() (cmd link.Command, err error) {
 	if len(u.Command) == 0 {
 		return cmd, errors.New("upstream exec needs a command")
@@ -108,8 +118,13 @@ func (u *ExecUpstream) resolve() (cmd link.Command, err error) {
 		if failure != nil {
 			err = fmt.Errorf("%s: %w", what, failure)
 		}
-		if (secret || value != text) && len(value) >= minSecret {
-			cmd.Secrets = append(cmd.Secrets, value)
+		if secret {
+			cmd.Secrets = appendSecret(cmd.Secrets, value)
+		}
+		// A program prints the token of --token={env.TOKEN} without its flag.
+		for _, placeholder := range placeholderPattern.FindAllString(text, -1) {
+			part, _ := resolveSetting(placeholder)
+			cmd.Secrets = appendSecret(cmd.Secrets, part)
 		}
 		return value
 	}

@@ -27,8 +27,8 @@ func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, clie
 	defer cancel()
 	for round := range maxRounds {
 		result, err := once(ctx, up, req, client)
-		if f, ok := errors.AsType[*retrypolicy.Failure](err); ok && round > 0 && !f.MayHaveActed() {
-			err = &retrypolicy.Failure{Err: err} // an earlier round did arrive
+		if round > 0 {
+			err = afterARound(err)
 		}
 		if err != nil || rawjson.Text(result, "resultType") != "input_required" {
 			return result, err
@@ -44,6 +44,17 @@ func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, clie
 		}
 	}
 	return nil, wire.Errorf(http.StatusOK, wire.CodeInternal, "The server still asked for input after the limit of %d rounds.", maxRounds)
+}
+
+// afterARound keeps an error from saying that nothing was sent, since an earlier round did arrive.
+func afterARound(err error) error {
+	if f, ok := errors.AsType[*retrypolicy.Failure](err); ok && !f.MayHaveActed() {
+		return &retrypolicy.Failure{Err: err}
+	}
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status >= http.StatusInternalServerError {
+		return &retrypolicy.Failure{Err: upstream.Said("it took the request, and could not be given the client's input")}
+	}
+	return err
 }
 
 func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, client Client) (result []byte, err error) {

@@ -65,6 +65,21 @@ func (d *Desk) Run(ctx context.Context, req *upstream.Request, sink upstream.Sin
 	return Run(ctx, req, sink, job)
 }
 
+// Close fails the questions that are open, for when their answers can no longer
+// come to this desk. Else their jobs would hold on for all of Patience.
+func (d *Desk) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, q := range d.questions {
+		q.answer <- answer{err: ErrUnanswered}
+	}
+	for _, c := range d.parked {
+		c.expiry.Stop()
+		c.end(ErrUnanswered)
+	}
+	d.questions, d.parked = nil, nil
+}
+
 // streamClient asks an older client by a request on the stream.
 type streamClient struct {
 	line

@@ -1,6 +1,7 @@
 package converse
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -39,9 +40,18 @@ func (c *conversation) Notify(message []byte) error {
 	c.mu.Lock()
 	l := c.line
 	c.mu.Unlock()
-	if l != nil {
-		_ = l.Notify(message) // if the client has left, its request's context says so
+	if l == nil {
+		return nil
 	}
+	if l.req != c.first && rawjson.Text(message, "method") == "notifications/progress" {
+		// The job knows only the first request's token, which ended with that request.
+		token := rawjson.Get(l.req.Message.Meta, "progressToken")
+		if token == nil {
+			return nil
+		}
+		message = rawjson.SetIn(message, []string{"params"}, rawjson.M("progressToken", token))
+	}
+	_ = l.Notify(message) // if the client has left, its request's context says so
 	return nil
 }
 
@@ -49,7 +59,7 @@ func (c *conversation) Ask(ctx context.Context, method string, params []byte) ([
 	if !CanAnswer(c.first.Message.Capabilities, method) {
 		return nil, Unaskable(method)
 	}
-	q := newQuestion(c.first, method, params)
+	q := newQuestion(c.first, method, bytes.Clone(params))
 	c.mu.Lock()
 	if c.ended {
 		c.mu.Unlock()
@@ -185,7 +195,7 @@ func (d *Desk) resume(ctx context.Context, req *upstream.Request, sink upstream.
 	c := d.unpark(state, req)
 	if c == nil {
 		return l.finish(nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
-			"The request that waited for this input is gone: it was already resumed, waited over %v, or was in a gate that has restarted or in another replica. "+
+			"The request that waited for this input is gone: it was already resumed, waited over %v, lost its server, or was in a gate that has restarted or in another replica. "+
 				"Part of it may have been carried out, so check before you repeat it.", Patience))
 	}
 	c.mu.Lock()

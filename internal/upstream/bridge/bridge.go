@@ -81,10 +81,19 @@ func (b *Bridge) Send(ctx context.Context, req *upstream.Request, sink upstream.
 	if err == nil {
 		err = via.Send(ctx, req, sink)
 	}
-	if _, gone := errors.AsType[*retrypolicy.Failure](err); gone && ctx.Err() == nil {
-		b.era.Store(nil) // what comes back up may be another version
+	if err != nil && ctx.Err() == nil && castsDoubt(err) {
+		b.era.Store(nil)
 	}
 	return err
+}
+
+// castsDoubt reports whether a server's era must be asked for again: it was
+// misread, or the server is gone and what comes back may be another version.
+func castsDoubt(err error) bool {
+	if f, ok := errors.AsType[*retrypolicy.Failure](err); ok {
+		return f.Status == 0 || f.Status == http.StatusBadGateway || f.Status == http.StatusServiceUnavailable
+	}
+	return errors.Is(err, link.ErrNotLegacy)
 }
 
 func (b *Bridge) route(ctx context.Context, req *upstream.Request) (upstream.Upstream, error) {
@@ -111,7 +120,8 @@ func (b *Bridge) route(ctx context.Context, req *upstream.Request) (upstream.Ups
 
 // probe returns the server's era, and asks for it if that is not known.
 func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) {
-	if e := b.era.Load(); e != nil && time.Now().Before(e.until) {
+	// While one request asks again, the others go by the last answer.
+	if e := b.era.Load(); e != nil && (time.Now().Before(e.until) || len(b.probing) > 0) {
 		return *e, nil
 	}
 	select {
@@ -152,8 +162,12 @@ func (b initializer) Send(ctx context.Context, req *upstream.Request, sink upstr
 	if err == nil {
 		return upstream.Answer(sink, head, response)
 	}
-	if refusal, ok := errors.AsType[*wire.Error](err); !ok || refusal.Status >= http.StatusInternalServerError {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if !ok || refusal.Status >= http.StatusInternalServerError && !errors.Is(err, link.ErrNotLegacy) {
 		return err
+	}
+	if e := b.era.Load(); e != nil && !e.modern {
+		b.era.CompareAndSwap(e, nil) // it may have been upgraded since
 	}
 	e, _ := b.probe(ctx, req)
 	if !e.modern {

@@ -43,8 +43,11 @@ func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.
 	return s.serveLegacy(ctx, req, sink)
 }
 
-// Close ends the subscriptions of idle sessions.
-func (s *Server) Close() { s.sessions.Close() }
+// Close ends the subscriptions of idle sessions, and the calls that wait for an answer.
+func (s *Server) Close() {
+	s.desk.Close()
+	s.sessions.Close()
+}
 
 // call is the job that hands a request to the backend.
 func (s *Server) call(p *Peer) converse.Job {

@@ -21,12 +21,20 @@ import (
 const (
 	// startTimeout leaves time to report a server that hangs within the retry budget.
 	startTimeout = 25 * time.Second
-	// probeGrace is how long server/discover may lag behind a ping sent after it.
+	// probeGrace is how long server/discover may lag behind a request sent after it.
 	probeGrace = time.Second
+	// probeSilence is how long a server may ignore all but initialize before it is sent that.
+	probeSilence = 10 * time.Second
 )
 
-// errNotModern is a link's answer to modern requests when its server is older.
-var errNotModern = wire.Errorf(http.StatusOK, wire.CodeMethodNotFound, "The server does not speak %s.", wire.Modern)
+var (
+	// errNotModern is a link's answer to modern requests when its server is older.
+	errNotModern = wire.Errorf(http.StatusOK, wire.CodeMethodNotFound, "The server does not speak %s.", wire.Modern)
+	// errProbeFatal is errNotModern from a server that may just be broken.
+	errProbeFatal = fmt.Errorf("it ended at %s: %w", wire.Discover, errNotModern)
+	// ErrNotLegacy is in the error of a server that has refused initialize.
+	ErrNotLegacy = errors.New("it refused initialize")
+)
 
 // open connects, and then makes sure of the server with greet.
 func open(ctx context.Context, kind *Kind, toolChanges *atomic.Uint64, req *upstream.Request, greet func(context.Context, *link) error) (*link, error) {
@@ -60,6 +68,10 @@ func initialize(profile facade.Profile) func(context.Context, *link) error {
 	return func(ctx context.Context, l *link) (err error) {
 		capabilities, info := profile.Introduction()
 		l.described, err = l.call(ctx, l.first, wire.Initialize, wire.InitializeParams(profile.Revision, capabilities, info), nil)
+		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status < http.StatusInternalServerError {
+			// As it is, this would pass for the answer to the caller's own request.
+			return fmt.Errorf("%w: %w", ErrNotLegacy, l.fault(fmt.Sprintf("refused initialize with %.300q", refusal.Message)))
+		}
 		if err != nil {
 			return err
 		}
@@ -81,21 +93,26 @@ func initialize(profile facade.Profile) func(context.Context, *link) error {
 type versioned interface{ agreed(version string) }
 
 // discover is the greeting of a server that may be modern. An older one refuses
-// it, exits, or ignores it. A ping tells the last from a server that is slow to start.
+// it, exits, or ignores it. An answer to a later request tells the last from a
+// server that is slow to start.
 func discover(ctx context.Context, l *link) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	ping := time.AfterFunc(probeGrace, func() {
-		if _, err := l.call(ctx, l.first, "ping", nil, nil); err == nil {
-			time.AfterFunc(probeGrace, func() { cancel(errNotModern) })
-		}
-	})
-	defer ping.Stop()
 	capabilities, info := facade.Profile{}.Introduction()
+	followUp := func(wait time.Duration, method string, params []byte) *time.Timer {
+		return time.AfterFunc(wait, func() {
+			_, _ = l.call(ctx, l.first, method, params, nil) // a refusal is an answer too
+			time.AfterFunc(probeGrace, func() { cancel(errNotModern) })
+		})
+	}
+	defer followUp(probeGrace, "ping", nil).Stop()
+	defer followUp(probeSilence, wire.Initialize, wire.InitializeParams(wire.Legacy[0], capabilities, info)).Stop()
 	params := rawjson.Object(rawjson.M("_meta", wire.Meta(nil, wire.Modern, capabilities, info)))
 	result, err := l.call(ctx, l.first, wire.Discover, params, nil)
-	_, exited := errors.AsType[*retrypolicy.Failure](err)
-	if exited || errors.Is(context.Cause(ctx), errNotModern) {
+	if _, ended := errors.AsType[*retrypolicy.Failure](err); ended {
+		return errProbeFatal
+	}
+	if errors.Is(context.Cause(ctx), errNotModern) {
 		return errNotModern
 	}
 	modern, err := IsModern(result, err)

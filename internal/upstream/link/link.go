@@ -17,8 +17,13 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// asideTimeout bounds a message that the gate sends for its own reasons.
-const asideTimeout = 5 * time.Second
+const (
+	// asideTimeout bounds a message that the gate sends for its own reasons.
+	asideTimeout = 5 * time.Second
+	// afterlife is how long a cancelled request on a shared link is taken to be
+	// still running, unless it is answered: servers need not confirm, or even stop.
+	afterlife = time.Minute
+)
 
 // link is one connection. Every request on it gets an id of the link's own,
 // which is its progress token too, so callers' choices cannot collide.
@@ -91,11 +96,12 @@ func (l *link) call(ctx context.Context, req *upstream.Request, method string, p
 	if client != nil {
 		m.Name = req.Message.Name
 	}
-	if err := l.transport.Send(ctx, req.Carrying(m), x); err != nil {
-		l.remove(x)
-		return nil, err
+	var result []byte
+	err := l.transport.Send(ctx, req.Carrying(m), x)
+	done := ctx.Err() == nil
+	if err == nil {
+		result, done, err = x.drain(ctx, client)
 	}
-	result, done, err := x.drain(ctx, client)
 	if done || method == wire.Initialize {
 		l.remove(x)
 	} else {
@@ -104,14 +110,17 @@ func (l *link) call(ctx context.Context, req *upstream.Request, method string, p
 	return result, err
 }
 
-// abandon cancels a request whose caller has left. It stays known for a while,
-// so that a question which it still asks is not put to someone else.
+// abandon cancels a request whose caller has left. On a shared link it stays
+// known, so that a question which it still asks is not put to someone else.
 func (l *link) abandon(x *exchange, id []byte) {
 	l.mu.Lock()
 	x.abandoned = true
 	l.mu.Unlock()
-	x.End(context.Canceled)
-	time.AfterFunc(asideTimeout, func() { l.remove(x) })
+	if l.kind.Shared && x.finish(nil, context.Canceled) {
+		time.AfterFunc(afterlife, func() { l.remove(x) })
+	} else {
+		l.remove(x)
+	}
 	go func() {
 		_ = l.post(wire.Cancelled, wire.Request(nil, wire.Cancelled, rawjson.Object(rawjson.M("requestId", id))))
 	}()
@@ -159,5 +168,5 @@ func (l *link) fault(what string) error {
 	} else {
 		what = "it " + what
 	}
-	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The gate could not connect to the upstream: %s", what)
+	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The gate could not connect to the upstream: %s.", what)
 }

@@ -44,8 +44,10 @@ func (m *mailbox) notify(message []byte) {
 	})
 }
 
-func (m *mailbox) finish(result []byte, err error) {
-	m.update(func() { m.done, m.result, m.err = true, result, err })
+// finish reports whether this outcome is the first, and so the one that counts.
+func (m *mailbox) finish(result []byte, err error) (first bool) {
+	m.update(func() { first, m.done, m.result, m.err = true, true, result, err })
+	return first
 }
 
 // End implements Inbox. It changes nothing once the response has come.

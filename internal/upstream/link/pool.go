@@ -77,8 +77,11 @@ func (p *Pool) ToolChanges() uint64 { return p.toolChanges.Load() }
 func (p *Pool) Close() { p.slots.Close() }
 
 func (p *Pool) keyOf(req *upstream.Request) key {
-	if p.kind.Shared {
+	switch {
+	case p.kind.Shared:
 		return key{}
+	case p.kind.Local:
+		return key{caller: req.Caller.ID} // it is sent no credential, so a new one changes nothing
 	}
 	return key{caller: req.Caller.ID, credential: req.Authorization}
 }
@@ -87,7 +90,7 @@ func (p *Pool) keyOf(req *upstream.Request) key {
 func (p *Pool) use(ctx context.Context, k key, req *upstream.Request, greet func(context.Context, *link) error, work func(*link) error) error {
 	held, err := p.slots.Acquire(k, k.caller)
 	if err != nil {
-		return unavailable("Nothing was sent, since the upstream can have no further %s: %v. Try again later.", p.kind.Noun, err)
+		return unavailable("Nothing was sent, since the gate can start no further %s for the upstream: %v. Try again later.", p.kind.Noun, err)
 	}
 	defer held.Release()
 	s := held.Value
@@ -95,7 +98,8 @@ func (p *Pool) use(ctx context.Context, k key, req *upstream.Request, greet func
 	if l == nil || l.ctx.Err() != nil {
 		l, err = s.reopen(ctx, func() (*link, error) { return open(ctx, &p.kind, &p.toolChanges, req, greet) })
 	}
-	if errors.Is(err, errNotModern) {
+	// A server that only crashes keeps its slot, and with it its backoff.
+	if errors.Is(err, errNotModern) && !errors.Is(err, errProbeFatal) {
 		p.slots.Retire(k)
 	}
 	if err != nil {
@@ -132,7 +136,9 @@ func (s *slot) reopen(ctx context.Context, open func() (*link, error)) (*link, e
 		}
 		return nil, s.failure
 	}
-	time.Sleep(wait)
+	if wait > 0 && !pause(ctx, wait) {
+		return nil, ctx.Err()
+	}
 	l, err := open()
 	if s.opened, s.failure = time.Now(), err; err != nil {
 		s.notBefore = s.opened.Add(s.waits.NextBackOff())
@@ -140,4 +146,14 @@ func (s *slot) reopen(ctx context.Context, open func() (*link, error)) (*link, e
 	}
 	s.link.Store(l)
 	return l, nil
+}
+
+// pause reports whether the time passed before the context ended.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
 }

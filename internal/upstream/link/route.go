@@ -2,21 +2,14 @@ package link
 
 import (
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
-
-// maxQuestions bounds the server's requests that wait for clients.
-const maxQuestions = 1024
 
 // incoming is a message from the server.
 type incoming struct {
@@ -61,7 +54,7 @@ func (l *link) route(raw []byte, from *exchange) bool {
 	case !ok:
 	case m.method == "":
 		l.routeResponse(m, from)
-	case m.id == nil:
+	case m.id == nil || m.id[0] == 'n':
 		l.routeNotification(m, from)
 	default:
 		l.takeQuestion(m, from)
@@ -88,13 +81,19 @@ func (l *link) routeResponse(m incoming, from *exchange) {
 	if x == nil {
 		return
 	}
-	if m.result != nil && m.result[0] == '{' {
-		x.finish(m.result, nil)
-	} else if refusal := wire.ErrorOf(http.StatusOK, m.raw); refusal != nil {
-		x.finish(nil, refusal)
-	} else {
-		x.finish(nil, errors.New("its response has neither a result object nor an error code"))
+	if !x.finish(m.outcome()) {
+		l.remove(x) // it was abandoned, and is now known to be over
 	}
+}
+
+func (m incoming) outcome() ([]byte, error) {
+	if m.result != nil && m.result[0] == '{' {
+		return m.result, nil
+	}
+	if refusal := wire.ErrorOf(http.StatusOK, m.raw); refusal != nil {
+		return nil, refusal
+	}
+	return nil, errors.New("its response has neither a result object nor an error code")
 }
 
 func (l *link) routeNotification(m incoming, from *exchange) {
@@ -111,16 +110,28 @@ func (l *link) routeNotification(m incoming, from *exchange) {
 			x.notify(rawjson.SetIn(m.raw, []string{"params"}, rawjson.M("progressToken", x.progress)))
 		}
 	case m.method == wire.Cancelled:
-		l.withdraw(rawjson.Get(m.params, "requestId"))
+		id := rawjson.Get(m.params, "requestId")
+		l.withdraw(id)
+		if x := l.find(id); x != nil && x.req.Method() == wire.Listen && x.client != nil {
+			x.finish([]byte("{}"), nil) // how a modern server on stdio ends a subscription
+		}
 	case m.method == wire.ToolsChanged, m.method == "notifications/prompts/list_changed", strings.HasPrefix(m.method, "notifications/resources/"):
 		l.broadcast(m)
 	case from != nil && from.client != nil:
 		from.notify(m.raw)
 	default:
-		if candidates := l.candidates(false); len(candidates) > 0 {
-			candidates[0].notify(m.raw)
+		for _, x := range l.candidates(false) {
+			if m.method != "notifications/message" || x.takesLog() {
+				x.notify(m.raw)
+				break
+			}
 		}
 	}
+}
+
+// takesLog is false for a modern request that has not asked for log messages.
+func (x *exchange) takesLog() bool {
+	return !x.req.Modern() || rawjson.Get(x.req.Message.Meta, wire.MetaLogLevel) != nil
 }
 
 func (l *link) broadcast(m incoming) {
@@ -131,88 +142,5 @@ func (l *link) broadcast(m incoming) {
 		if x.interest != nil && x.interest.Wants(m.method, uri) {
 			x.notify(m.raw)
 		}
-	}
-}
-
-// candidates returns who may be meant by a message that does not say, likeliest
-// first. Where that could be either of two people, it is nobody.
-func (l *link) candidates(question bool) []*exchange {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	var calls, listeners []*exchange
-	for _, x := range l.exchanges {
-		switch {
-		case x.client == nil || x.req.Method() == wire.Listen:
-		case x.interest == nil && (!question || converse.Interruptible(x.req.Method())):
-			calls = append(calls, x)
-		case x.interest != nil && x.interest.Rest && !l.kind.Shared:
-			listeners = append(listeners, x)
-		}
-	}
-	if slices.ContainsFunc(calls, func(x *exchange) bool { return x.req.Caller.ID != calls[0].req.Caller.ID }) {
-		return nil
-	}
-	calls = slices.DeleteFunc(calls, func(x *exchange) bool { return x.abandoned })
-	slices.SortFunc(calls, func(a, b *exchange) int { return cmp.Or(cmp.Compare(a.asking, b.asking), cmp.Compare(b.id, a.id)) })
-	if question && len(calls) > 0 {
-		calls[0].asking++ // so that a second question goes to another call
-	}
-	return append(calls, listeners...)
-}
-
-// takeQuestion puts a request of the server's to a client, and returns the answer.
-func (l *link) takeQuestion(m incoming, from *exchange) {
-	candidates := []*exchange{from}
-	switch {
-	case m.method == "ping":
-		candidates = nil
-	case from == nil || from.client == nil:
-		candidates = l.candidates(true)
-	}
-	ctx, cancel := context.WithCancel(l.ctx)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.questions) >= maxQuestions {
-		cancel()
-		return
-	}
-	l.questions[string(m.id)] = cancel
-	go func() {
-		defer l.withdraw(m.id)
-		result, err := l.ask(ctx, m, candidates)
-		l.mu.Lock()
-		if len(candidates) > 0 && candidates[0].asking > 0 {
-			candidates[0].asking--
-		}
-		l.mu.Unlock()
-		if ctx.Err() == nil {
-			_ = l.post("", converse.Respond(m.id, result, err)) // if it is lost, the server fails the call
-		}
-	}()
-}
-
-func (l *link) ask(ctx context.Context, m incoming, candidates []*exchange) ([]byte, error) {
-	if m.method == "ping" {
-		return []byte("{}"), nil
-	}
-	for _, x := range candidates {
-		// Asked outside a call, roots replace the folders that the operator gave
-		// a local server, and a client's paths mean nothing on this machine.
-		if m.method == "roots/list" && l.kind.Local && x.interest != nil {
-			continue
-		}
-		if result, err := x.client.Ask(ctx, m.method, m.params); !errors.Is(err, converse.ErrGone) {
-			return result, err
-		}
-	}
-	return nil, converse.Unaskable(m.method)
-}
-
-func (l *link) withdraw(id []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if cancel := l.questions[string(id)]; cancel != nil {
-		cancel()
-		delete(l.questions, string(id))
 	}
 }

@@ -63,8 +63,11 @@ func (p *Pool) useLegacy(ctx context.Context, peer *facade.Peer, work func(*link
 	k, profile := p.legacyKey(peer)
 	return p.use(ctx, k, peer.Request, func(ctx context.Context, l *link) error {
 		err := initialize(profile)(ctx, l)
-		if err == nil && p.doubted.Load() {
+		switch {
+		case err == nil && p.doubted.Load():
 			p.legacy.Store(true) // so it was not by a fault that it failed the probe
+		case errors.Is(err, ErrNotLegacy):
+			p.legacy.Store(p.kind.LegacyOnly) // it may have been upgraded in place
 		}
 		return err
 	}, work)

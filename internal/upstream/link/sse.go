@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,11 +13,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
-	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
-
-// A session costs the gate one idle connection.
-const maxSessions, maxSessionsPerCaller = 10_000, 64
 
 // SSE returns the kind that speaks the deprecated HTTP+SSE transport.
 func SSE(server *remote.Server) Kind {
@@ -37,8 +32,6 @@ type eventSource struct {
 	inbox    Inbox
 	endpoint atomic.Pointer[url.URL]
 }
-
-var errStreamEnded = &retrypolicy.Failure{Err: upstream.Said("its event stream ended")}
 
 func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
 	named := make(chan struct{})
@@ -77,41 +70,27 @@ func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
 	}
 }
 
-func (e *eventSource) Send(ctx context.Context, req *upstream.Request, _ Inbox) error {
+func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
+	status, err := e.post(ctx, req)
+	if err != nil || status < http.StatusBadRequest {
+		return err
+	}
+	if !sessionLost(ctx, req, status, e.post) {
+		return turnedAway(status)
+	}
+	return endLost(reply, e.inbox)
+}
+
+func (e *eventSource) post(ctx context.Context, req *upstream.Request) (status int, err error) {
 	sink := upstream.Discard()
-	err := upstream.Follow(func(target *url.URL) (*url.URL, error) {
+	err = upstream.Follow(func(target *url.URL) (*url.URL, error) {
 		if target != nil {
 			e.endpoint.Store(e.endpoint.Load().ResolveReference(target))
 		}
 		endpoint := e.endpoint.Load()
 		return endpoint, e.server.SendTo(ctx, endpoint, onSession(req, upstream.Post, "", ""), sink)
 	})
-	if err == nil && sink.Head.Status >= http.StatusBadRequest {
-		rejected(sink.Head.Status, func(failure error) { err = failure }, e.inbox)
-	}
-	return err
+	return sink.Head.Status, err
 }
 
 func (*eventSource) Close() {}
-
-// onSession returns a request as it goes on a session that the gate holds.
-func onSession(req *upstream.Request, op upstream.Op, session, version string) *upstream.Request {
-	out := *req
-	if out.Op, out.Session, out.Version = op, session, version; op != upstream.Post {
-		out.Message = nil
-	}
-	return &out
-}
-
-// rejected fails a message that the server turned away. Servers answer 404 or
-// 400 for a session that they have lost: then the connection ends too, and a
-// retry gets a new one.
-func rejected(status int, fail func(error), connection Inbox) {
-	if status != http.StatusNotFound && status != http.StatusBadRequest {
-		fail(wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The upstream turned the request away with HTTP %d %s.", status, http.StatusText(status)))
-		return
-	}
-	lost := &retrypolicy.Failure{Err: upstream.Said(fmt.Sprintf("it answered HTTP %d, and seems to have lost the gate's session", status))}
-	fail(NotSent(lost))
-	connection.End(lost)
-}

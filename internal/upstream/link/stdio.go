@@ -77,7 +77,7 @@ func (s *stdio) Send(ctx context.Context, req *upstream.Request, _ Inbox) error 
 		s.served.Store(true)
 	}
 	// In valid JSON a line break is only white space, and here it would end the message.
-	line := append(req.Message.Raw, '\n')
+	line := append(req.Message.Raw, '\n') //nolint:gocritic // the link made Raw for this one use
 	for _, lineBreak := range []byte("\r\n") {
 		for rest := line[:len(line)-1]; ; {
 			i := bytes.IndexByte(rest, lineBreak)
@@ -159,7 +159,7 @@ func (s *stdio) explain(what string) string {
 	case s.cmd.Shared && s.served.Load():
 		return what + "; its standard error may tell of other callers, and is in the gate's log"
 	default:
-		return what + ". Its standard error ends: " + s.redact(tail)
+		return what + ". Its standard error ends: " + strings.TrimSuffix(s.redact(tail), ".")
 	}
 }
 

@@ -63,12 +63,7 @@ func (s *session) agreed(version string) {
 			s.inbox.Receive(bytes.Clone(p.Data))
 			return nil
 		}}
-		// A server that offers no stream says so by its status. One that is away is asked again.
-		for s.stream(s.life, s.first, sink) != nil || sink.Head.Stream {
-			if !pause(s.life) {
-				return
-			}
-		}
+		s.listen(sink)
 	}()
 	select {
 	case <-opened:
@@ -76,12 +71,24 @@ func (s *session) agreed(version string) {
 	}
 }
 
-func pause(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(reconnectWait):
-		return true
+// listen keeps the stream open. A server that offers none says so by its first
+// status. One that is away is asked again.
+func (s *session) listen(sink *upstream.Whole) {
+	for streamed := false; ; {
+		err := s.stream(s.life, s.first, sink)
+		streamed = streamed || sink.Head.Stream
+		if err == nil && !sink.Head.Stream {
+			if !streamed {
+				return
+			}
+			if sessionLost(s.life, s.first, sink.Head.Status, s.post) {
+				s.inbox.End(errSessionLost) // so that listeners come back, to a new one
+			}
+			sink.LastEventID = "" // it may be only that which the server has forgotten
+		}
+		if !pause(s.life, reconnectWait) {
+			return
+		}
 	}
 }
 
@@ -89,78 +96,94 @@ func pause(ctx context.Context) bool {
 func (s *session) stream(ctx context.Context, req *upstream.Request, sink *upstream.Whole) error {
 	get := s.request(req, upstream.OpenStream)
 	get.LastEventID = sink.LastEventID
-	err := s.server.Send(ctx, get, sink)
-	if err == nil && sink.Head.Status == http.StatusNotFound && get.LastEventID != "" {
-		s.inbox.End(errStreamEnded)
-	}
-	return err
+	return s.server.Send(ctx, get, sink)
+}
+
+// post sends a message whose answer is of no interest.
+func (s *session) post(ctx context.Context, req *upstream.Request) (status int, err error) {
+	sink := upstream.Discard()
+	err = s.server.Send(ctx, s.request(req, upstream.Post), sink)
+	return sink.Head.Status, err
 }
 
 func (s *session) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
 	req = s.request(req, upstream.Post)
-	if reply != nil {
-		// The answer is read to its end even once the response is in, which keeps the connection.
-		reading, stop := context.WithCancel(context.WithoutCancel(ctx))
-		unlink := context.AfterFunc(ctx, func() { time.AfterFunc(reconnectWait, stop) })
-		go func() {
-			defer stop()
-			defer unlink()
-			s.exchange(reading, req, reply)
-		}()
-		return nil
+	if reply == nil {
+		status, err := s.post(ctx, req)
+		if err != nil || status < http.StatusBadRequest {
+			return err
+		}
+		return s.rejected(ctx, req, status, nil)
 	}
-	sink := upstream.Discard()
-	err := s.server.Send(ctx, req, sink)
-	if err == nil && sink.Head.Status >= http.StatusBadRequest {
-		rejected(sink.Head.Status, func(failure error) { err = failure }, s.inbox)
+	// The answer is read to its end even once the response is in, which keeps the connection.
+	reading, stop := context.WithCancel(context.WithoutCancel(ctx))
+	unlink := context.AfterFunc(ctx, func() { time.AfterFunc(reconnectWait, stop) })
+	go func() {
+		defer stop()
+		defer unlink()
+		if err := s.exchange(reading, req, reply); err != nil {
+			reply.End(err)
+		}
+	}()
+	return nil
+}
+
+// rejected returns the error of a message that got a status of 4xx.
+func (s *session) rejected(ctx context.Context, req *upstream.Request, status int, reply Inbox) error {
+	switch {
+	case req.Method() == wire.Initialize:
+		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
+			"The upstream answered initialize with HTTP %d %s. The operator must check its URL, and write `upstream sse` if it speaks only HTTP+SSE.", status, http.StatusText(status))
+	case req.Session != "" && sessionLost(ctx, req, status, s.post):
+		return endLost(reply, s.inbox)
 	}
-	return err
+	return turnedAway(status)
 }
 
 // exchange posts a request, and passes its answer to reply.
-func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inbox) {
+func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inbox) error {
 	answered := false
+	var refusal []byte
 	sink := new(upstream.Whole)
 	sink.Started = func() {
-		if req.Method() == wire.Initialize {
+		if req.Method() == wire.Initialize && sink.Head.Session != "" {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			s.id = sink.Head.Session
 		}
 	}
 	sink.Each = func(p sse.Part, facts *wire.Facts) error {
-		if sink.Head.Status < http.StatusBadRequest || !lostSession(req, sink.Head.Status, wire.ErrorOf(0, p.Data)) {
-			answered = reply.Receive(bytes.Clone(p.Data)) && facts.Response() || answered
+		if message := bytes.Clone(p.Data); sink.Head.Status >= http.StatusBadRequest {
+			refusal = message
+		} else if reply.Receive(message) && facts.Response() {
+			answered = true
 		}
 		return nil
 	}
 	err := s.server.Send(ctx, req, sink)
 	switch status := sink.Head.Status; {
 	case answered || err == nil && status == http.StatusAccepted: // the response will come on the GET stream
-		return
-	case err == nil && status >= http.StatusBadRequest && req.Session == "":
-		reply.End(wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The upstream answered HTTP %d %s. The operator must check its URL.", status, http.StatusText(status)))
-		return
-	case err == nil && status >= http.StatusBadRequest:
-		rejected(status, reply.End, s.inbox)
-		return
+		return nil
+	case err != nil:
+		return err
+	case status >= http.StatusBadRequest:
+		// A lost session has ended the reply by now. Else the server's own words are best.
+		err = s.rejected(ctx, req, status, reply)
+		if said := wire.ErrorOf(http.StatusOK, refusal); said != nil {
+			return said
+		}
+		return err
 	}
 	// A server may close the stream of a long call, and expect to be asked for the rest.
-	for err == nil && !answered && sink.Head.Stream && sink.LastEventID != "" && pause(ctx) {
+	for !answered && sink.Head.Stream && sink.LastEventID != "" && pause(ctx, reconnectWait) {
 		if s.stream(ctx, req, sink) != nil {
 			break
 		}
 	}
-	if err == nil {
-		err = &retrypolicy.Failure{Err: upstream.ErrNoResponse}
+	if answered {
+		return nil
 	}
-	reply.End(err)
-}
-
-// lostSession reports whether an error is about the session and not the request.
-// Servers that answer 400 for that give it a code of their own.
-func lostSession(req *upstream.Request, status int, said *wire.Error) bool {
-	return req.Session != "" && (status == http.StatusNotFound || said == nil || said.Code > wire.CodeInvalidRequest)
+	return &retrypolicy.Failure{Err: upstream.ErrNoResponse}
 }
 
 func (s *session) Close() {

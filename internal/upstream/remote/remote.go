@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -23,7 +24,7 @@ type HeaderFunc func(ctx context.Context, req *upstream.Request, h http.Header)
 
 // Server is an MCP server at a URL.
 type Server struct {
-	// url follows the server's redirects, so that each is paid for once.
+	// url takes on a trailing slash that the server asks for, so that it is paid for once.
 	url       atomic.Pointer[url.URL]
 	header    HeaderFunc
 	transport *http.Transport
@@ -61,11 +62,15 @@ func NewTransport(u *url.URL) *http.Transport {
 
 // Send implements upstream.Upstream.
 func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	base := s.url.Load()
 	return upstream.Follow(func(target *url.URL) (*url.URL, error) {
-		u := s.url.Load()
+		u := base
 		if target != nil {
-			u = u.ResolveReference(target)
-			s.url.Store(u)
+			u = base.ResolveReference(target)
+			// Any other redirect may be meant for this caller alone.
+			if u.RawQuery == base.RawQuery && strings.TrimSuffix(u.Path, "/") == strings.TrimSuffix(base.Path, "/") {
+				s.url.Store(u)
+			}
 		}
 		return u, s.SendTo(ctx, u, req, sink)
 	})
