@@ -33,7 +33,7 @@ type Message struct {
 type Result struct {
 	Tools []struct {
 		Name        string
-		Annotations struct{ ReadOnlyHint, DestructiveHint *bool }
+		Annotations struct{ ReadOnlyHint, DestructiveHint json.RawMessage }
 	}
 	NextCursor string
 	Content    []struct{ Text string }

@@ -1,0 +1,87 @@
+package tests
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/caddy-reach/caddy-reach/tests/harness"
+)
+
+func callOfSize(size int) string {
+	call := strings.Replace(callOf("read_item"), "{}", `{"x":""}`, 1)
+	return strings.Replace(call, `""`, `"`+filler(size-len(call))+`"`, 1)
+}
+
+func TestBodyLimit(t *testing.T) {
+	t.Parallel()
+	for limit, tc := range map[int]struct{ line, name string }{16 << 20: {"", "16 MiB"}, 2 << 10: {"max_body 2KiB", "KiB"}} {
+		g := openGate(t, tc.line)
+		g.In(harness.Sessions).Post(t, callOfSize(limit)).WantResult(t)
+
+		// Neither body ever ends, so the answer cannot have waited for it.
+		for _, rest := range []string{
+			"Content-Length: 10000000000\r\n\r\n",
+			fmt.Sprintf("Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n", limit+1, callOfSize(limit+1)),
+		} {
+			conn := g.connect(t)
+			_, err := fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n%s", g.caddy.Addr, rest)
+			must(t, err)
+			resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			if err != nil {
+				t.Fatalf("limit %d, %.26s: %v", limit, rest, err)
+			}
+			body, _ := io.ReadAll(resp.Body)
+			resp.Body.Close()
+			harness.WantText(t, resp.Status+string(body), "413", `"error"`, "max_body", tc.name)
+		}
+		g.up.WantRequests(t, "tools/call", 1)
+	}
+}
+
+func TestNestingLimit(t *testing.T) {
+	t.Parallel()
+	g := openGate(t)
+	nested := func(depth int) string { // the request, its params and its arguments are three levels
+		return strings.Replace(callOf("read_item"), "{}", `{"x":`+strings.Repeat("[", depth-3)+strings.Repeat("]", depth-3)+"}", 1)
+	}
+	client := g.In(harness.Sessions)
+	client.Post(t, nested(256)).WantResult(t)
+	client.Post(t, nested(257)).WantError(t, http.StatusBadRequest, 0, "256")
+	client.Post(t, nested(1_000_000)).WantError(t, http.StatusBadRequest, 0, "256")
+	g.up.WantRequests(t, "tools/call", 1)
+}
+
+func TestListLimits(t *testing.T) {
+	t.Parallel()
+	pages := func(last, size int) func(*harness.Exchange) {
+		return func(x *harness.Exchange) {
+			n, _ := strconv.Atoi(x.Params.Cursor)
+			next := ""
+			if n++; n < last {
+				next = fmt.Sprintf(`,"nextCursor":"%d"`, n)
+			}
+			x.Result(fmt.Sprintf(`{"tools":[{"name":"t%d","description":"%s","annotations":{"readOnlyHint":true}}]%s}`, n, filler(size), next))
+		}
+	}
+	g := openGate(t)
+
+	g.up.Handle("tools/list", pages(100, 0))
+	g.as("many pages").Call(t, "t100", `{}`).WantResult(t)
+
+	g.up.Forget()
+	g.up.Handle("tools/list", pages(1_000_000, 0))
+	g.as("too many pages").Call(t, "t1001", `{}`).WantError(t, http.StatusBadGateway, 0, "000 pages")
+	g.up.WantRequests(t, "tools/list", 1000)
+
+	g.up.Handle("tools/list", pages(10, 22<<20))
+	g.as("too large in all").Call(t, "t10", `{}`).WantError(t, http.StatusBadGateway, 0, "64 MiB")
+
+	g.up.Handle("tools/list", pages(1, 65<<20))
+	g.as("one page too large").List(t).WantError(t, http.StatusBadGateway, 0, "64 MiB")
+	g.up.WantRequests(t, "tools/call", 0)
+}

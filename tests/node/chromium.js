@@ -1,0 +1,18 @@
+import { chromium } from "playwright-core";
+
+// withPage runs use(page) in the Chromium that CHROMIUM names.
+export async function withPage(options, use) {
+  const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-quic"] });
+  try {
+    const page = await browser.newPage(options);
+    page.setDefaultTimeout(90_000);
+    return await use(page);
+  } finally {
+    await browser.close();
+  }
+}
+
+// submit presses a form's first button, and waits for the page that follows.
+export async function submit(page) {
+  await Promise.all([page.waitForEvent("load"), page.locator("form button, form [type=submit]").first().click()]);
+}
