@@ -45,7 +45,7 @@ func (s *Server) serveAccount(w http.ResponseWriter, r *http.Request) {
 		s.failPage(w, err)
 		return
 	}
-	view := accountView{Account: label(v.person), Proof: v.proof, Grants: grants, Disconnected: r.URL.Query().Has("disconnected")}
+	view := accountView{Account: label(v.person), Proof: v.proof(), Grants: grants, Disconnected: r.URL.Query().Has("disconnected")}
 	if e := s.soleEndpoint(); e != nil {
 		view.Resource = s.resourceURL(e.Path)
 	}

@@ -72,3 +72,11 @@ func (b *browser) consent(link string) reply {
 	b.t.Helper()
 	return b.submit(b.get(link).want(200, `name="passphrase"`), "passphrase", passphrase).want(200, `name="level"`)
 }
+
+var problemPattern = regexp.MustCompile(`<code id="problem">(\w+)<`)
+
+// problemID returns the id that a problem page tells the person to quote.
+func (r reply) problemID() string {
+	r.t.Helper()
+	return problemPattern.FindStringSubmatch(r.want(r.Code, `id="problem"`).Body.String())[1]
+}

@@ -33,9 +33,9 @@ type choice struct {
 
 var choices = []choice{
 	{Level: policy.Read, Title: "Read only", Meaning: "Look things up. Change nothing."},
-	{Level: policy.Stage, Title: "Read and draft", Meaning: "Also prepare drafts, which take no effect by themselves."},
+	{Level: policy.Stage, Title: "Read and draft", Meaning: "Also prepare drafts for you to review."},
 	{Level: policy.Write, Title: "Read and change", Meaning: "Also create and change live things."},
-	{Level: policy.Delete, Title: "Read, change and delete", Meaning: "Also remove things, with no undo."},
+	{Level: policy.Delete, Title: "Change and delete", Meaning: "Also remove things, with no undo."},
 }
 
 // offered is at least read. The config is applied to each call anyway, so a
@@ -46,8 +46,8 @@ func (a *authorization) offered(v *visitor) policy.Ceiling {
 
 func (s *Server) showConsent(w http.ResponseWriter, a *authorization, v *visitor) {
 	view := consentView{
-		Request: a.query.Encode(), Next: a.path(), Proof: v.proof, Client: a.client.label(), Account: label(v.person),
-		Resource: s.resourceURL(a.endpoint.Path), Destination: destination(a.redirect), OnDevice: onDevice(a.redirect),
+		Request: a.query.Encode(), Next: a.path(), Proof: v.proof(), Client: a.client.label(), Account: label(v.person),
+		Resource: s.site.Host + a.endpoint.Path, Destination: destination(a.redirect), OnDevice: onDevice(a.redirect),
 	}
 	if u, err := url.Parse(a.client.ID); err == nil && u.Scheme == "https" {
 		view.Publisher = u.Host

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -91,8 +92,10 @@ func (s *site) reload(options ...option) {
 	s.Server = must(oauthsrv.New(s.t.Context(), s.cfg))
 }
 
-func (s *site) restart() {
+// restart stays down for a while, which on synctest's clock is the quick way to let days pass.
+func (s *site) restart(after time.Duration) {
 	check(s.t, s.store.Close())
+	time.Sleep(after)
 	s.store = s.openStore()
 	s.reload()
 }

@@ -28,11 +28,13 @@ type session struct {
 type visitor struct {
 	person store.Person
 	caller *policy.Caller
-	// proof goes in forms, so that they act only for the session that was shown them.
-	proof string
+	cookie string
 }
 
-func (v *visitor) posted(r *http.Request) bool { return equal(r.PostForm.Get("proof"), v.proof) }
+// proof goes in forms, so that they act only for the session that was shown them.
+func (v *visitor) proof() string { return mac([]byte(v.cookie), "form") }
+
+func (v *visitor) posted(r *http.Request) bool { return equal(r.PostForm.Get("proof"), v.proof()) }
 
 // Person returns who is signed in to the browser that made the request, and
 // refuses a form that was posted from another site. If it returns false it has
@@ -64,7 +66,7 @@ func (s *Server) visitor(r *http.Request) (*visitor, error) {
 	if errors.Is(err, http.ErrNoCookie) {
 		return nil, nil
 	}
-	v := &visitor{proof: mac([]byte(cookie.Value), "form")}
+	v := &visitor{cookie: cookie.Value}
 	record, err := sessions.Get(r.Context(), s.db, s.recordID(cookie.Value))
 	if err == nil {
 		v.person, err = s.db.Person(r.Context(), record.Data.Person)
@@ -90,9 +92,12 @@ func (s *Server) session(cookie string, p store.Person) session {
 // startSession signs the browser in and sends it on to next.
 func (s *Server) startSession(w http.ResponseWriter, r *http.Request, p store.Person, credential []byte, next string) {
 	cookie := random()
+	if v, _ := s.visitor(r); v != nil && v.person.ID == p.ID {
+		cookie = v.cookie // so that a consent page in another tab still works
+	}
 	err := s.savePerson(r.Context(), p, credential)
 	if err == nil {
-		err = sessions.Add(r.Context(), s.db, store.Record[session]{ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL)})
+		err = sessions.Put(r.Context(), s.db, store.Record[session]{ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL)})
 	}
 	if err != nil {
 		s.cfg.OnEvent("sign_in", "unavailable")

@@ -37,8 +37,9 @@ func openPostgres(_ context.Context, dsn string) (*DB, error) {
 }
 
 func openSQLite(ctx context.Context, file string) (*DB, error) {
-	if scheme, _, isURL := strings.Cut(file, "://"); isURL || file == "" {
-		return nil, fmt.Errorf("a store is a SQLite file or a postgres:// URL, not %q", scheme)
+	// Taken for a file's name, a connection string would quietly make a store of this replica's own.
+	if file == "" || strings.Contains(file, "://") || strings.Contains(file, "host=") || strings.Contains(file, "dbname=") {
+		return nil, errors.New("a store is the path of a SQLite file or a postgres:// URL")
 	}
 	file, err := filepath.Abs(file)
 	if err != nil {
@@ -102,6 +103,9 @@ func sqlitePool(file, options string, size int) (*sql.DB, error) {
 
 // checkSQLite opens the file read-only, so that a damaged one stays as it is.
 func checkSQLite(ctx context.Context, file string) error {
+	if info, err := os.Stat(file); err == nil && info.Size() == 1 {
+		return errors.New("file is not a database") // SQLite takes it for empty
+	}
 	pool, err := sqlitePool(file, "mode=ro", 1)
 	if err != nil {
 		return err

@@ -1,0 +1,247 @@
+package oauthsrv_test
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+func (s *site) key(name string, ceiling policy.Ceiling) string {
+	return must(s.store.CreateKey(s.t.Context(), issuer, oauthsrv.APIKey{Name: name, Endpoint: s.cfg.Resources[0].Path, Ceiling: ceiling}))
+}
+
+// exec changes the database behind the server's back.
+func (s *site) exec(query string) {
+	db := must(sql.Open("sqlite", "file:"+s.file+"?_pragma=busy_timeout(60000)"))
+	must(db.ExecContext(s.t.Context(), query))
+	check(s.t, db.Close())
+}
+
+func TestAPIKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ctx := newSite(t, twoEndpoints), t.Context()
+		cli := s.openStore()
+		spec := oauthsrv.APIKey{Name: "ci", Endpoint: "/a/mcp", Ceiling: policy.CeilingStage, Expires: time.Now().Add(time.Minute)}
+		brief, lasting := must(cli.CreateKey(ctx, issuer+"/", spec)), s.key("cron", policy.CeilingRead)
+		caller := s.accepts(brief)
+		same(t, fmt.Sprint(caller.ID, caller.Kind == policy.Key, caller.Token), "key:citrue stage")
+		_, err := s.Authenticate(ctx, brief, "/b/mcp")
+		has(t, fmt.Sprint(err), "another endpoint")
+		_, err = cli.CreateKey(ctx, issuer, spec)
+		has(t, fmt.Sprint(err), "already exists")
+		_, err = cli.CreateKey(ctx, issuer, oauthsrv.APIKey{Name: "a,owner", Ceiling: policy.CeilingRead})
+		has(t, fmt.Sprint(err), "cannot name a key")
+		s.rejects(must(cli.CreateKey(ctx, "https://other.example", spec)), "unknown")
+		s.rejects(lasting+"x", "unknown")
+		same(t, len(must(cli.Keys(ctx, issuer))), 2)
+
+		s.accepts(lasting)
+		check(t, cli.RevokeKey(ctx, issuer, "cron"))
+		time.Sleep(2 * time.Second)
+		s.rejects(lasting, "revoked")
+		same(t, cli.RevokeKey(ctx, issuer, "cron"), oauthsrv.ErrNotFound)
+		time.Sleep(time.Minute)
+		s.rejects(brief, "expired")
+	})
+}
+
+func TestRevokingGrants(t *testing.T) {
+	p := newOIDC(newWeb(), okta, ana(nil))
+	s, ctx := newSite(t, p.allowing("anyone")), t.Context()
+	first, second := s.app(), s.register(`{"client_name":"Second","redirect_uris":["`+callback+`"]}`)
+	anaFirst, anaSecond := p.connect(first), p.connect(second)
+	p.claims = object{"sub": "bo-1"}
+	boFirst, boSecond, boThird := p.connect(first), p.connect(second), p.connect(first)
+	revoke := func(f oauthsrv.GrantFilter, gone ...tokens) {
+		t.Helper()
+		same(t, len(must(s.Grants(ctx, f))), len(gone))
+		for _, got := range gone {
+			s.accepts(got.access)
+		}
+		same(t, must(s.RevokeGrants(ctx, f)), len(gone))
+		for _, got := range gone {
+			s.rejects(got.access, "revoked")
+		}
+	}
+	_, err := s.RevokeGrants(ctx, oauthsrv.GrantFilter{})
+	has(t, fmt.Sprint(err), "name the grant")
+	revoke(oauthsrv.GrantFilter{Person: "' OR 1=1 --"})
+	revoke(oauthsrv.GrantFilter{Person: "ANA@example.com", Client: first.id}, anaFirst)
+	revoke(oauthsrv.GrantFilter{Client: "second"}, anaSecond, boSecond)
+	revoke(oauthsrv.GrantFilter{Person: "login.example.com:bo-1"}, boFirst, boThird)
+}
+
+func TestAccountShowsAndEndsOnlyOwnGrants(t *testing.T) {
+	p := newOIDC(newWeb(), okta, object{"sub": "bo"})
+	a := newSite(t, p.allowing("anyone")).app()
+	bos := p.connect(a)
+	p.claims = ana(nil)
+	anas, b := p.connect(a), a.browser()
+	id := func(person string) string {
+		return must(a.Grants(t.Context(), oauthsrv.GrantFilter{Person: person}))[0].ID
+	}
+	page := b.get(p.visit(b, "/account")).want(200, "Test app", "Ana@Example.com", id("ana-1"), "!"+id("bo"))
+	b.submit(page, "disconnect", id("bo")).want(200, "!was disconnected")
+	b.submit(page, "disconnect", id("ana-1"), "proof", "").want(200, "!was disconnected")
+	a.accepts(anas.access)
+	done := b.submit(page, "disconnect", id("ana-1")).want(200, "was disconnected", "No app is connected")
+	a.rejects(anas.access, "revoked")
+	a.accepts(bos.access)
+
+	cookie := b.jar.Cookies(must(url.Parse(issuer)))
+	b.submit(done).want(200, "Continue with")
+	b.jar.SetCookies(must(url.Parse(issuer)), cookie)
+	b.get("/account").want(200, "Continue with")
+}
+
+func TestSigningKeyRotationSignsNobodyOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newSite(t).app()
+		published := func() int { return strings.Count(a.do("GET", "/jwks.json", "").want(200).Body.String(), `"kid"`) }
+		header := func(got tokens) string { return strings.Split(got.access, ".")[0] }
+		old := a.connect()
+		time.Sleep(time.Second)
+		cli := a.openStore()
+		check(t, errors.Join(cli.RotateSigningKey(t.Context()), cli.Close()))
+		time.Sleep(2 * time.Second)
+		fresh := a.refresh(old.refresh).tokens()
+		same(t, header(fresh) != header(old), true)
+		a.restart(59 * time.Minute)
+		a.accepts(old.access)
+		same(t, published(), 2)
+		a.restart(10 * time.Minute)
+		same(t, published(), 1)
+
+		a.restart(30 * day)
+		later := a.refresh(fresh.refresh).tokens()
+		same(t, header(later) != header(fresh), true)
+		a.accepts(later.access)
+	})
+}
+
+func TestStoreThatCannotBeWritten(t *testing.T) {
+	a := newSite(t).app()
+	got, code, b := a.connect(), a.code(), a.browser()
+	consent := b.consent(a.link())
+	for _, table := range []string{"tokens", "records"} {
+		a.exec(`CREATE TRIGGER full_` + table + ` BEFORE INSERT ON mcp_` + table + ` BEGIN SELECT RAISE(ABORT, 'disk is full'); END`)
+	}
+	for _, r := range []reply{a.redeem(code), a.refresh(got.refresh), a.do("POST", "/register", `{"redirect_uris":["`+callback+`"]}`)} {
+		r.want(503, "temporarily_unavailable", "!access_token", "!client_id", "!disk is full")
+	}
+	b.submit(consent).want(503, "unavailable")
+	a.accepts(got.access)
+	has(t, a.log.String(), "disk is full", "token:unavailable")
+
+	a.exec(`DROP TRIGGER full_tokens`)
+	a.redeem(code).tokens()
+	a.refresh(got.refresh).tokens()
+}
+
+func TestStoreThatCannotBeRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newSite(t).app()
+		seen, unseen, key := a.connect(), a.connect(), a.key("ci", policy.CeilingRead)
+		time.Sleep(2 * time.Second)
+		a.accepts(seen.access)
+		tables := []string{"counter", "grants", "api_keys", "records"}
+		for _, table := range tables {
+			a.exec(`ALTER TABLE mcp_` + table + ` RENAME TO away_` + table)
+		}
+		unavailable := func(token string) {
+			t.Helper()
+			_, err := a.Authenticate(t.Context(), token, "/mcp")
+			same(t, errors.Is(err, oauthsrv.ErrUnavailable), true)
+		}
+		time.Sleep(55 * time.Second)
+		a.accepts(seen.access)
+		unavailable(unseen.access)
+		unavailable(key)
+		a.refresh(seen.refresh).want(503)
+		a.post("/revoke", "token", seen.refresh).want(503)
+		a.browser().get(a.link()).want(503, "!does not know")
+		time.Sleep(6 * time.Second)
+		unavailable(seen.access)
+		for _, table := range tables {
+			a.exec(`ALTER TABLE away_` + table + ` RENAME TO mcp_` + table)
+		}
+		a.accepts(seen.access)
+		same(t, strings.Count(a.log.String(), "has stopped answering"), 1)
+	})
+}
+
+func TestNothingIsLostAndNoCredentialIsStored(t *testing.T) {
+	s := newSite(t)
+	a := s.register(`{"redirect_uris":["` + callback + `"],"token_endpoint_auth_method":"client_secret_post"}`)
+	got, code, key, secret := a.connect(), a.code(), s.key("ci", policy.CeilingRead), must(s.store.Secret(t.Context(), "x"))
+	for _, file := range must(filepath.Glob(s.file + "*")) {
+		content := string(must(os.ReadFile(file)))
+		for _, credential := range []string{got.access, got.refresh, code, key, a.secret, passphrase} {
+			same(t, strings.Contains(content, credential), false)
+		}
+	}
+	replaced := s.Server
+	s.reload()
+	must(replaced.Authenticate(t.Context(), key, "/mcp"))
+	s.restart(0)
+	s.accepts(got.access)
+	s.accepts(key)
+	a.refresh(got.refresh).tokens()
+	a.redeem(code).tokens()
+	same(t, string(must(s.store.Secret(t.Context(), "x"))), string(secret))
+}
+
+func TestTokenSeenBeforeCostsNoAllocation(t *testing.T) {
+	a := newSite(t).app()
+	for _, token := range []string{a.connect().access, a.key("ci", policy.CeilingRead)} {
+		first := a.accepts(token)
+		same(t, testing.AllocsPerRun(100, func() {
+			if caller, _ := a.Authenticate(t.Context(), token, "/mcp"); caller != first {
+				t.Error("another caller")
+			}
+		}), 0)
+	}
+}
+
+// crowd adds grants, each with a refresh token.
+func (s *site) crowd(n int) {
+	s.exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
+		INSERT INTO mcp_grants SELECT hex(randomblob(10)), issuer, person_id, client_id, client_name, client_host, path, level, created_at, used_at, expires_at
+		FROM n, mcp_grants WHERE i > 1;
+		INSERT INTO mcp_tokens SELECT hex(randomblob(21)), id, '', '', 0, expires_at FROM mcp_grants`, n))
+}
+
+func BenchmarkTokens(b *testing.B) {
+	for _, grants := range []int{1, 100_000} {
+		a := newSite(b, func(c *oauthsrv.Config) { c.OnEvent = nil }).app()
+		got := a.connect()
+		a.crowd(grants)
+		b.Run(fmt.Sprint("seen/grants=", grants), func(b *testing.B) {
+			b.ReportAllocs()
+			for ctx := b.Context(); b.Loop(); {
+				must(a.Authenticate(ctx, got.access, "/mcp"))
+			}
+		})
+		b.Run(fmt.Sprint("refresh/grants=", grants), func(b *testing.B) {
+			for b.Loop() {
+				got = a.refresh(got.refresh).tokens()
+			}
+		})
+		b.Run(fmt.Sprint("unseen/grants=", grants), func(b *testing.B) {
+			check(b, a.Close()) // a closed server remembers nothing
+			for b.Loop() {
+				must(a.Authenticate(b.Context(), got.access, "/mcp"))
+			}
+		})
+	}
+}
