@@ -56,8 +56,8 @@ func TestNestingLimit(t *testing.T) {
 	g.up.WantRequests(t, "tools/call", 1)
 }
 
+// Not parallel: on a busy machine the gate's 30 s for a list could end first.
 func TestListLimits(t *testing.T) {
-	t.Parallel()
 	pages := func(last, size int) func(*harness.Exchange) {
 		return func(x *harness.Exchange) {
 			n, _ := strconv.Atoi(x.Params.Cursor)
