@@ -18,7 +18,7 @@ func (g *Gate) refusal(req *upstream.Request) error {
 		return nil
 	}
 	refusal := req.Refusal("Refused. " + d.Explain() + nothingSent)
-	if !policy.KnownMethod(req.Method()) {
+	if !policy.KnownMethod(req.Method()) || req.Method() == "tasks/list" && req.Modern() { // which that era does not have
 		refusal.Status, refusal.Code = wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound
 		return refusal
 	}

@@ -1,0 +1,107 @@
+package bench
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/tests/harness"
+)
+
+// serve runs a backend in this process, and returns its address.
+func serve(t testing.TB, addr string, backend http.Handler) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &http.Server{Handler: backend}
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return listener.Addr().String()
+}
+
+// pin keeps a process, and what it starts, to one core, where the system can.
+func pin(pid, core int) {
+	if runtime.NumCPU() > 1 {
+		_ = exec.Command("taskset", "-apc", strconv.Itoa(core), strconv.Itoa(pid)).Run()
+	}
+}
+
+// startCaddy runs a site on one core, with its whole log, and so the audit log, going to a file.
+func startCaddy(t testing.TB, caddy *harness.Caddy, site string) {
+	t.Helper()
+	log := filepath.Join(caddy.Dir, "log")
+	caddy.Env = append(caddy.Env, "GOMAXPROCS=1")
+	caddy.Configure(t, "{\nlog {\noutput file "+log+"\n}\n}\n{$URL} {\n"+site+"\n}")
+	caddy.Launch(t, "run", "--config", caddy.Caddyfile())
+	caddy.Process.AwaitListening(t, caddy.Addr)
+	pin(caddy.Process.PID(), 1)
+}
+
+// bare starts the baseline: reverse_proxy and nothing else.
+func bare(t testing.TB, backend string) *harness.Caddy {
+	t.Helper()
+	caddy := harness.New(t)
+	startCaddy(t, caddy, "reverse_proxy "+backend)
+	return caddy
+}
+
+// gate starts a gate with n API keys. Without an upstream line, reverse_proxy follows it.
+func gate(t testing.TB, backend string, n int, lines ...string) (*harness.Caddy, []string) {
+	t.Helper()
+	caddy := harness.New(t)
+	file := filepath.Join(caddy.Dir, "store.db")
+	store, err := oauthsrv.OpenStore(t.Context(), oauthsrv.StoreConfig{DSN: file})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	keys := make([]string, n)
+	for i := range keys {
+		key := oauthsrv.APIKey{Name: fmt.Sprint("caller", i), Endpoint: "/mcp", Ceiling: policy.CeilingWrite}
+		if keys[i], err = store.CreateKey(t.Context(), caddy.URL, key); err != nil {
+			t.Fatal(err)
+		}
+	}
+	block := strings.ReplaceAll(strings.Join(lines, "\n"), "BACKEND", backend)
+	startCaddy(t, caddy, "mcp {$URL} {\nsign_in owner {env.PASSPHRASE}\nstore "+file+"\n"+block+"\n}\nreverse_proxy "+backend)
+	return caddy, keys
+}
+
+// procField returns a field of a file under /proc/PID. With no such file, as off Linux, it is 0.
+func procField(p *testenv.Process, file string, field func(text string) string) float64 {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID(), file))
+	if err != nil {
+		return 0
+	}
+	n, _ := strconv.ParseFloat(field(string(text)), 64)
+	return n
+}
+
+func cpuTime(p *testenv.Process) time.Duration {
+	const userTime, systemTime, tick = 13, 14, 10 * time.Millisecond
+	ticks := func(i int) float64 {
+		return procField(p, "stat", func(text string) string { return strings.Fields(text)[i] })
+	}
+	return time.Duration(ticks(userTime)+ticks(systemTime)) * tick
+}
+
+// memory returns a line of /proc/PID/status, such as VmRSS, in megabytes.
+func memory(p *testenv.Process, name string) float64 {
+	return procField(p, "status", func(text string) string {
+		_, rest, _ := strings.Cut(text, name+":")
+		return strings.Fields(rest)[0]
+	}) / 1000
+}
