@@ -201,6 +201,7 @@ func TestLevelOfAMethod(t *testing.T) {
 	client := g.At(g.caddy.URL + "/read")
 	client.In(harness.Sessions).Request(t, "acme/export", `{}`).WantError(t, 200, -32601)
 	client.In(harness.Stateless).Request(t, "acme/export", `{}`).WantError(t, 404, -32601)
+	client.In(harness.Stateless).Request(t, "tasks/list", `{}`).WantError(t, 404, -32601) // that revision removed it
 }
 
 func TestLogNamesWithheldToolsAndIdleRules(t *testing.T) {

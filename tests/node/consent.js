@@ -6,34 +6,27 @@
 // With SCREENSHOTS set to a folder, it saves a picture of each page there.
 import assert from "node:assert/strict";
 import { submit, withPage } from "./chromium.js";
+import { devices, look } from "./look.js";
 
 const [url, passphrase, device] = process.argv.slice(2);
-const devices = {
-  desktop: { viewport: { width: 1280, height: 800 }, colorScheme: "light" },
-  phone: { viewport: { width: 360, height: 740 }, colorScheme: "dark" },
-};
 
 await withPage({ ...devices[device], javaScriptEnabled: false }, async (page) => {
   const origins = new Set();
   page.on("request", (request) => origins.add(new URL(request.url()).origin));
-  const look = async (name) => {
-    if (process.env.SCREENSHOTS) {
-      await page.screenshot({ path: `${process.env.SCREENSHOTS}/${name}-${device}.png`, fullPage: true });
-    }
-    const width = await page.evaluate(() => document.documentElement.scrollWidth);
-    assert(width <= devices[device].viewport.width, `the ${name} page is ${width}px wide`);
+  const check = async (name) => {
+    await look(page, name, device);
     assert.deepEqual([...origins], [new URL(url).origin], `the ${name} page loads from elsewhere`);
   };
 
   await page.goto(url);
-  await look("sign-in");
+  await check("sign-in");
   await page.fill("[name=passphrase]", "not the passphrase");
   await submit(page);
-  await look("wrong-passphrase");
+  await check("wrong-passphrase");
   await page.fill("[name=passphrase]", passphrase);
   await submit(page);
 
-  await look("consent");
+  await check("consent");
   const text = await page.innerText("body");
   assert(text.includes("<b>Desk</b> agent"), `the client's name is not shown as text: ${text}`);
   assert(text.includes(new URL(new URL(url).searchParams.get("redirect_uri")).host), `the host that the browser will go to is not shown: ${text}`);
