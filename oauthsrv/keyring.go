@@ -34,6 +34,8 @@ func (k signingKey) retired() bool { return !k.until.IsZero() && time.Now().Afte
 // keyring remembers the signing keys, newest first.
 type keyring struct {
 	db *store.DB
+	// renewing makes the requests that find a key due wait for one of them to replace it.
+	renewing sync.Mutex
 
 	mu   sync.Mutex
 	keys []signingKey
@@ -82,8 +84,12 @@ func (r *keyring) live(ctx context.Context) ([]signingKey, error) {
 	young := func(keys []signingKey) bool { return len(keys) > 0 && time.Since(keys[0].created) < signingKeyAge }
 	keys, err := r.matching(ctx, young)
 	if err == nil && !young(keys) {
-		if err = r.rotate(ctx); err == nil {
-			keys, err = r.matching(ctx, young)
+		r.renewing.Lock()
+		defer r.renewing.Unlock()
+		if keys, err = r.matching(ctx, young); err == nil && !young(keys) {
+			if err = r.rotate(ctx); err == nil {
+				keys, err = r.matching(ctx, young)
+			}
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(keys), signingKey.retired), err

@@ -39,6 +39,7 @@ func (v *visitor) posted(r *http.Request) bool { return equal(r.PostForm.Get("pr
 // Person returns who is signed in to the browser that made the request, and
 // refuses a form that was posted from another site. If it returns false it has
 // answered: with the sign-in page, which leads back to this URL, or with a problem.
+// A browser holds no token, so the caller's Token is none.
 func (s *Server) Person(w http.ResponseWriter, r *http.Request) (*policy.Caller, bool) {
 	v, ok := s.requireVisitor(w, r)
 	if !ok {

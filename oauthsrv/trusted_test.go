@@ -28,7 +28,7 @@ func TestTrustedIssuerTokens(t *testing.T) {
 	s, _ := trustingSite(t)
 	for level, claims := range map[string]object{
 		"read":   {"scope": "openid mcp:activate admin"},
-		"stage":  {"scope": "openid mcp:stage"},
+		"stage":  {"scope": "openid mcp:stage", "roles": []string{"mcp:delete"}},
 		"write":  {"scp": []string{"mcp:read", "mcp:write"}, "sub": "bo", "groups": []string{"ops"}},
 		"delete": {"roles": []string{"mcp:delete"}, "sub": "ana", "email": "ana@example.com", "email_verified": true},
 	} {

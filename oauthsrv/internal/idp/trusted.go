@@ -71,10 +71,13 @@ func (t *Trusted) Verify(ctx context.Context, token string) (AccessToken, error)
 		Identity: id, Expires: c.ExpiresAt.Add(Leeway),
 		Client: cmp.Or(c.all.text("client_id"), c.all.text("azp"), c.all.text("cid"), c.all.text("appid")),
 	}
-	// Okta and Entra say scp, and Entra gives an application roles in place of scopes.
+	// Okta and Entra say scp. Roles count only in place of scopes, as Entra gives
+	// them to an application: a person's roles must not widen what a client was granted.
 	for _, name := range []string{"scope", "scp", "roles"} {
-		values, _ := c.all.list(name)
-		result.Scopes = append(result.Scopes, strings.Fields(strings.Join(values, " "))...)
+		if values, stated := c.all.list(name); stated {
+			result.Scopes = strings.Fields(strings.Join(values, " "))
+			break
+		}
 	}
 	return result, nil
 }

@@ -29,7 +29,8 @@ func openPostgres(_ context.Context, dsn string) (*DB, error) {
 		return nil, errors.New("the Postgres URL cannot be read: write postgres://user:password@host/database, " +
 			"percent-encode special characters in the password, and check its options and the files that they name")
 	}
-	pool := stdlib.OpenDB(*config)
+	// After a failover every pooled connection is dead, and each would fail one request.
+	pool := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }))
 	pool.SetMaxOpenConns(10)
 	pool.SetMaxIdleConns(10)
 	pool.SetConnMaxIdleTime(5 * time.Minute)
