@@ -1,0 +1,207 @@
+package build
+
+import (
+	"cmp"
+	"errors"
+	"mime"
+	"slices"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+)
+
+// offer is one of the media types that an operation takes.
+type offer struct {
+	mediaType string
+	encoding  artifact.Encoding
+	media     *tree.Node
+}
+
+// preferred has first what a model writes most surely.
+var preferred = []artifact.Encoding{artifact.JSON, artifact.Form, artifact.Multipart, artifact.Text, artifact.Binary}
+
+func (o offer) rank() int {
+	rank := 2 * slices.Index(preferred, o.encoding)
+	if o.mediaType != "application/json" {
+		rank++
+	}
+	return rank
+}
+
+func validMediaType(text string) bool {
+	mediaType, _, err := mime.ParseMediaType(text)
+	return err == nil && strings.Contains(mediaType, "/") && !strings.ContainsAny(text, "\r\n")
+}
+
+func (b *builder) offer(written string, media *tree.Node) offer {
+	schema, _ := b.requests.Resolve(media.Get("schema"))
+	o := offer{written, artifact.Binary, media}
+	switch mediaType, kind := upstream.MediaType(written), b.requests.Type(schema); {
+	case mediaType == "application/*+json", (mediaType == "*/*" || mediaType == "application/*") && !isFile(schema):
+		o.mediaType, o.encoding = "application/json", artifact.JSON
+	case artifact.IsJSON(mediaType):
+		o.encoding = artifact.JSON
+	case mediaType == "application/x-www-form-urlencoded":
+		o.encoding = artifact.Form
+	case mediaType == "multipart/form-data":
+		o.encoding = artifact.Multipart
+	case strings.HasPrefix(mediaType, "text/"), strings.HasSuffix(mediaType, "xml"), strings.HasSuffix(mediaType, "yaml"),
+		strings.HasSuffix(mediaType, "json"), strings.HasSuffix(mediaType, "javascript"),
+		kind == "string" && !isFile(schema) && strings.HasPrefix(mediaType, "application/") && mediaType != "application/octet-stream":
+		o.mediaType, o.encoding = strings.Replace(written, "text/*", "text/plain", 1), artifact.Text
+	}
+	return o
+}
+
+func isFile(schema *tree.Node) bool {
+	return schema.Str("format") == "binary" || schema.Get("contentMediaType") != nil && schema.Get("contentEncoding") == nil
+}
+
+func (b *builder) body(op operation, declared *tree.Node, args *arguments) error {
+	var offers []offer
+	for written, media := range declared.Get("content").Members() {
+		if validMediaType(written) {
+			offers = append(offers, b.offer(written, media))
+		}
+	}
+	if offers == nil {
+		if declared.Get("content").Len() > 0 {
+			return errors.New("its request body has no valid media type")
+		}
+		return nil
+	}
+	best := slices.MinFunc(offers, func(a, b offer) int { return a.rank() - b.rank() })
+	op.Body = &artifact.Body{Encoding: best.encoding, MediaTypes: []string{best.mediaType}}
+	schema, err := b.payload(op.Body, best)
+	if err != nil {
+		return err
+	}
+	op.Body.Type = b.requests.Type(schema)
+	description := declared.Str("description")
+	if best.encoding == artifact.Text || best.encoding == artifact.Binary {
+		description = strings.TrimSpace(description + " " + schema.Str("description"))
+	}
+	// Authors often leave out `required`, and a body whose fields are required is itself.
+	needed := declared.Is("required") || declared.Get("required") == nil && op.Method != "GET" && op.Method != "DELETE" && schema.Get("required") != nil
+	args.add(artifact.BodyArg, b.place(schema, best), description, needed)
+	if op.isUpdate(needed) {
+		op.Updates = b.fieldNames(schema)
+	}
+	for _, o := range offers {
+		alike := o.encoding == best.encoding && (o.encoding == artifact.Text || o.encoding == artifact.Binary ||
+			best.mediaType != "application/json" && tree.Equal(o.media, best.media))
+		if alike && !slices.Contains(op.Body.MediaTypes, o.mediaType) && !strings.Contains(o.mediaType, "*") {
+			op.Body.MediaTypes = append(op.Body.MediaTypes, o.mediaType)
+		}
+	}
+	if len(op.Body.MediaTypes) > 1 {
+		op.Body.TypeArg = args.names.claim("content_type", "body")
+		choice := tree.Map().Set("type", tree.Str("string")).Set("enum", tree.Strs(op.Body.MediaTypes...))
+		args.add(op.Body.TypeArg, choice, "The body's media type. Default: the first.", false)
+	}
+	return nil
+}
+
+// place returns a JSON payload as a reference, so that one which holds itself is written once.
+func (b *builder) place(schema *tree.Node, o offer) *tree.Node {
+	if o.encoding == artifact.JSON {
+		return b.requests.Nested(o.media.Get("schema"))
+	}
+	return schema
+}
+
+// payload returns the schema of the body argument.
+func (b *builder) payload(body *artifact.Body, o offer) (*tree.Node, error) {
+	text := tree.Map().Set("type", tree.Str("string"))
+	schema, err := b.requests.Resolve(o.media.Get("schema"))
+	switch {
+	case o.encoding == artifact.Binary:
+		return text.Set("contentEncoding", tree.Str("base64")).Set("description", tree.Str("The bytes, in base64.")), nil
+	case o.encoding == artifact.Text:
+		return text.Set("description", tree.Str(cmp.Or(schema.Str("description"), "The text to send, as "+o.mediaType+"."))), nil
+	case err != nil || o.encoding == artifact.JSON:
+		return schema, err
+	}
+	if kind := b.requests.Type(schema); kind != "" && kind != "object" {
+		schema = schema.Only("description") // a form has fields, whatever the document says
+	}
+	properties := tree.Map()
+	for name, property := range schema.Get("properties").Members() {
+		field, err := b.field(name, property, o)
+		if err != nil {
+			return nil, err
+		}
+		if field.File {
+			property = fileSchema(b.requests.Follow(property).Get("description"), field.Type == "array")
+		}
+		properties.Set(name, property)
+		body.Fields = append(body.Fields, field)
+	}
+	return schema.Without().Set("type", tree.Str("object")).Set("properties", properties), nil
+}
+
+func (b *builder) field(name string, property *tree.Node, o offer) (artifact.Param, error) {
+	written := o.media.Get("encoding", name).Only("contentType", "style", "explode")
+	encoding, err := decode[openapi3.Encoding]("the encoding of "+name, written)
+	if err != nil {
+		return artifact.Param{}, err
+	}
+	field := artifact.Param{Name: name}
+	b.setType(&field, property)
+	mediaType, _, _ := strings.Cut(encoding.ContentType, ",")
+	if validMediaType(mediaType) && !strings.Contains(mediaType, "*") {
+		field.MediaType = mediaType
+	}
+	switch how, styled := encoding.SerializationMethod(), encoding.Style != "" || encoding.Explode != nil; {
+	case !styled && artifact.IsJSON(upstream.MediaType(mediaType)):
+		field.Style = artifact.StyleJSON
+	case styled || o.encoding == artifact.Form:
+		field.Style, field.Explode = how.Style, how.Explode
+	}
+	value := b.requests.Follow(property)
+	if field.Type == "array" {
+		value = b.requests.Follow(value.Get("items"))
+	}
+	field.File = o.encoding == artifact.Multipart && (isFile(value) || slices.ContainsFunc(value.Get("anyOf").Items(), isFile))
+	return field, nil
+}
+
+var oneFile = tree.Parse(`{"type":["string","object"],
+	"description":"A file: its bytes in base64, or an object that has text or base64.",
+	"properties":{"filename":{"type":"string"},"content_type":{"type":"string"},"text":{"type":"string"},"base64":{"type":"string"}},
+	"additionalProperties":false}`, tree.Object)
+
+func fileSchema(description *tree.Node, many bool) *tree.Node {
+	if many {
+		return tree.Map().Set("type", tree.Str("array")).Set("description", description).Set("items", oneFile)
+	}
+	return oneFile.Without().Set("description", tree.Str(strings.TrimSpace(description.Str()+" "+oneFile.Str("description"))))
+}
+
+// isUpdate reports whether an empty body would change nothing. PUT and POST are
+// also used for actions, such as a merge, whose every field is optional.
+func (op operation) isUpdate(bodyRequired bool) bool {
+	if op.Method != "PUT" && op.Method != "POST" {
+		return op.Method == "PATCH"
+	}
+	verb, _, _ := strings.Cut(snake(op.node.Str("summary")), "_")
+	words := append(strings.Split(op.wantedName(), "_"), strings.TrimSuffix(verb, "s"))
+	has := func(verbs ...string) bool {
+		return slices.ContainsFunc(verbs, func(word string) bool { return slices.Contains(words, word) })
+	}
+	return has("update", "edit", "modify") && !has("add", "create") && (bodyRequired || strings.HasSuffix(op.Path, "}"))
+}
+
+func (b *builder) fieldNames(schema *tree.Node) []string {
+	all := schema.Get("properties").Without()
+	for _, branch := range schema.Get("anyOf").Items() {
+		for name, property := range b.requests.Follow(branch).Get("properties").Members() {
+			all.Set(name, property)
+		}
+	}
+	return all.Keys()
+}

@@ -1,0 +1,152 @@
+package build
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// arguments gathers a tool's input schema.
+type arguments struct {
+	names      argNames
+	properties *tree.Node
+	required   []string
+}
+
+func (a *arguments) add(name string, schema *tree.Node, description string, required bool) {
+	described := schema.Without()
+	if described.Target = schema.Target; description != "" {
+		described.Set("description", tree.Str(description))
+	}
+	if a.properties.Set(name, described); required {
+		a.required = append(a.required, name)
+	}
+}
+
+// tool fills in an operation's route, and returns its tool's definition.
+func (b *builder) tool(op operation) ([]byte, error) {
+	body, err := document.Follow(op.node.Get("requestBody"))
+	if err != nil {
+		return nil, err
+	}
+	args := &arguments{names: argNames{artifact.BodyArg: body.Get("content").Len() > 0}, properties: tree.Map()}
+	if err := b.parameters(op, args); err != nil {
+		return nil, err
+	}
+	if err := b.body(op, body, args); err != nil {
+		return nil, err
+	}
+	if op.Server, err = b.server(op); err != nil {
+		return nil, err
+	}
+	input, err := b.requests.Bundle(tree.Map().Set("type", tree.Str("object")).Set("properties", args.properties).
+		Set("required", tree.Strs(args.required...)).Set("additionalProperties", tree.False), b.budget)
+	if err != nil {
+		return nil, err
+	}
+	successes := op.successes()
+	op.Accept, op.Scopes = accept(successes), b.scopes(op)
+
+	meta := rawjson.Object(rawjson.M("reach/level", rawjson.Quote(op.Level.String())), rawjson.M("reach/group", optional(op.tag())))
+	return rawjson.Object(
+		rawjson.M("name", rawjson.Quote(op.Tool)),
+		rawjson.M("title", optional(op.title())),
+		rawjson.M("description", rawjson.Quote(op.description())),
+		rawjson.M("inputSchema", input),
+		rawjson.M("outputSchema", b.outputSchema(op, successes)),
+		rawjson.M("annotations", rawjson.Object(
+			rawjson.M("readOnlyHint", rawjson.Bool(op.Level == policy.Read)),
+			rawjson.M("destructiveHint", rawjson.Bool(op.Level == policy.Delete || op.Level == policy.Activate)),
+		)),
+		rawjson.M("_meta", meta),
+	), nil
+}
+
+func optional(text string) []byte {
+	if text == "" {
+		return nil
+	}
+	return rawjson.Quote(text)
+}
+
+func (op operation) tag() string {
+	if tags := op.node.Get("tags").Strs(); tags != nil {
+		return tags[0]
+	}
+	return ""
+}
+
+// title is the summary, unless that is more than a line.
+func (op operation) title() string {
+	const maxTitle = 100
+	if summary := strings.TrimSpace(op.node.Str("summary")); len(summary) <= maxTitle && !strings.Contains(summary, "\n") {
+		return summary
+	}
+	return ""
+}
+
+func (op operation) description() string {
+	summary, more := strings.TrimSpace(op.node.Str("summary")), strings.TrimSpace(op.node.Str("description"))
+	if strings.HasPrefix(more, summary) {
+		summary = ""
+	}
+	return cmp.Or(strings.TrimSpace(summary+"\n\n"+more), op.item.Str("summary"), op.Method+" "+op.Path)
+}
+
+// successes returns the content of each response that is one.
+func (op operation) successes() (contents []*tree.Node) {
+	for status, written := range op.node.Get("responses").Members() {
+		if response, err := document.Follow(written); err == nil && strings.HasPrefix(status, "2") {
+			contents = append(contents, response.Get("content"))
+		}
+	}
+	return contents
+}
+
+// accept asks for JSON where the operation has it.
+func accept(successes []*tree.Node) string {
+	var all, json []string
+	for _, content := range successes {
+		for _, written := range content.Keys() {
+			mediaType := upstream.MediaType(written)
+			switch {
+			case !validMediaType(written) || slices.Contains(all, written):
+				continue
+			case written == "application/json":
+				return written
+			case artifact.IsJSON(mediaType):
+				json = append(json, written)
+			}
+			all = append(all, written)
+		}
+	}
+	if json != nil {
+		return json[0]
+	}
+	return strings.Join(all, ", ")
+}
+
+// outputSchema is nil unless every success is a JSON object of one schema: a
+// client then demands structured content, and older ones take only objects.
+func (b *builder) outputSchema(op operation, successes []*tree.Node) []byte {
+	if !b.OutputSchemas || len(successes) == 0 || !artifact.IsJSON(upstream.MediaType(op.Accept)) || op.Method == "HEAD" {
+		return nil
+	}
+	source := successes[0].Get(op.Accept, "schema")
+	if slices.ContainsFunc(successes, func(content *tree.Node) bool { return !tree.Equal(content.Get(op.Accept, "schema"), source) }) {
+		return nil
+	}
+	resolved, err := b.responses.Resolve(source)
+	if err != nil || b.responses.Type(resolved) != "object" {
+		return nil
+	}
+	bundled, _ := b.responses.Bundle(resolved.Without().Set("type", tree.Str("object")), b.budget) // the tool works without one
+	return bundled
+}
