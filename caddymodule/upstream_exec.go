@@ -71,8 +71,10 @@ func (u *ExecUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			}
 			return nil
 		},
-		"shared": func(*caddyfile.Dispenser) error {
-			u.Shared = true
+		"shared": func(d *caddyfile.Dispenser) error {
+			if u.Shared = true; d.NextArg() {
+				return d.Err("shared takes no value: leave the line out for a process for each person")
+			}
 			return nil
 		},
 	}.parseBlock(d, "upstream exec")

@@ -15,11 +15,10 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
-	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// eraLasts is how long a server's era is taken on trust: one may be upgraded in place.
-const eraLasts = time.Minute
+// The names in the ids of the bridge's own sessions.
+const downName, upName = "s", "m"
 
 // Bridge is an Upstream for both eras.
 type Bridge struct {
@@ -28,24 +27,18 @@ type Bridge struct {
 	// down serves clients from an older server, and up from a modern one.
 	down, up *facade.Server
 	links    *link.Pool
-	// oneEra uses a server that speaks both in the modern era only.
+	// oneEra says that there is one process, which is spoken to in one era.
 	oneEra  bool
 	release func()
 
-	era     atomic.Pointer[era]
-	probing chan struct{} // held by the request that probes
-}
-
-type era struct {
-	modern bool
-	// only is true once the server has refused initialize.
-	only  bool
-	until time.Time
+	era       atomic.Pointer[era]
+	probing   chan struct{} // held by the request that probes; guards the next
+	wasModern bool
 }
 
 func newBridge(modern upstream.Upstream, links *link.Pool) *Bridge {
 	b := &Bridge{modern: modern, links: links, probing: make(chan struct{}, 1), release: func() {}}
-	b.down, b.up = facade.New("s", links), facade.New("m", modernServer{modern})
+	b.down, b.up = facade.New(downName, links), facade.New(upName, modernServer{modern})
 	return b
 }
 
@@ -60,7 +53,9 @@ func Over(server *remote.Server) *Bridge {
 func Across(kind link.Kind) *Bridge {
 	links := link.NewPool(kind)
 	b := newBridge(links, links)
-	b.legacy, b.oneEra = b.down, kind.Shared
+	if b.legacy, b.oneEra = b.down, kind.Shared; b.oneEra {
+		b.up = facade.New(downName, modernServer{links}) // so sessions outlast a restart in the other era
+	}
 	return b
 }
 
@@ -77,6 +72,14 @@ func (b *Bridge) Close() {
 
 // Send implements upstream.Upstream.
 func (b *Bridge) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	err := b.send(ctx, req, sink)
+	if errors.Is(err, link.ErrNotLegacy) && req.Stateless() {
+		return b.send(ctx, req, sink) // it got no further than the handshake, and the era is asked for again
+	}
+	return err
+}
+
+func (b *Bridge) send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	via, err := b.route(ctx, req)
 	if err == nil {
 		err = via.Send(ctx, req, sink)
@@ -87,15 +90,6 @@ func (b *Bridge) Send(ctx context.Context, req *upstream.Request, sink upstream.
 	return err
 }
 
-// castsDoubt reports whether a server's era must be asked for again: it was
-// misread, or the server is gone and what comes back may be another version.
-func castsDoubt(err error) bool {
-	if f, ok := errors.AsType[*retrypolicy.Failure](err); ok {
-		return f.Status == 0 || f.Status == http.StatusBadGateway || f.Status == http.StatusServiceUnavailable
-	}
-	return errors.Is(err, link.ErrNotLegacy)
-}
-
 func (b *Bridge) route(ctx context.Context, req *upstream.Request) (upstream.Upstream, error) {
 	switch known := b.era.Load(); {
 	case req.Stateless():
@@ -104,46 +98,18 @@ func (b *Bridge) route(ctx context.Context, req *upstream.Request) (upstream.Ups
 			return b.modern, nil
 		}
 		return b.down, err
-	case req.Method() == wire.Initialize && !b.oneEra:
-		return initializer{b}, nil
-	case b.up.Owns(req.Session), req.Session == "" && known != nil && known.only:
-		return b.up, nil
-	case req.Session == "" && b.oneEra, req.Method() == wire.Initialize:
+	case b.oneEra:
 		e, err := b.probe(ctx, req)
 		if e.modern {
 			return b.up, nil
 		}
-		return b.legacy, err
+		return b.down, err
+	case req.Method() == wire.Initialize:
+		return initializer{b}, nil
+	case b.up.Owns(req.Session), req.Session == "" && known != nil && known.only:
+		return b.up, nil
 	}
 	return b.legacy, nil
-}
-
-// probe returns the server's era, and asks for it if that is not known.
-func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) {
-	// While one request asks again, the others go by the last answer.
-	if e := b.era.Load(); e != nil && (time.Now().Before(e.until) || len(b.probing) > 0) {
-		return *e, nil
-	}
-	select {
-	case b.probing <- struct{}{}:
-		defer func() { <-b.probing }()
-	case <-ctx.Done():
-		return era{}, ctx.Err()
-	}
-	old := b.era.Load()
-	if old != nil && time.Now().Before(old.until) {
-		return *old, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
-	defer cancel()
-	result, err := modernServer{b.modern}.ask(ctx, &facade.Peer{Request: req}, wire.Discover)
-	modern, err := link.IsModern(result, err)
-	if err != nil {
-		return era{}, link.NotSent(err)
-	}
-	e := era{modern: modern, only: modern && old != nil && old.only, until: time.Now().Add(eraLasts)}
-	b.era.Store(&e)
-	return e, nil
 }
 
 // initializer offers initialize to the server, and steps in only if a modern one refuses it.

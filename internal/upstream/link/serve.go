@@ -25,7 +25,7 @@ func (p *Pool) Send(ctx context.Context, req *upstream.Request, sink upstream.Si
 	k.modern = true
 	err := p.use(ctx, k, req, discover, func(l *link) error {
 		return converse.Run(ctx, req, sink, func(ctx context.Context, client converse.Client) ([]byte, error) {
-			result, err := l.call(ctx, req, req.Method(), req.Message.Params, client)
+			result, err := l.serve(ctx, req, req.Message.Params, client)
 			if err == nil && req.Listens() {
 				result = rawjson.SetIn(result, []string{"_meta"}, rawjson.M(wire.MetaSubscription, req.Message.ID))
 			}
@@ -64,8 +64,9 @@ func (p *Pool) useLegacy(ctx context.Context, peer *facade.Peer, work func(*link
 	return p.use(ctx, k, peer.Request, func(ctx context.Context, l *link) error {
 		err := initialize(profile)(ctx, l)
 		switch {
-		case err == nil && p.doubted.Load():
-			p.legacy.Store(true) // so it was not by a fault that it failed the probe
+		case err == nil && (p.doubted.Load() || p.kind.Shared):
+			// It was not by a fault that it failed the probe, or a probe would take a second process.
+			p.legacy.Store(true)
 		case errors.Is(err, ErrNotLegacy):
 			p.legacy.Store(p.kind.LegacyOnly) // it may have been upgraded in place
 		}
@@ -89,7 +90,7 @@ func (p *Pool) Call(ctx context.Context, peer *facade.Peer, client converse.Clie
 			result = []byte("{}")
 			return nil
 		}
-		result, err = l.call(ctx, peer.Request, peer.Method(), legacyParams(peer.Message), client)
+		result, err = l.serve(ctx, peer.Request, legacyParams(peer.Message), client)
 		return err
 	})
 	return result, err

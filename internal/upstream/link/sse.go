@@ -76,7 +76,7 @@ func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inb
 		return err
 	}
 	if !sessionLost(ctx, req, status, e.post) {
-		return turnedAway(status)
+		return turnedAway(req, status)
 	}
 	return endLost(reply, e.inbox)
 }

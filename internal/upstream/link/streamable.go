@@ -137,7 +137,7 @@ func (s *session) rejected(ctx context.Context, req *upstream.Request, status in
 	case req.Session != "" && sessionLost(ctx, req, status, s.post):
 		return endLost(reply, s.inbox)
 	}
-	return turnedAway(status)
+	return turnedAway(req, status)
 }
 
 // exchange posts a request, and passes its answer to reply.
