@@ -32,6 +32,9 @@ type Route struct {
 	Definition []byte `json:"-"`
 }
 
+// Deprecated is why an operation that the document marks so is Skipped.
+const Deprecated = "deprecated"
+
 // Where a parameter goes.
 const (
 	InPath   = "path"

@@ -117,7 +117,7 @@ func newOperation(method, path string, item, written *tree.Node) operation {
 	case node.Kind() != tree.Object:
 		op.Skipped = "it is not an object"
 	case node.Is("deprecated"):
-		op.Skipped = "deprecated"
+		op.Skipped = artifact.Deprecated
 	case method == "TRACE":
 		op.Skipped = "TRACE would echo the gate's credential"
 	}

@@ -1,0 +1,61 @@
+package refresh
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+)
+
+// cache is the path of the last good build of a source. It is one file, so that
+// it is replaced in one step: a line that names its builder, then a tar archive.
+// Its time is that of the last success.
+type cache string
+
+func cacheOf(dir string, s Source) cache {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", s.Path, s.URL, s.OutputSchemas))
+	return cache(filepath.Join(dir, fmt.Sprintf("%x.v%d", sum[:16], artifact.Format)))
+}
+
+// builder differs between programs that might build a document differently.
+var builder = sync.OnceValue(func() string {
+	info, _ := debug.ReadBuildInfo()
+	return fmt.Sprintf("%x\n", sha256.Sum256(fmt.Append(nil, info)))
+})
+
+// read returns nil if nothing usable is there. own says that this program built it.
+func (c cache) read() (b *artifact.Build, at time.Time, own bool) {
+	f, err := os.Open(string(c))
+	if err != nil {
+		return nil, at, false
+	}
+	defer f.Close()
+	r := bufio.NewReader(f)
+	line, _ := r.ReadString('\n')
+	info, statErr := f.Stat()
+	files, err := artifact.Unpack(r)
+	if errors.Join(err, statErr) != nil {
+		return nil, at, false
+	}
+	b, _ = artifact.Open(files)
+	return b, info.ModTime(), b != nil && line == builder()
+}
+
+func (c cache) write(files *artifact.Files) error {
+	buf := bytes.NewBufferString(builder())
+	buf.Grow(len(files.Tools) + len(files.Spec) + len(files.Products) + 4096)
+	if err := errors.Join(files.Pack(buf), os.MkdirAll(filepath.Dir(string(c)), 0o700)); err != nil {
+		return err
+	}
+	return artifact.Replace(string(c), buf.Bytes(), 0o600)
+}
+
+func (c cache) touch(now time.Time) error { return os.Chtimes(string(c), now, now) }

@@ -1,0 +1,205 @@
+// Package refresh gets an API's artifacts from their source, and keeps them
+// current. Whatever goes wrong, the last good ones stay in use.
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+)
+
+// retryAfter is how soon a failed refresh is tried again, if the schedule is not sooner.
+const retryAfter = 5 * time.Minute
+
+// Config says what to keep.
+type Config struct {
+	Source Source
+	// Every is the time between refreshes, or 0 for none.
+	Every time.Duration
+	// Dir holds the last good artifacts of each source.
+	Dir string
+	// FixedServer says that calls go to a configured URL, whatever the document says.
+	FixedServer bool
+	// Use puts a build into service, or refuses it.
+	Use    func(*artifact.Build) error
+	Logger func() *slog.Logger
+}
+
+// Status is how refreshing has gone.
+type Status struct {
+	// Source and Tools describe the artifacts in use.
+	Source artifact.Source
+	Tools  int
+
+	LastSuccess, LastFailure time.Time
+	// LastError is empty unless the latest refresh failed.
+	LastError string
+	// Changed, Unchanged and Failed count refreshes by their outcome.
+	Changed, Unchanged, Failed int
+}
+
+// Keeper refreshes one source.
+type Keeper struct {
+	cfg   Config
+	cache cache
+	stop  context.CancelFunc
+	done  chan struct{}
+
+	busy    sync.Mutex // held for a whole refresh
+	current *artifact.Build
+	// reusable says that current is in the cache, and that this program would build it alike.
+	reusable bool
+
+	mu     sync.Mutex
+	status Status
+}
+
+// Start returns once artifacts are in use. For a URL those from an earlier run
+// will do; what is on this machine is read now.
+func Start(ctx context.Context, cfg Config) (*Keeper, error) {
+	k := &Keeper{cfg: cfg, cache: cacheOf(cfg.Dir, cfg.Source), done: make(chan struct{})}
+	kept, at, own := k.cache.read()
+	if kept != nil && cfg.Use(kept) == nil {
+		k.current, k.reusable, k.status = kept, own, Status{Source: kept.Source, Tools: len(kept.Tools.Tools), LastSuccess: at}
+	}
+	due := at.Add(cfg.Every)
+	switch {
+	case k.current == nil || cfg.Source.URL == nil || cfg.Every == 0:
+		if err := k.refresh(ctx, kept); k.current == nil {
+			return nil, err
+		}
+		due = k.next()
+	case !own:
+		due = time.Now()
+	}
+	ctx, k.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go k.run(ctx, due)
+	return k, nil
+}
+
+func (k *Keeper) run(ctx context.Context, due time.Time) {
+	defer close(k.done)
+	for ; k.cfg.Every > 0; due = k.next() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(time.Until(due), k.cfg.Every)):
+			k.Refresh(ctx)
+		}
+	}
+}
+
+func (k *Keeper) next() time.Time {
+	if k.Status().LastError != "" {
+		return time.Now().Add(retryAfter)
+	}
+	return time.Now().Add(k.cfg.Every)
+}
+
+// Close ends a refresh in progress, and all later ones.
+func (k *Keeper) Close() {
+	k.stop()
+	<-k.done
+}
+
+// Status returns how refreshing has gone.
+func (k *Keeper) Status() Status {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.status
+}
+
+// Refresh reads the source now. A failure goes to the log and the status.
+func (k *Keeper) Refresh(ctx context.Context) { _ = k.refresh(ctx, nil) }
+
+// refresh takes the cached build too, in case that is not the one in use.
+func (k *Keeper) refresh(ctx context.Context, kept *artifact.Build) error {
+	k.busy.Lock()
+	defer k.busy.Unlock()
+	if k.current != nil {
+		kept = k.current
+	}
+	changed, err := k.swap(ctx, kept)
+	if ctx.Err() != nil || k.current == nil {
+		return errors.Join(err, ctx.Err())
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	s, log := &k.status, k.cfg.Logger().With("source", k.cfg.Source.String())
+	if err != nil {
+		s.LastFailure, s.LastError, s.Failed = time.Now(), err.Error(), s.Failed+1
+		log.Error("the API's document could not be refreshed, so the previous tools stay", "error", s.LastError, "version", s.Source.Version)
+		return err
+	}
+	s.Source, s.Tools, s.LastSuccess, s.LastError = k.current.Source, len(k.current.Tools.Tools), time.Now(), ""
+	if !changed {
+		s.Unchanged++
+		return nil
+	}
+	s.Changed++
+	log.Info("the API's tools are ready", "version", s.Source.Version, "digest", s.Source.Digest, "tools", s.Tools)
+	for _, r := range k.current.Routes {
+		if r.Tool == "" && r.Skipped != artifact.Deprecated {
+			log.Warn("an operation has no tool", "operation", r.Method+" "+r.Path, "why", r.Skipped)
+		}
+	}
+	return nil
+}
+
+func (k *Keeper) swap(ctx context.Context, previous *artifact.Build) (changed bool, err error) {
+	var known *artifact.Build
+	if k.reusable {
+		known = k.current
+	}
+	next, err := k.cfg.Source.Load(ctx, known)
+	if err != nil {
+		return false, err
+	}
+	if changed = k.current == nil || next != k.current && !next.Files.Equal(k.current.Files); changed {
+		if err := k.sameHosts(previous, next); err != nil {
+			return false, err
+		}
+		if err := k.cfg.Use(next); err != nil {
+			return false, err
+		}
+		k.current = next
+	}
+	if changed || !k.reusable || k.cache.touch(time.Now()) != nil {
+		if err := k.cache.write(next.Files); err != nil {
+			k.cfg.Logger().Warn("the API's artifacts could not be stored, so a restart needs their source", "error", err.Error())
+		}
+	}
+	k.reusable = true
+	return changed, nil
+}
+
+// sameHosts keeps whoever can change a downloaded document from sending the
+// operator's credential elsewhere.
+func (k *Keeper) sameHosts(previous, next *artifact.Build) error {
+	if previous == nil || k.cfg.FixedServer || k.cfg.Source.URL == nil {
+		return nil
+	}
+	known := hosts(previous)
+	for host := range hosts(next) {
+		if !known[host] {
+			return fmt.Errorf("the document now names another server, %.200s, and the API's credential is not sent there unasked: set base_url", host)
+		}
+	}
+	return nil
+}
+
+func hosts(b *artifact.Build) map[string]bool {
+	all := map[string]bool{}
+	for _, r := range b.Routes {
+		if u, err := url.Parse(r.Server); err == nil && r.Tool != "" {
+			all[u.Scheme+"://"+u.Host] = true
+		}
+	}
+	return all
+}

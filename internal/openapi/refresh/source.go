@@ -1,0 +1,139 @@
+package refresh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// Source is a document in a file or at a URL, or a built folder.
+type Source struct {
+	// One of Path, which is absolute, and URL is set.
+	Path string
+	URL  *url.URL
+	// Header goes with the download.
+	Header        http.Header
+	OutputSchemas bool
+	// Progress is told of operations that have been built. Optional.
+	Progress func(done, total int)
+}
+
+// ParseSource reads a path or a URL.
+func ParseSource(text string) (s Source, err error) {
+	if !strings.Contains(text, "://") {
+		s.Path, err = filepath.Abs(text)
+		return s, err
+	}
+	if s.URL, err = url.Parse(text); err != nil || s.URL.Host == "" || s.URL.Scheme != "http" && s.URL.Scheme != "https" {
+		return s, errors.New("the document must be a file, a built folder, or an http or https URL")
+	}
+	return s, nil
+}
+
+// String leaves out the parts of a URL that may hold a secret.
+func (s Source) String() string {
+	if s.URL == nil {
+		return s.Path
+	}
+	return (&url.URL{Scheme: s.URL.Scheme, Host: s.URL.Host, Path: s.URL.Path}).String()
+}
+
+// Load returns the source's artifacts. It returns known, which may be nil, if they have not changed.
+func (s Source) Load(ctx context.Context, known *artifact.Build) (*artifact.Build, error) {
+	files, err := s.files(ctx, known)
+	switch {
+	case err != nil:
+	case known != nil && files.Equal(known.Files):
+		return known, nil
+	default:
+		known, err = artifact.Open(files)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s, err)
+	}
+	return known, nil
+}
+
+func (s Source) isFolder() bool {
+	info, err := os.Stat(s.Path)
+	return err == nil && info.IsDir()
+}
+
+func (s Source) files(ctx context.Context, known *artifact.Build) (_ *artifact.Files, err error) {
+	opts := build.Options{File: s.Path, OutputSchemas: s.OutputSchemas, Progress: s.Progress}
+	var data []byte
+	switch {
+	case s.URL != nil:
+		opts.URL = s.String()
+		data, err = s.download(ctx)
+	case s.isFolder():
+		return artifact.ReadDir(s.Path)
+	default:
+		data, err = readFile(s.Path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if known != nil && known.Source.Digest == document.Digest(data) {
+		return known.Files, nil
+	}
+	return buildInChild(ctx, data, opts)
+}
+
+func readFile(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	return document.ReadAll(f, info.Size())
+}
+
+func (s Source) download(ctx context.Context) ([]byte, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, s.URL.String(), nil)
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	req.Header.Set("Accept", "application/json, application/yaml;q=0.9, */*;q=0.1")
+	req.Header.Set("User-Agent", "caddy-reach")
+	for name := range s.Header {
+		req.Header.Set(name, s.Header.Get(name))
+	}
+	transport := remote.NewTransport(s.URL)
+	transport.DisableCompression = false
+	defer transport.CloseIdleConnections()
+	client := http.Client{Transport: retrypolicy.Transport{Base: transport}, CheckRedirect: func(next *http.Request, via []*http.Request) error {
+		if next.URL.Scheme != "https" && s.URL.Scheme == "https" || len(via) > 5 {
+			return errors.New("it redirects to plain http, or too often")
+		}
+		return nil
+	}}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, fmt.Errorf("the download failed: %w", errors.Unwrap(err)) // the outer error quotes the whole URL
+	}
+	defer resp.Body.Close()
+	switch status := resp.StatusCode; status {
+	case http.StatusOK:
+		return document.ReadAll(resp.Body, resp.ContentLength)
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return nil, fmt.Errorf("the download was refused with HTTP %d. The upstream's headers go with it only if base_url names the same host", status)
+	default:
+		return nil, fmt.Errorf("the download was answered with HTTP %d %s", status, http.StatusText(status))
+	}
+}

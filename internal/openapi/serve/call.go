@@ -1,0 +1,200 @@
+package serve
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/encode"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/route"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// exchange is one attempt at a call.
+type exchange struct {
+	*tool
+	catalog *catalog
+	peer    *facade.Peer
+	out     *encode.Request
+	url     *url.URL
+	secrets secrets
+	// callersOwn says that the API's credential is the one that the client sent.
+	callersOwn bool
+}
+
+func (s *Server) call(ctx context.Context, c *catalog, p *facade.Peer) ([]byte, error) {
+	x := &exchange{tool: c.tools[p.Message.Name], catalog: c, peer: p}
+	if x.tool == nil {
+		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the API.", p.Message.Name)
+	}
+	if err := x.prepare(ctx, &s.cfg); err != nil {
+		return nil, wire.ToolError(fmt.Sprintf("Refused: %v. Nothing was sent to the API.", err), p.Modern())
+	}
+	began := p.Began
+	if began.IsZero() {
+		began = time.Now()
+	}
+	ctx, cancel := context.WithDeadline(ctx, began.Add(retrypolicy.Budget))
+	defer cancel()
+	for hops := 0; ; hops++ {
+		resp, body, err := x.send(ctx, s.transport(x.url))
+		if err != nil {
+			return nil, x.unanswered(err)
+		}
+		if !isRedirect(resp) {
+			return x.result(resp, body)
+		}
+		if result, err := x.redirect(resp, hops); result != nil || err != nil {
+			return result, err
+		}
+	}
+}
+
+var (
+	userAgent = []string{"caddy-reach"}
+
+	errOwnToken = errors.New("a `header` line would send the API the token with which you signed in to the gate. The operator must give the API a credential of its own, or use `sign_in off`")
+)
+
+func (x *exchange) prepare(ctx context.Context, cfg *Config) error {
+	args, err := x.arguments(x.peer.Request)
+	if err != nil {
+		return err
+	}
+	if x.out, err = encode.Call(x.Route, args, x.catalog.keys); err != nil {
+		return err
+	}
+	if err := x.catalog.router.Check(x.Route, x.out.Path); err != nil {
+		return err
+	}
+	u := *x.server
+	u.RawPath, u.RawQuery = x.prefix()+x.out.Path, strings.Trim(u.RawQuery+"&"+x.out.Query, "&")
+	u.Path, x.url = route.Unescape(u.RawPath), &u
+
+	h := x.out.Header
+	h["User-Agent"] = userAgent
+	if cookies := h["Cookie"]; cfg.Header != nil {
+		cfg.Header(ctx, x.peer.Request, h)
+		if _, set := cfg.Headers["Cookie"]; set && cookies != nil {
+			h["Cookie"] = []string{strings.TrimPrefix(h.Get("Cookie")+"; "+cookies[0], "; ")}
+		}
+	}
+	x.secrets = x.catalog.secretsOf(h)
+	bearer := wire.Header(x.peer.Header, "Authorization")
+	if token := bearer[strings.LastIndexByte(bearer, ' ')+1:]; len(token) >= minSecret {
+		for name := range cfg.Headers {
+			x.callersOwn = x.callersOwn || strings.Contains(h.Get(name), token)
+		}
+		if x.callersOwn {
+			x.secrets = append(x.secrets, spellings(token)...)
+		}
+	}
+	if x.callersOwn && x.peer.Authorization == "" {
+		return errOwnToken
+	}
+	return nil
+}
+
+// prefix is the server's own path, which comes before the operation's.
+func (t *tool) prefix() string { return strings.TrimSuffix(t.server.EscapedPath(), "/") }
+
+// reads reports whether the call was decided to change nothing.
+func (x *exchange) reads() bool {
+	if d := x.peer.Decision; d.Class != nil {
+		return d.Level == policy.Read
+	}
+	return x.Level == policy.Read
+}
+
+// maxAnswer bounds memory, and is far more than a model can read.
+const maxAnswer = 32 << 20
+
+// send returns the answer with its body, of which it reads one byte more than maxAnswer at most.
+func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http.Response, []byte, error) {
+	req := &http.Request{Method: x.Method, URL: x.url, Header: x.out.Header, Host: x.out.Header.Get("Host")}
+	if data := x.out.Body; len(data) > 0 {
+		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
+		req.Body, _ = req.GetBody()
+		req.ContentLength = int64(len(data))
+	}
+	if !x.reads() {
+		var stop context.CancelFunc
+		ctx, stop = sendOnce(ctx, req)
+		defer stop()
+	}
+	resp, err := transport.RoundTrip(req.WithContext(ctx))
+	if err != nil {
+		return nil, nil, err
+	}
+	defer resp.Body.Close()
+	body := bytes.NewBuffer(make([]byte, 0, min(max(resp.ContentLength, 0), 1<<20)+bytes.MinRead))
+	if _, err = body.ReadFrom(io.LimitReader(resp.Body, maxAnswer+1)); err != nil {
+		return nil, nil, &retrypolicy.Failure{Err: err}
+	}
+	return resp, body.Bytes(), nil
+}
+
+// sendOnce keeps net/http from sending a request again by itself. Over HTTP/1 it
+// would for a method such as GET, or with an idempotency key; over HTTP/2 for
+// any request whose stream was reset.
+func sendOnce(ctx context.Context, req *http.Request) (context.Context, context.CancelFunc) {
+	for name, values := range req.Header {
+		if strings.HasSuffix(name, "Idempotency-Key") { // it looks for this spelling, and servers read any
+			delete(req.Header, name)
+			req.Header[strings.ToLower(name)] = values
+		}
+	}
+	switch req.Method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions:
+		if req.GetBody = nil; req.Body == nil {
+			req.Body = io.NopCloser(strings.NewReader("")) // not sent, but it cannot be rewound
+		}
+	}
+	if req.URL.Scheme == "http" {
+		return ctx, func() {}
+	}
+	ctx, abort := context.WithCancel(ctx)
+	var written atomic.Bool
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		WroteHeaders: func() { written.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) {
+			if written.Load() {
+				abort()
+			}
+		},
+	}), abort
+}
+
+// report is a failure with one account for the caller and another for the log.
+type report struct {
+	upstream.Reported
+	cause string
+}
+
+func (r report) Error() string { return r.cause }
+func (r report) Unwrap() error { return r.Reported }
+
+func (x *exchange) unanswered(cause error) error {
+	failure := *retrypolicy.Classify(cause)
+	text := "The API gave no complete answer."
+	switch {
+	case failure.NeverSent:
+		text = "The gate could not connect to the API."
+	case errors.Is(cause, context.DeadlineExceeded):
+		text = fmt.Sprintf("The API did not answer within the limit of %v.", retrypolicy.Budget)
+	}
+	failure.Err = report{upstream.Reported(text), x.secrets.hideText(failure.Err.Error())}
+	return &failure
+}

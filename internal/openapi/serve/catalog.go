@@ -1,0 +1,174 @@
+package serve
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/nearest"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/route"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+)
+
+// catalog is one build under the operator's config.
+type catalog struct {
+	build  *artifact.Build
+	tools  map[string]*tool
+	router *route.Router
+	// keys has the defaults that are credentials, and secrets all spellings of those that are secret.
+	keys    map[string]string
+	secrets []string
+	// secretHeaders are those whose values must appear in no result.
+	secretHeaders []string
+	listed        []byte // the end of the result of tools/list, from its tools on
+
+	epoch    uint64
+	replaced chan struct{}
+}
+
+type tool struct {
+	*artifact.Route
+	definition []byte
+	server     *url.URL
+	defaults   *tree.Node // by argument
+	validator  validator
+}
+
+func newCatalog(b *artifact.Build, cfg *Config) (*catalog, error) {
+	if cfg.OutputSchemas && !b.OutputSchemas {
+		return nil, errors.New("output_schemas is set, but the artifacts have none: build them with --output-schemas")
+	}
+	c := &catalog{build: b, tools: map[string]*tool{}, router: route.New(b.Routes), keys: map[string]string{}, replaced: make(chan struct{})}
+	servers, params := map[string]*url.URL{}, map[string]bool{}
+	var definitions [][]byte
+	for _, r := range b.Routes {
+		for _, p := range r.Params {
+			params[p.Name], params[p.Arg] = true, true
+			c.noteCredential(p, cfg)
+		}
+		if r.Tool == "" || !permits(cfg.Scopes, r.Scopes) {
+			continue
+		}
+		t, err := newTool(r, cfg)
+		if err == nil && servers[r.Server] == nil {
+			servers[r.Server], err = serverURL(r.Server, cfg.BaseURL)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if b.OutputSchemas && !cfg.OutputSchemas {
+			t.definition = rawjson.Set(t.definition, rawjson.M("outputSchema", nil))
+		}
+		t.server, c.tools[r.Tool], definitions = servers[r.Server], t, append(definitions, t.definition)
+	}
+	for _, name := range slices.Sorted(maps.Keys(cfg.Defaults)) {
+		if !params[name] {
+			return nil, unknown("default: the API has no parameter", name, slices.Sorted(maps.Keys(params)))
+		}
+		if c.keys[name] != "" || looksSecret(name) {
+			c.secrets = append(c.secrets, spellings(cfg.Defaults[name])...)
+		}
+	}
+	if len(definitions) == 0 {
+		return nil, errors.New("api_scopes leaves no operation: write the scopes as the document does")
+	}
+	for name, secret := range cfg.Headers {
+		if secret || looksSecret(name) {
+			c.secretHeaders = append(c.secretHeaders, name)
+		}
+	}
+	c.listed = slices.Concat([]byte(`"tools":[`), bytes.Join(definitions, []byte(",")), []byte("]}"))
+	return c, nil
+}
+
+func (c *catalog) noteCredential(p artifact.Param, cfg *Config) {
+	if p.Arg != "" {
+		return
+	}
+	c.keys[p.Name] = cfg.Defaults[p.Name]
+	name := http.CanonicalHeaderKey(p.Name)
+	if _, set := cfg.Headers[name]; set && !slices.Contains(c.secretHeaders, name) {
+		c.secretHeaders = append(c.secretHeaders, name)
+	}
+}
+
+func unknown(what, name string, known []string) error {
+	if meant, ok := nearest.To(name, known); ok {
+		return fmt.Errorf("%s %.100q: did you mean %s?", what, name, meant)
+	}
+	return fmt.Errorf("%s %.100q", what, name)
+}
+
+// list returns the result of tools/list. It is the same for every caller, and
+// the gate hears of a change at once, so it may keep the list for as long as it likes.
+func (c *catalog) list(modern bool) []byte {
+	if modern {
+		return slices.Concat([]byte(`{"resultType":"complete","ttlMs":86400000,"cacheScope":"public",`), c.listed)
+	}
+	return slices.Concat([]byte("{"), c.listed)
+}
+
+func permits(held []string, alternatives [][]string) bool {
+	return held == nil || alternatives == nil || slices.ContainsFunc(alternatives, func(needed []string) bool {
+		return !slices.ContainsFunc(needed, func(scope string) bool { return !slices.Contains(held, scope) })
+	})
+}
+
+func serverURL(written string, base *url.URL) (*url.URL, error) {
+	if base != nil {
+		return base, nil
+	}
+	u, err := url.Parse(written)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(written, "{") {
+		return nil, fmt.Errorf("the document does not say where the API is (its server is %.200q): set base_url, or --base-url, to the URL that its paths follow", written)
+	}
+	return u, nil
+}
+
+// newTool makes optional each argument that has a default, and takes away
+// those for headers that the operator sets.
+func newTool(r *artifact.Route, cfg *Config) (*tool, error) {
+	t := &tool{Route: r, definition: r.Definition}
+	var optional, removed []string
+	for _, p := range r.Params {
+		value, given := cfg.Defaults[p.Arg]
+		if !given {
+			value, given = cfg.Defaults[p.Name]
+		}
+		switch _, set := cfg.Headers[http.CanonicalHeaderKey(p.Name)]; {
+		case p.Arg == "":
+		case set && p.In == artifact.InHeader:
+			removed = append(removed, p.Arg)
+		case given:
+			if optional = append(optional, p.Arg); t.defaults == nil {
+				t.defaults = tree.Map()
+			}
+			t.defaults.Set(p.Arg, typed(tree.Str(value), p.Type, p.Items))
+		}
+	}
+	if optional == nil && removed == nil {
+		return t, nil
+	}
+	schema, err := tree.ParseJSON(rawjson.Get(r.Definition, "inputSchema"))
+	if err != nil {
+		return nil, fmt.Errorf("the schema of %s: %w", r.Tool, err)
+	}
+	properties := schema.Get("properties").Without(removed...)
+	for _, arg := range optional {
+		note := strings.TrimSpace(properties.Str(arg, "description") + " Leave it out to use the configured default.")
+		properties.Set(arg, properties.Get(arg).Without("default").Set("description", tree.Str(note)))
+	}
+	required := slices.DeleteFunc(schema.Get("required").Strs(), func(arg string) bool {
+		return slices.Contains(optional, arg) || slices.Contains(removed, arg)
+	})
+	schema = schema.Without("required").Set("properties", properties).Set("required", tree.Strs(required...))
+	t.definition = rawjson.Set(r.Definition, rawjson.M("inputSchema", schema.JSON()))
+	return t, nil
+}

@@ -1,0 +1,139 @@
+// Package serve is an HTTP API as an MCP server, made from the API's artifacts.
+package serve
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+)
+
+// Config is what the operator adds to the artifacts.
+type Config struct {
+	// BaseURL replaces the document's servers. Optional.
+	BaseURL *url.URL
+	// Header sets the headers that Headers names. Optional.
+	Header remote.HeaderFunc
+	// Headers says of each of the operator's headers, by its canonical name, whether it is a secret.
+	Headers map[string]bool
+	// Defaults has values for parameters, by their name or their argument's.
+	Defaults map[string]string
+	// Scopes are those of the operator's credential, or nil if they are not known.
+	Scopes        []string
+	OutputSchemas bool
+}
+
+// Server serves one API. It has no tools until [Server.Use] has succeeded.
+type Server struct {
+	cfg        Config
+	facade     *facade.Server
+	current    atomic.Pointer[catalog]
+	transports sync.Map // *http.Transport, by URL scheme
+}
+
+// New returns a server.
+func New(cfg Config) *Server {
+	s := &Server{cfg: cfg}
+	s.facade = facade.New("api", backend{s})
+	s.current.Store(&catalog{replaced: make(chan struct{})})
+	return s
+}
+
+// Use swaps in a build, or says why the config does not fit it. Calls in progress
+// finish on the old one. It must not be called concurrently.
+func (s *Server) Use(b *artifact.Build) error {
+	next, err := newCatalog(b, &s.cfg)
+	if err != nil {
+		return err
+	}
+	old := s.current.Load()
+	next.epoch = old.epoch + 1
+	s.current.Store(next)
+	close(old.replaced)
+	return nil
+}
+
+// Build returns the artifacts that are being served.
+func (s *Server) Build() *artifact.Build { return s.current.Load().build }
+
+// ToolChanges implements upstream.Watcher.
+func (s *Server) ToolChanges() uint64 { return s.current.Load().epoch }
+
+// Send implements upstream.Upstream.
+func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	return s.facade.Send(ctx, req, sink)
+}
+
+// Close drops idle sessions and connections.
+func (s *Server) Close() {
+	s.facade.Close()
+	for _, t := range s.transports.Range {
+		if t, ok := t.(*http.Transport); ok {
+			t.CloseIdleConnections()
+		}
+	}
+}
+
+func (s *Server) transport(u *url.URL) http.RoundTripper {
+	t, ok := s.transports.Load(u.Scheme)
+	if !ok {
+		fresh := remote.NewTransport(u)
+		fresh.DisableCompression = false // answers are read whole, so none waits in a compressor
+		t, _ = s.transports.LoadOrStore(u.Scheme, fresh)
+	}
+	transport, _ := t.(*http.Transport)
+	return transport
+}
+
+// backend keeps the facade's methods out of the server's own.
+type backend struct{ *Server }
+
+func (b backend) Describe(context.Context, *facade.Peer) ([]byte, error) {
+	source := b.Build().Source
+	return rawjson.Object(
+		rawjson.M("capabilities", []byte(`{"tools":{"listChanged":true}}`)),
+		rawjson.M("serverInfo", rawjson.Object(
+			rawjson.M("name", rawjson.Quote(cmp.Or(source.Title, "API"))), rawjson.M("version", rawjson.Quote(cmp.Or(source.Version, "0"))))),
+	), nil
+}
+
+func (b backend) Call(ctx context.Context, p *facade.Peer, _ converse.Client) ([]byte, error) {
+	c := b.current.Load()
+	switch {
+	case p.Method() == wire.ToolsCall:
+		return b.call(ctx, c, p)
+	case p.Method() != wire.ToolsList:
+		return nil, facade.MethodNotFound(p.Request)
+	case rawjson.Text(p.Message.Params, "cursor") != "":
+		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
+	}
+	return c.list(p.Modern()), nil
+}
+
+func (b backend) Listen(ctx context.Context, _ *facade.Peer, interest facade.Interest, client converse.Client, ready func()) error {
+	c := b.current.Load()
+	for ready(); ; {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.replaced:
+		}
+		if c = b.current.Load(); interest.Tools {
+			if err := client.Notify(wire.Request(nil, wire.ToolsChanged, nil)); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (backend) End(*facade.Peer) {}
