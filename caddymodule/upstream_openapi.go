@@ -1,0 +1,205 @@
+package caddymodule
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/refresh"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+)
+
+func init() { caddy.RegisterModule(new(OpenAPIUpstream)) }
+
+const (
+	defaultRefresh = 24 * time.Hour
+	minRefresh     = time.Second
+)
+
+// OpenAPIUpstream is an HTTP API, served as a tool for each operation of its
+// OpenAPI document. {env.*} and {file.*} are resolved in every field.
+type OpenAPIUpstream struct {
+	// Source is the document's file or URL, or a folder from `caddy mcp build`.
+	Source string `json:"source"`
+	// BaseURL is what the document's paths follow. Default: the document's server.
+	BaseURL string `json:"base_url,omitempty"`
+	// Headers are added to each call of the API.
+	Headers Headers `json:"headers,omitempty"`
+	// Defaults has values for parameters, whose arguments are then optional.
+	Defaults map[string]string `json:"defaults,omitempty"`
+	// APIScopes are those of the API's credential. Operations that need others get no tool.
+	APIScopes []string `json:"api_scopes,omitempty"`
+	// OutputSchemas gives tools an outputSchema, which clients hold the API's answers to.
+	OutputSchemas bool `json:"output_schemas,omitempty"`
+	// Refresh is how often the source is read again; 0 is never. Default: 24
+	// hours for a URL, and only at a start or reload for a file or folder.
+	Refresh *caddy.Duration `json:"refresh,omitempty"`
+	// Line is where a Caddyfile has this upstream, for mistakes that only the document reveals.
+	Line string `json:"line,omitempty"`
+
+	*runningAPI
+	key [sha256.Size]byte
+}
+
+// runningAPI outlives a reload that does not change it, with its sessions and its schedule.
+type runningAPI struct {
+	*apiServer
+	keeper *refresh.Keeper
+	logger atomic.Pointer[slog.Logger]
+}
+
+type apiServer = serve.Server
+
+func (a *runningAPI) Destruct() error {
+	a.keeper.Close()
+	a.Close()
+	return nil
+}
+
+// Server returns the running API.
+func (a *runningAPI) Server() *serve.Server { return a.apiServer }
+
+// Status returns how refreshing has gone.
+func (a *runningAPI) Status() refresh.Status { return a.keeper.Status() }
+
+// CaddyModule returns the Caddy module information.
+func (*OpenAPIUpstream) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: upstreamNamespace + ".openapi", New: func() caddy.Module { return new(OpenAPIUpstream) }}
+}
+
+// Provision loads the artifacts, and builds them first if it must.
+func (u *OpenAPIUpstream) Provision(ctx caddy.Context) error {
+	err := u.provision(ctx)
+	if err != nil && u.Line != "" {
+		return fmt.Errorf("%w, at %s", err, u.Line)
+	}
+	return err
+}
+
+func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
+	serving, headers, err := u.serving()
+	if err != nil {
+		return err
+	}
+	keeping, err := u.keeping(serving.BaseURL, headers)
+	if err != nil {
+		return err
+	}
+	endpoint, _ := ctx.Value(endpointKey{}).(string)
+	u.key = sha256.Sum256(fmt.Appendf(nil, "openapi %q %q %q %q %q %q %q %t %d", endpoint, keeping.Source.Path, keeping.Source.URL,
+		serving.BaseURL, *headers, serving.Defaults, serving.Scopes, u.OutputSchemas, keeping.Every))
+	pooled, running, err := connections.LoadOrNew(u.key, func() (_ caddy.Destructor, err error) {
+		a := &runningAPI{apiServer: serve.New(serving)}
+		a.logger.Store(ctx.Slogger())
+		keeping.Use, keeping.Logger = a.Use, a.logger.Load
+		if a.keeper, err = refresh.Start(ctx, keeping); err != nil {
+			a.Close()
+			return nil, err
+		}
+		return a, nil
+	})
+	if err != nil {
+		return err
+	}
+	u.runningAPI, _ = pooled.(*runningAPI)
+	if u.logger.Store(ctx.Slogger()); running && keeping.Source.URL == nil {
+		u.keeper.Refresh(ctx)
+	}
+	return u.registerMetrics(ctx.GetMetricsRegistry(), endpoint)
+}
+
+func (u *OpenAPIUpstream) serving() (cfg serve.Config, headers *headerSet, err error) {
+	cfg = serve.Config{OutputSchemas: u.OutputSchemas, Headers: map[string]bool{}, Defaults: map[string]string{}}
+	if headers, err = u.Headers.resolve(); err != nil {
+		return cfg, nil, err
+	}
+	cfg.Header = headers.apply
+	for name, text := range u.Headers {
+		cfg.Headers[http.CanonicalHeaderKey(name)] = strings.Contains(text, "{env.") || strings.Contains(text, "{file.")
+	}
+	resolve := func(what, text string) string {
+		value, failure := resolveSetting(text)
+		if failure != nil {
+			err = fmt.Errorf("%s: %w", what, failure)
+		}
+		return value
+	}
+	for name, text := range u.Defaults {
+		cfg.Defaults[name] = resolve("default "+name, text)
+	}
+	for _, text := range u.APIScopes {
+		cfg.Scopes = append(cfg.Scopes, strings.FieldsFunc(resolve("api_scopes", text), func(r rune) bool { return r == ',' || r == ' ' })...)
+	}
+	if base := resolve("base_url", u.BaseURL); base != "" && err == nil {
+		cfg.BaseURL, err = parseBaseURL(base)
+	}
+	return cfg, headers, err
+}
+
+func parseBaseURL(text string) (*url.URL, error) {
+	u, err := parseUpstreamURL(text)
+	if err != nil {
+		return nil, errors.New("base_url must be a whole URL with no user or password, such as https://api.example.com/v1")
+	}
+	return u, nil
+}
+
+func (u *OpenAPIUpstream) keeping(base *url.URL, headers *headerSet) (cfg refresh.Config, err error) {
+	cfg = refresh.Config{Dir: filepath.Join(dataDir(), "openapi"), FixedServer: base != nil}
+	if cfg.Source, err = parseSource(u.Source); err != nil {
+		return cfg, err
+	}
+	cfg.Source.OutputSchemas = u.OutputSchemas
+	if from := cfg.Source.URL; from != nil {
+		cfg.Every = defaultRefresh
+		// A document is often kept elsewhere than its API, where the API's credential must not go.
+		if base != nil && base.Scheme == from.Scheme && strings.EqualFold(base.Host, from.Host) {
+			cfg.Source.Header = headers.Fixed
+		}
+	}
+	if u.Refresh != nil {
+		cfg.Every = time.Duration(*u.Refresh)
+	}
+	return cfg, checkRefresh(cfg.Every)
+}
+
+func parseSource(text string) (refresh.Source, error) {
+	text, err := resolveSetting(text)
+	if err != nil || text == "" {
+		return refresh.Source{}, errors.Join(errors.New("upstream openapi needs a file, a URL or a built folder"), err)
+	}
+	return refresh.ParseSource(text)
+}
+
+func checkRefresh(every time.Duration) error {
+	if every != 0 && every < minRefresh {
+		return fmt.Errorf("refresh must be at least %v, or off", minRefresh)
+	}
+	return nil
+}
+
+// Cleanup stops the API unless the next config has taken it over.
+func (u *OpenAPIUpstream) Cleanup() error {
+	if u.runningAPI == nil {
+		return nil
+	}
+	_, err := connections.Delete(u.key)
+	return err
+}
+
+var (
+	_ upstream.Upstream  = (*OpenAPIUpstream)(nil)
+	_ upstream.Watcher   = (*OpenAPIUpstream)(nil)
+	_ caddy.Provisioner  = (*OpenAPIUpstream)(nil)
+	_ caddy.CleanerUpper = (*OpenAPIUpstream)(nil)
+)

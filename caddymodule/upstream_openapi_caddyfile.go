@@ -1,0 +1,79 @@
+package caddymodule
+
+import (
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+)
+
+// UnmarshalCaddyfile reads:
+//
+//	upstream openapi <file|url|built-folder> {
+//		base_url <url>
+//		header <name> <value>
+//		default <parameter> <value>
+//		api_scopes <scope>...
+//		output_schemas
+//		refresh <duration>|off
+//	}
+func (u *OpenAPIUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	if !d.AllArgs(&u.Source) {
+		return usage(d, "upstream openapi <file|url|built-folder>")
+	}
+	u.Line = source(d)
+	return lines{
+		"base_url":   u.parseBaseURL,
+		"header":     u.Headers.parseLine,
+		"default":    u.parseDefault,
+		"api_scopes": listLine(&u.APIScopes, "api_scopes <scope>...", func(scopes []string) ([]string, error) { return scopes, nil }),
+		"refresh":    u.parseRefresh,
+		"output_schemas": func(*caddyfile.Dispenser) error {
+			u.OutputSchemas = true
+			return nil
+		},
+	}.parseBlock(d, "upstream openapi")
+}
+
+func (u *OpenAPIUpstream) parseBaseURL(d *caddyfile.Dispenser) error {
+	if u.BaseURL != "" {
+		return d.Err("base_url is set twice: keep one line")
+	}
+	if !d.AllArgs(&u.BaseURL) {
+		return usage(d, "base_url https://api.example.com/v1")
+	}
+	if strings.Contains(u.BaseURL, "{") {
+		return nil
+	}
+	_, err := parseBaseURL(u.BaseURL)
+	return located(d, err)
+}
+
+func (u *OpenAPIUpstream) parseDefault(d *caddyfile.Dispenser) error {
+	var name, value string
+	if !d.AllArgs(&name, &value) || name == "" || value == "" {
+		return usage(d, "default <parameter> <value>")
+	}
+	if u.Defaults[name] != "" {
+		return d.Errf("default %s is set twice: keep one line", name)
+	}
+	if u.Defaults == nil {
+		u.Defaults = map[string]string{}
+	}
+	u.Defaults[name] = value
+	return nil
+}
+
+func (u *OpenAPIUpstream) parseRefresh(d *caddyfile.Dispenser) error {
+	var text string
+	given := d.AllArgs(&text)
+	if strings.EqualFold(text, "off") {
+		text = "0"
+	}
+	every, err := caddy.ParseDuration(text)
+	if !given || err != nil {
+		return usage(d, "refresh 24h` or `refresh off")
+	}
+	u.Refresh = new(caddy.Duration(every))
+	return located(d, checkRefresh(every))
+}
