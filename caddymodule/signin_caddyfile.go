@@ -43,7 +43,7 @@ func (s *SignIn) lines() lines {
 		"trust_issuer":            s.parseTrustIssuer,
 		"allow":                   wordsLine(&s.Allow, "allow <who>..."),
 		"client":                  s.parseClient,
-		"step_up":                 func(*caddyfile.Dispenser) error { s.StepUp = true; return nil },
+		"step_up":                 s.parseStepUp,
 		"advertise_iss":           switchLine(&s.AdvertiseIss),
 		"advertise_cimd":          switchLine(&s.AdvertiseCIMD),
 		"consent":                 s.parseConsent,
@@ -102,6 +102,13 @@ func lifetimeLine(lifetime *caddy.Duration) func(*caddyfile.Dispenser) error {
 		*lifetime = caddy.Duration(value)
 		return nil
 	}
+}
+
+func (s *SignIn) parseStepUp(d *caddyfile.Dispenser) error {
+	if s.StepUp = true; d.NextArg() {
+		return d.Err("step_up takes no value: leave the line out to turn it off")
+	}
+	return nil
 }
 
 var signInForms = map[string]string{

@@ -84,7 +84,7 @@ func TestConsentInARealBrowsersHands(t *testing.T) {
 	a := newSite(t).app()
 	b := a.browser()
 	signIn := b.get(a.link())
-	for _, cookie := range b.submit(signIn, "passphrase", passphrase).Result().Cookies() { //nolint:bodyclose // a recorder's
+	for _, cookie := range b.submit(signIn, "passphrase", passphrase).Result().Cookies() {
 		t.Errorf("the consent page sets %s", cookie)
 	}
 	home := must(url.Parse(issuer))

@@ -29,7 +29,7 @@ func (b *browser) send(method, target, body string, header ...string) reply {
 		cookies = append(cookies, cookie.String())
 	}
 	r := b.do(method, target, body, append([]string{"Cookie", strings.Join(cookies, "; ")}, header...)...)
-	b.jar.SetCookies(home, r.Result().Cookies()) //nolint:bodyclose // a recorder's
+	b.jar.SetCookies(home, r.Result().Cookies())
 	if next, ours := strings.CutPrefix(r.Header().Get("Location"), b.Issuer()+"/"); ours {
 		return b.get("/" + next)
 	}

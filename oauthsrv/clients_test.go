@@ -72,6 +72,7 @@ var badRedirects = []string{
 	"http://localhost@other.example/", "http://localhost:80@other.example/", `http://localhost\@other.example/`, "http://other.example/cb",
 	"http://localhost.other.example/", "http://127.0.0.1.other.example/", "https://a.example/cb#x", "https:///cb", "https:a.example", "//a.example/", "/cb", "",
 	"https://*.example.com/cb", "https://аpple.example/", "https://%D0%B0pple.example/", "view-source://a.example/",
+	"x-safari-https://a.example/", "googlechromes://a.example/",
 }
 
 func TestRedirectURIs(t *testing.T) {

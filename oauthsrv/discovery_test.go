@@ -62,7 +62,7 @@ func TestChallenges(t *testing.T) {
 	a := newSite(t, func(c *oauthsrv.Config) { c.StepUp = true }).app()
 	const metadata = `resource_metadata="` + issuer + resourceDoc + `/mcp"`
 	same(t, a.Challenge("/mcp", nil), `Bearer `+metadata+`, scope="mcp:read"`)
-	has(t, a.Challenge("/mcp", errors.New("a \"b\"\r\n")), `error="invalid_token", error_description="a 'b'??", `+metadata)
+	has(t, a.Challenge("/mcp", errors.New("a \"b\"\r\nc")), `error="invalid_token", error_description="a 'b'??c", `+metadata)
 	a.do("GET", resourceDoc, "").want(200, `"scopes_supported":["mcp:read"]`)
 
 	person := a.accepts(a.connect("scope", "mcp:read").access)

@@ -13,6 +13,7 @@ const maxRedirectURI = 2000
 // to one. No app owns them, so none may receive a code.
 var browserSchemes = []string{
 	"about", "blob", "chrome", "chrome-extension", "content", "data", "file", "filesystem", "ftp", "ftps", "gopher",
+	"brave", "firefox", "googlechrome", "googlechromes",
 	"intent", "jar", "javascript", "livescript", "mailto", "mhtml", "microsoft-edge", "moz-extension", "resource",
 	"sms", "tel", "vbscript", "view-source", "ws", "wss",
 }
@@ -34,7 +35,7 @@ func CheckRedirectURI(uri string) error {
 		fault = "has a user name or a fragment"
 	case strings.ContainsFunc(u.Host, func(r rune) bool { return r == '*' || r > '~' }):
 		fault = "needs an exact host name in ASCII"
-	case slices.Contains(browserSchemes, u.Scheme):
+	case slices.Contains(browserSchemes, u.Scheme) || strings.Contains(u.Scheme, "-http"): // such as x-safari-https
 		fault = "has a scheme that no app owns"
 	case web(u) && !secure(u):
 		fault = "must be https, or http on localhost"
@@ -73,5 +74,5 @@ func destination(u *url.URL) string {
 	if web(u) {
 		return strings.ToLower(u.Host)
 	}
-	return u.Scheme + "://"
+	return u.Scheme + "://" + u.Host
 }

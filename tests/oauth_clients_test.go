@@ -53,7 +53,6 @@ func TestOAuthConformance(t *testing.T) {
 	suite := testenv.Start(t, cmd)
 	g.approveFor(t, suite, port)
 	testenv.Eventually(t, "the suite's end", suite.Exited)
-	t.Log(suite.Output())
 	harness.WantText(t, suite.Output(), "authorization-code-grant: 1 passed, 0 failed")
 	harness.WantNoText(t, suite.Output(), "FAILURE", "WARNING", "SKIPPED")
 }

@@ -66,12 +66,11 @@ func (f *fleet) wantOnBoth(t *testing.T, token string, status int) {
 func TestReplicas(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
-	for _, step := range []struct {
-		name string
-		test func(*testing.T)
-	}{{"session", f.testSession}, {"one code", f.testOneCode}, {"revocation", f.testRevocation}, {"outage", f.testOutage}, {"kill", f.testKill}} {
-		t.Run(step.name, step.test)
-	}
+	t.Run("session", f.testSession)
+	t.Run("one code", f.testOneCode)
+	t.Run("revocation", f.testRevocation)
+	f.testOutage(t) // no subtest, with which the restarted database would end
+	t.Run("kill", f.testKill)
 }
 
 func (f *fleet) testSession(t *testing.T) {

@@ -33,7 +33,8 @@ func discover(ctx context.Context, client *http.Client, issuer, url string) (met
 	}
 	for _, endpoint := range []string{m.Authorization, m.Token, m.UserInfo, m.Keys} {
 		// Only an issuer on loopback is plain http, and may have such endpoints.
-		if endpoint != "" && !strings.HasPrefix(endpoint, "https://") && !(strings.HasPrefix(endpoint, "http://") && strings.HasPrefix(issuer, "http://")) {
+		plain := strings.HasPrefix(endpoint, "http://") && strings.HasPrefix(issuer, "http://")
+		if endpoint != "" && !strings.HasPrefix(endpoint, "https://") && !plain {
 			return m, fmt.Errorf("%s names the endpoint %.200q, which is not https", url, endpoint)
 		}
 	}
