@@ -1,6 +1,7 @@
 package caddymodule
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,6 +23,7 @@ import (
 //	annotations trust|ignore
 //	cache_hints <method> <duration>
 //	confirm <level> [browser]
+//	lock <file>
 //	rate_limit <calls> <window> [<level>]
 func (s *Serving) lines() lines {
 	block := lines{
@@ -32,6 +34,7 @@ func (s *Serving) lines() lines {
 		"annotations": s.parseAnnotations,
 		"cache_hints": s.parseCacheHints,
 		"confirm":     s.parseConfirm,
+		"lock":        s.parseLock,
 		"rate_limit":  s.parseRateLimit,
 	}
 	for level := policy.Read; level <= policy.Activate; level++ {
@@ -110,6 +113,19 @@ func (s *Serving) parseAnnotations(d *caddyfile.Dispenser) error {
 	}
 	s.Annotations = mode
 	return nil
+}
+
+func (s *Serving) parseLock(d *caddyfile.Dispenser) (err error) {
+	switch {
+	case s.Lock != "":
+		return d.Err("a second lock line in one block: keep one")
+	case !d.AllArgs(&s.Lock) || s.Lock == "":
+		return usage(d, "lock tools.lock.json")
+	case !filepath.IsAbs(s.Lock) && !strings.HasPrefix(s.Lock, "{"):
+		// As with import: the server and `caddy mcp lock` seldom run in the same folder.
+		s.Lock, err = filepath.Abs(filepath.Join(filepath.Dir(d.File()), s.Lock))
+	}
+	return located(d, err)
 }
 
 func (s *Serving) parseCacheHints(d *caddyfile.Dispenser) error {

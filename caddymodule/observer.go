@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/status"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -16,9 +17,10 @@ import (
 // maxLoggedName cuts a tool name that a client made up.
 const maxLoggedName = 256
 
-// observer reports what happens at one endpoint to the audit log and metrics.
+// observer reports what happens at one endpoint to the audit log, metrics and /status.
 type observer struct {
 	*metrics
+	activity *status.Activity
 	audit    *zap.Logger
 	endpoint string
 	// ownsIdentity is false where an earlier handler says who the caller is.
@@ -58,6 +60,7 @@ func (o *observer) ended(rec *gate.Record) {
 	if decision == "" {
 		return
 	}
+	o.activity.Add(rec)
 	o.decisions.WithLabelValues(o.endpoint, level, decision).Inc()
 	line := o.audit.Check(zap.InfoLevel, "call")
 	if line == nil {

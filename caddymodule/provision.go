@@ -13,6 +13,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/front"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/status"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
@@ -54,6 +55,9 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger()); err != nil {
 		return err
 	}
+	for _, file := range h.site.locks {
+		file.Watch(ctx, ctx.Slogger())
+	}
 	for _, ep := range h.site.endpoints {
 		up, err := h.loadUpstream(ctx, ep)
 		if err != nil {
@@ -64,6 +68,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if server := h.access.server; server != nil {
 		h.pages = map[string]http.Handler{
 			confirm.Path: confirm.Page{Approvals: shared.approvals, Server: server, IsAdmin: h.site.admins.Has},
+			status.Path:  h.statusPage(ctx),
 		}
 	}
 	return nil
@@ -104,7 +109,8 @@ func (h *Handler) setNextHost(r *http.Request) {
 
 func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, shared parts) {
 	url, server := h.site.url+ep.path, h.access.server
-	observer := &observer{metrics: shared.metrics, audit: ctx.Logger().Named("audit"), endpoint: url, ownsIdentity: server != nil}
+	ep.activity = activityAt(ctx, url)
+	observer := &observer{metrics: shared.metrics, activity: ep.activity, audit: ctx.Logger().Named("audit"), endpoint: url, ownsIdentity: server != nil}
 	cfg := gate.Config{
 		Policy: ep.policy, Upstream: up, CacheHints: ep.hints, RateLimits: ep.limits,
 		Observe: observer.ended, Logger: ctx.Slogger().With("endpoint", url),

@@ -1,6 +1,7 @@
 package caddymodule
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -40,6 +41,10 @@ type Serving struct {
 	// Confirm makes calls at or above a level wait for a person.
 	Confirm *Confirm `json:"confirm,omitempty"`
 
+	// Lock is the file that `caddy mcp lock` writes. A tool whose definition is
+	// not in it is withheld. An endpoint's replaces the handler's. Default: none.
+	Lock string `json:"lock,omitempty"`
+
 	// RateLimits all apply.
 	RateLimits []RateLimit `json:"rate_limits,omitempty"`
 }
@@ -51,6 +56,7 @@ func (s Serving) with(inner Serving) Serving {
 		s.UpstreamRaw = inner.UpstreamRaw
 	}
 	s.Confirm, s.RateLimits = s.Confirm.with(inner.Confirm), slices.Concat(s.RateLimits, inner.RateLimits)
+	s.Lock = cmp.Or(inner.Lock, s.Lock)
 	hints := map[string]caddy.Duration{}
 	maps.Copy(hints, s.CacheHints)
 	maps.Copy(hints, inner.CacheHints)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/front"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/lock"
+	"github.com/caddy-reach/caddy-reach/internal/status"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -17,7 +19,7 @@ import (
 const defaultEndpoint = "/mcp"
 
 // reservedPaths are the authorization server's and the pages'.
-var reservedPaths = []string{"/authorize", "/token", "/register", "/revoke", "/callback", "/jwks.json", "/account", "/approve", "/status"}
+var reservedPaths = []string{"/authorize", "/token", "/register", "/revoke", "/callback", "/jwks.json", "/account", "/approve", status.Path}
 
 // site is a handler's config once it has been checked. Making one starts nothing.
 type site struct {
@@ -26,7 +28,8 @@ type site struct {
 	origins   front.Origins
 	public    front.Public
 	endpoints []*endpoint
-	paths     map[string]*endpoint // by every spelling of its path and aliases
+	paths     map[string]*endpoint  // by every spelling of its path and aliases
+	locks     map[string]*lock.File // by path
 }
 
 type endpoint struct {
@@ -36,14 +39,16 @@ type endpoint struct {
 	policy  *policy.Policy
 	hints   map[string]time.Duration
 	limits  []gate.RateLimit
+	lock    *lock.File // or nil
 
-	gate  *gate.Gate
-	front *front.Endpoint
+	gate     *gate.Gate
+	front    *front.Endpoint
+	activity *status.Activity
 }
 
 // newSite checks everything that can be checked without starting anything.
 func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err error) {
-	s = &site{paths: map[string]*endpoint{}}
+	s = &site{paths: map[string]*endpoint{}, locks: map[string]*lock.File{}}
 	if s.url, err = oauthsrv.CanonicalIssuer(publicURL); err != nil {
 		return nil, err
 	}
@@ -74,7 +79,10 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 	}
 	for _, cfg := range configs {
 		ep := &endpoint{serving: h.with(cfg.Serving)}
-		if err = s.add(ep, cfg); err != nil {
+		if err = s.add(ep, cfg); err == nil {
+			err = s.pin(ep, resolve)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%sendpoint %s: %w", cfg.source, cfg.Path, err)
 		}
 		if ep.policy, err = ep.serving.compile(h.issuers(), resolve); err != nil {
@@ -85,6 +93,23 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 		}
 	}
 	return s, nil
+}
+
+// pin gives the endpoint's policy its lock file, which is not read yet.
+func (s *site) pin(ep *endpoint, resolve resolver) error {
+	if ep.serving.Lock == "" {
+		return nil
+	}
+	path, err := resolve(ep.serving.Lock)
+	if err != nil || path == "" {
+		return fmt.Errorf("lock %s names no file: set its variable", ep.serving.Lock)
+	}
+	if s.locks[path] == nil {
+		s.locks[path] = lock.NewFile(path)
+	}
+	ep.lock = s.locks[path]
+	ep.serving.Pins = ep.lock.Pins(ep.path)
+	return nil
 }
 
 func (ep *endpoint) resolveChecks(signInOff bool) (err error) {

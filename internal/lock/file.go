@@ -1,0 +1,123 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// pollEvery is how often a gate looks at its file. Polling also sees what file
+// events miss: network mounts, and the link swaps of Kubernetes.
+const pollEvery = time.Second
+
+const relock = " The operator of this server can review it and pin it with `caddy mcp lock`."
+
+// File is a lock file as a gate uses it. Until it is loaded it withholds everything.
+type File struct {
+	Path  string
+	state atomic.Pointer[state]
+}
+
+type state struct {
+	lock Lock
+	info fs.FileInfo
+	err  error
+}
+
+// NewFile does not touch the file.
+func NewFile(path string) *File {
+	f := &File{Path: path}
+	f.state.Store(&state{err: errors.New("it has not been read")})
+	return f
+}
+
+// Load reads the file if it may have changed, and reports whether there is news.
+func (f *File) Load() bool {
+	old, next := f.state.Load(), new(state)
+	if next.info, next.err = os.Stat(f.Path); next.err == nil {
+		if old.info != nil && os.SameFile(old.info, next.info) && old.info.Size() == next.info.Size() && old.info.ModTime().Equal(next.info.ModTime()) {
+			return false
+		}
+		next.lock, next.err = Read(f.Path)
+	}
+	if errors.As(next.err, new(*fs.PathError)) {
+		next.info = nil // a change of owner or mode may mend it
+	}
+	f.state.Store(next)
+	return old.err == nil || next.err == nil || old.err.Error() != next.err.Error()
+}
+
+// Problem says why the file withholds every tool, for the operator, or is "".
+func (f *File) Problem() string {
+	switch err := f.state.Load().err; {
+	case err == nil:
+		return ""
+	case errors.Is(err, fs.ErrNotExist):
+		return "The lock file " + f.Path + " is missing, so every tool is withheld. Make it with `caddy mcp lock`."
+	default:
+		return "The lock file " + f.Path + " cannot be read (" + err.Error() + "), so every tool is withheld. Restore it, or make it again with `caddy mcp lock`."
+	}
+}
+
+// Watch loads the file now, and follows it until ctx ends.
+func (f *File) Watch(ctx context.Context, log *slog.Logger) {
+	f.refresh(log)
+	go func() {
+		for tick := time.Tick(pollEvery); ; {
+			select {
+			case <-tick:
+				f.refresh(log)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+}
+
+func (f *File) refresh(log *slog.Logger) {
+	old := f.state.Load().lock
+	if !f.Load() {
+		return
+	}
+	if problem := f.Problem(); problem != "" {
+		log.Error("the lock file withholds every tool", "file", f.Path, "why", problem)
+		return
+	}
+	var unpinned []string
+	for _, c := range Compare(old, f.state.Load().lock) {
+		if c.Kind != Added {
+			unpinned = append(unpinned, c.Endpoint+" "+c.Tool)
+		}
+	}
+	log.Info("read the lock file", "file", f.Path, "changed_or_removed", unpinned)
+}
+
+// Pins returns the pins of one endpoint, which follow the file.
+func (f *File) Pins(endpoint string) policy.Pins { return pins{f, endpoint} }
+
+type pins struct {
+	file     *File
+	endpoint string
+}
+
+// Check speaks to callers, so it names no path of the server.
+func (p pins) Check(name, digest string) string {
+	s := p.file.state.Load()
+	switch definitions := s.lock[p.endpoint][name]; {
+	case definitions[digest] != nil:
+		return ""
+	case definitions != nil:
+		return "Its definition has changed since it was locked." + relock
+	case s.err == nil:
+		return "It is new since the tools were locked." + relock
+	case errors.Is(s.err, fs.ErrNotExist):
+		return "The gate's lock file is missing. The operator of this server can make it with `caddy mcp lock`."
+	}
+	return "The gate's lock file cannot be read. The operator of this server can make it again with `caddy mcp lock`."
+}
