@@ -61,7 +61,7 @@ func (f *File) Problem() string {
 	case errors.Is(err, fs.ErrNotExist):
 		return "The lock file " + f.Path + " is missing, so every tool is withheld. Make it with `caddy mcp lock`."
 	default:
-		return "The lock file " + f.Path + " cannot be read (" + err.Error() + "), so every tool is withheld. Restore it, or make it again with `caddy mcp lock`."
+		return "The lock file " + f.Path + " cannot be read (" + err.Error() + "), so every tool is withheld. Restore it, or make it again with `caddy mcp lock --force`."
 	}
 }
 

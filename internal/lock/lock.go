@@ -38,9 +38,6 @@ type document struct {
 	Endpoints map[string][]jsontext.Value `json:"endpoints"`
 }
 
-// ErrNewer means that the file is in a format that this build does not know.
-var ErrNewer = errors.New("a newer build wrote it")
-
 // Add pins a definition.
 func (ts Tools) Add(definition []byte) error {
 	name := rawjson.Text(definition, "name")
@@ -70,7 +67,7 @@ func parse(data []byte) (Lock, error) {
 	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &doc)
 	switch {
 	case doc.Version > formatVersion:
-		return nil, fmt.Errorf("%w: its format is %d, and this one reads %d", ErrNewer, doc.Version, formatVersion)
+		return nil, fmt.Errorf("its format is %d, and this build reads only %d", doc.Version, formatVersion)
 	case err != nil:
 		return nil, err
 	case doc.Version != formatVersion || doc.Endpoints == nil:

@@ -1,0 +1,66 @@
+package caddymodule
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/caddy-reach/caddy-reach/internal/doctor"
+	"github.com/caddy-reach/caddy-reach/internal/plain"
+)
+
+func init() { subcommands = append(subcommands, doctorCommand) }
+
+type doctorFlags struct {
+	doctor.Exam
+	json bool
+}
+
+func doctorCommand() *cobra.Command {
+	var f doctorFlags
+	cmd := &cobra.Command{
+		Use: "doctor URL [--key KEY]", Short: "Walks a deployment as a client would, and says what to fix", Args: cobra.ExactArgs(1), RunE: f.examine,
+		Long: `Checks that the endpoint can be reached, its 401 challenge, both discovery
+documents and CORS; with a key, also the tool list and streaming. It calls no tool.`,
+		Example: `  caddy mcp doctor https://mcp.example.com/mcp --key '{env.MCP_KEY}'`,
+	}
+	cmd.Flags().StringVar(&f.Key, "key", "", "An API key or a token; {env.NAME} or {file./path} keeps it off the command line")
+	cmd.Flags().StringVar(&f.Origin, "origin", "http://localhost:6274", "Origin of a page that should be able to connect")
+	cmd.Flags().BoolVar(&f.json, "json", false, "Print JSON")
+	return cmd
+}
+
+func (f *doctorFlags) examine(cmd *cobra.Command, args []string) (err error) {
+	if f.URL, err = parseUpstreamURL(args[0]); err != nil {
+		return errors.New("give the endpoint's whole URL, such as https://mcp.example.com/mcp")
+	}
+	if f.URL.Path == "/" {
+		f.URL.Path = ""
+	}
+	if page, err := url.Parse(f.Origin); err != nil || page.Host == "" {
+		return errors.New("--origin takes a page's origin, such as https://app.example.com")
+	}
+	if f.Key, err = resolveSetting(strings.TrimSpace(f.Key)); err != nil {
+		return fmt.Errorf("--key: %w", err)
+	}
+	var findings []doctor.Finding
+	failures := 0
+	f.Run(cmd.Context(), func(finding doctor.Finding) {
+		if findings = append(findings, finding); finding.Status == doctor.Failure {
+			failures++
+		}
+		if !f.json {
+			fmt.Fprint(cmd.OutOrStdout(), finding)
+		}
+	})
+	if f.json {
+		err = printJSON(cmd.OutOrStdout(), findings)
+	}
+	if failures > 0 {
+		return errors.New(plain.Count(failures, "check") + " failed")
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package caddymodule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/spf13/cobra"
+
+	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/overview"
+	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// offline is a Caddy with no apps, in which a command reaches upstreams. It
+// listens nowhere, opens no store and manages no certificate.
+type offline struct {
+	verbose bool
+	caddy   caddy.Context
+}
+
+// run makes the body of a command.
+func (o *offline) run(cmd *cobra.Command, do func(cmd *cobra.Command, args []string) error) {
+	cmd.Flags().BoolVarP(&o.verbose, "verbose", "v", false, "Show Caddy's log, with what a stdio server prints")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		cfg := new(caddy.Config)
+		if !o.verbose {
+			caddy.BufferedLog() // else the change of log is itself logged
+			quiet := &caddy.CustomLog{BaseLog: caddy.BaseLog{Level: "panic"}}
+			cfg.Logging = &caddy.Logging{Logs: map[string]*caddy.CustomLog{caddy.DefaultLoggerName: quiet}}
+		}
+		if o.caddy, err = caddy.ProvisionContext(cfg); err != nil {
+			return err
+		}
+		// An interrupt unwinds, so that what was started is stopped.
+		var stop func()
+		o.caddy.Context, stop = signal.NotifyContext(o.caddy.Context, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		return do(cmd, args)
+	}
+}
+
+// lister is a way to list the upstream of a gate.
+type lister func(context.Context, gate.Config, *policy.Caller) ([]*toolsfilter.Tool, error)
+
+func listOnce(ctx context.Context, cfg gate.Config, caller *policy.Caller) ([]*toolsfilter.Tool, error) {
+	listing, err := gate.New(cfg).Survey(ctx, caller)
+	if err != nil {
+		return nil, err
+	}
+	return listing.Tools(), nil
+}
+
+// tools lists an endpoint's upstream for a caller, and stops whatever that started.
+func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list lister) (tools []*toolsfilter.Tool, err error) {
+	ctx, cleanUp := caddy.NewContext(o.caddy)
+	defer cleanUp()
+	cfg := gate.Config{Policy: ep.policy, Logger: slog.New(slog.DiscardHandler)}
+	if o.verbose {
+		cfg.Logger = ctx.Slogger()
+	}
+	if caller.ID == overview.Anyone {
+		caller = &policy.Caller{ID: "owner", Kind: policy.Owner} // an upstream that is told who calls knows no "anyone"
+	}
+	use := func(ctx context.Context) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, 2*surveyLimit)
+		defer cancel()
+		tools, err = list(ctx, cfg, caller)
+		return err
+	}
+	if cfg.Upstream, err = c.loadUpstream(ctx, ep); err == nil && ep.serving.UpstreamRaw == nil {
+		err = c.behindGate(ctx, ep, caller, use)
+	} else if err == nil {
+		err = use(ctx)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, errors.New("interrupted")
+	case err != nil && o.verbose:
+		return nil, fmt.Errorf("cannot list the tools: %s", plain.Line(err.Error()))
+	case err != nil:
+		return nil, fmt.Errorf("cannot list the tools: %s (--verbose shows the log)", plain.Line(err.Error()))
+	}
+	return tools, nil
+}
+
+// caller returns the caller that --as describes.
+func (c configured) caller(who string) (*policy.Caller, error) {
+	caller, err := overview.Caller(who, c.issuers())
+	if err != nil {
+		return nil, fmt.Errorf("--as: %w", err)
+	}
+	return caller, nil
+}

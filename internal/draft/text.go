@@ -1,0 +1,46 @@
+package draft
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/plain"
+)
+
+var barePattern = regexp.MustCompile(`^[\w@./:=+-]+$`)
+
+// token returns an upstream's name as a word of a rule, unless the rule would
+// then mean anything but that one name.
+func token(name string) (string, bool) {
+	if name == "" || len(name) > 256 || strings.ContainsAny(name, "*{}\"\\`") || strings.ContainsFunc(name, plain.Hidden) ||
+		strings.HasPrefix(name, "method:") || strings.HasSuffix(name, ",") ||
+		slices.ContainsFunc([]string{"for", "when", "import"}, func(word string) bool { return strings.EqualFold(name, word) }) {
+		return "", false
+	}
+	return Quote(name), true
+}
+
+// Quote returns an operator's own text as one word, with its placeholders at work.
+func Quote(text string) string {
+	switch {
+	case barePattern.MatchString(text):
+		return text
+	case strings.ContainsAny(text, `"\`) && !strings.Contains(text, "`"):
+		return "`" + text + "`"
+	}
+	return `"` + strings.ReplaceAll(text, `"`, `\"`) + `"`
+}
+
+// remark returns an upstream's text for a comment. Even there, Caddy expands
+// {$NAME}, and a backslash joins the next line.
+func remark(text string) string {
+	return strings.Map(func(r rune) rune {
+		if i := strings.IndexRune("{}\\`\"<", r); i >= 0 {
+			return rune("()/''("[i])
+		} else if plain.Hidden(r) {
+			return '?'
+		}
+		return r
+	}, plain.Summary(text, 70))
+}
