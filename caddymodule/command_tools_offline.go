@@ -70,15 +70,14 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 		caller = &policy.Caller{ID: "owner", Kind: policy.Owner} // an upstream that is told who calls knows no "anyone"
 	}
 	use := func(ctx context.Context) (err error) {
-		ctx, cancel := context.WithTimeout(ctx, 2*surveyLimit)
-		defer cancel()
 		tools, err = list(ctx, cfg, caller)
 		return err
 	}
 	if cfg.Upstream, err = c.loadUpstream(ctx, ep); err == nil && ep.serving.UpstreamRaw == nil {
-		err = c.behindGate(ctx, ep, caller, use)
-	} else if err == nil {
-		err = use(ctx)
+		err = c.placeIn(c.server)
+	}
+	if err == nil {
+		err = c.withoutClient(ctx, ep, use)
 	}
 	switch {
 	case ctx.Err() != nil:

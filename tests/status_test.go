@@ -86,7 +86,7 @@ func TestStatusListsThroughLaterHandlers(t *testing.T) {
 }`, statusOwner, one.Addr, two.Addr))
 	b := statusBrowser(t, c)
 	harness.WantText(t, statusText(t, b, c.URL+"/status"), "1 of 5 shown")
-	if got := one.Requests("tools/list")[0].HTTP; got.URL.String() != "/one" || got.Header.Get("Cookie") != "" {
+	if got := one.WantRequests(t, "tools/list", 1)[0].HTTP; got.URL.String() != "/one" || got.Header.Get("Cookie") != "" {
 		t.Errorf("the upstream got %s with %v", got.URL, got.Header)
 	}
 	last := statusText(t, b, c.URL+"/status?endpoint=/two&tools=999")

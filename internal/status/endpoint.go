@@ -2,7 +2,6 @@ package status
 
 import (
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -19,8 +18,8 @@ type Endpoint struct {
 	Path, URL string
 	Policy    *policy.Policy
 	Activity  *Activity
-	// Survey returns a function that lists the upstream, and may outlive the request.
-	Survey func(r *http.Request, admin *policy.Caller) func() (*gate.Listing, error)
+	// Survey lists the upstream, within some limit of time.
+	Survey func(admin *policy.Caller) (*gate.Listing, error)
 	// Facts describes the upstream and the endpoint's checks, as they are now.
 	Facts func() []Fact
 	// Problem says what is wrong with the lock file, or returns "".
@@ -42,7 +41,7 @@ type survey struct {
 }
 
 // survey lists the upstream, at most once at a time for each admin.
-func (e *Endpoint) survey(r *http.Request, admin *policy.Caller) survey {
+func (e *Endpoint) survey(admin *policy.Caller) survey {
 	e.mu.Lock()
 	if e.surveys == nil {
 		e.surveys = map[string]*survey{}
@@ -54,7 +53,7 @@ func (e *Endpoint) survey(r *http.Request, admin *policy.Caller) survey {
 	}
 	if s.running == nil {
 		s.running, s.began = make(chan struct{}), time.Now()
-		go e.run(s, e.Survey(r, admin))
+		go e.run(s, admin)
 	}
 	running, deadline := s.running, s.began.Add(patience)
 	e.mu.Unlock()
@@ -72,8 +71,8 @@ func (e *Endpoint) survey(r *http.Request, admin *policy.Caller) survey {
 	return known
 }
 
-func (e *Endpoint) run(s *survey, list func() (*gate.Listing, error)) {
-	listing, err := contained(list)
+func (e *Endpoint) run(s *survey, admin *policy.Caller) {
+	listing, err := e.contained(admin)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s.err = err; err == nil {
@@ -84,13 +83,13 @@ func (e *Endpoint) run(s *survey, list func() (*gate.Listing, error)) {
 }
 
 // contained does for a later handler's panic what net/http would on a request's own goroutine.
-func contained(list func() (*gate.Listing, error)) (_ *gate.Listing, err error) {
+func (e *Endpoint) contained(admin *policy.Caller) (_ *gate.Listing, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("a handler panicked: %.200v", p)
 		}
 	}()
-	return list()
+	return e.Survey(admin)
 }
 
 // health is the upstream's state in a word, with a CSS class and the evidence.

@@ -93,7 +93,7 @@ func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
 			caller = other
 		}
 	}
-	s := e.survey(r, &admin)
+	s := e.survey(&admin)
 	v.history = e.Activity.history(time.Now())
 	v.Chart, v.Health, v.Facts = newChart(v.minutes), s.health(v.history), e.Facts()
 	var tools []*toolsfilter.Tool
