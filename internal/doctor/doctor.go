@@ -142,7 +142,7 @@ func (e *Exam) reach(ctx context.Context) Finding {
 	}
 	var err error
 	if e.first, err = e.hello(ctx, ""); err == nil && e.first.status == http.StatusNotFound && e.URL.Path == "" {
-		e.URL = e.URL.JoinPath("/mcp")
+		e.URL.Path = "/mcp"
 		e.first, err = e.hello(ctx, "")
 	}
 	if err != nil {
