@@ -6,7 +6,7 @@ TAGS := -tags nobadger
 HELPDESK ?= 127.0.0.1:3000
 SERVE ?=
 
-.PHONY: build run test peers lint
+.PHONY: build run test peers lint bench
 
 # bin/caddy, with the module, and bin/helpdesk.
 build:
@@ -25,6 +25,11 @@ test:
 # The npm packages that the tests run against the gate.
 peers:
 	cd tests/node && npm ci
+
+# Ratios to bare reverse_proxy. Try `make bench BENCH=Rate/list ARGS="-rounds 9"`.
+BENCH ?= .
+bench:
+	go test $(TAGS) ./tests/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 40m $(ARGS)
 
 lint:
 	golangci-lint run

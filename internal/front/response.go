@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"net/http"
@@ -75,7 +76,7 @@ func (o *response) writeHead(length int) {
 func (o *response) Write(p sse.Part) error {
 	length := len(p.Data)
 	if p.More {
-		length = -1
+		length = cmp.Or(o.head.Length, -1)
 	}
 	if o.writeHead(length); o.head.Stream {
 		return o.events.Encode(p)

@@ -3,6 +3,7 @@ package sse
 import (
 	"bytes"
 	"fmt"
+	"sync"
 )
 
 // maxFields bounds an event's lines other than data, which are held whole.
@@ -16,15 +17,21 @@ var ErrLongFields = fmt.Errorf("an event has more than %d KiB outside its data",
 type Decoder struct {
 	Emit func(Part) error
 
+	*buffers // nil between events, so that an idle stream holds no memory
+	state    lineState
+	begun    bool // past the place for a byte order mark
+	afterCR  bool
+	hasData  bool
+	split    bool // a part of this event has gone
+	altered  bool // raw no longer is the event
+}
+
+type buffers struct {
 	raw, fields, data []byte
 	line              []byte // the current line, unless it is data
-	state             lineState
-	begun             bool // past the place for a byte order mark
-	afterCR           bool
-	hasData           bool
-	split             bool // a part of this event has gone
-	altered           bool // raw no longer is the event
 }
+
+var spare = sync.Pool{New: func() any { return new(buffers) }}
 
 type lineState uint8
 
@@ -37,7 +44,22 @@ const (
 // Write takes the next bytes of the stream. An event that the stream does not
 // finish is never emitted whole.
 func (d *Decoder) Write(p []byte) (int, error) {
-	n := len(p)
+	if d.buffers == nil {
+		d.buffers, _ = spare.Get().(*buffers)
+	}
+	if err := d.decode(p); err != nil {
+		return 0, err
+	}
+	if !d.hasData && len(d.raw)+len(d.fields)+len(d.line) == 0 {
+		if cap(d.data) <= 16*Hold {
+			spare.Put(d.buffers)
+		}
+		d.buffers = nil
+	}
+	return len(p), nil
+}
+
+func (d *Decoder) decode(p []byte) error {
 	lf := -1 // where the next line feed is, so that no byte is searched twice
 	for len(p) > 0 {
 		if d.afterCR && p[0] == '\n' {
@@ -68,15 +90,15 @@ func (d *Decoder) Write(p []byte) (int, error) {
 			err = d.endLine()
 		}
 		if err != nil {
-			return 0, err
+			return err
 		}
 		p, lf = p[next:], lf-next
 	}
 	// A keep-alive comment need not be followed by a blank line.
 	if !d.hasData && len(d.line) == 0 && len(d.fields) > 0 && onlyComments(d.fields) {
-		return n, d.endEvent()
+		return d.endEvent()
 	}
-	return n, nil
+	return nil
 }
 
 func onlyComments(fields []byte) bool {

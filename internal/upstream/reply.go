@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -39,6 +40,9 @@ func (r *Reply) Begin(status int, header http.Header) {
 	r.head = Head{
 		Status: status, Header: header, Session: wire.Header(header, wire.HeaderSession),
 		Stream: status < 300 && MediaType(wire.Header(header, "Content-Type")) == "text/event-stream",
+	}
+	if length := wire.Header(header, "Content-Length"); length != "" {
+		r.head.Length, _ = strconv.Atoi(length)
 	}
 	dropPrivate(header)
 	if r.head.Stream {
@@ -108,7 +112,7 @@ func (r *Reply) deliver(more bool) error {
 }
 
 func (r *Reply) release() {
-	if r.held != nil && cap(*r.held) <= 4*sse.Hold {
+	if r.held != nil && cap(*r.held) <= 16*sse.Hold {
 		*r.held = (*r.held)[:0]
 		holdBuffers.Put(r.held)
 	}

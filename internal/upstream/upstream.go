@@ -46,6 +46,8 @@ type Head struct {
 	Status int
 	// Stream is true if several messages may follow.
 	Stream bool
+	// Length is that of a single message which will come in parts, if it is known.
+	Length int
 	// Session is the upstream's id for the session, if it names one.
 	Session string
 	// Header holds any other HTTP headers that the client should get.

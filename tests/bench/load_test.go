@@ -39,7 +39,7 @@ func onWire(t testing.TB, req *http.Request) []byte {
 type conn struct {
 	net.Conn
 	in  *bufio.Reader
-	buf [64 << 10]byte
+	buf []byte
 }
 
 func (l *load) dial() (*conn, error) {
@@ -59,13 +59,16 @@ func (l *load) send(c *conn, request []byte) error {
 		return err
 	}
 	defer resp.Body.Close()
+	if c.buf == nil {
+		c.buf = make([]byte, 64<<10)
+	}
 	n, err := io.ReadFull(resp.Body, c.buf[:512])
 	if start := c.buf[:n]; resp.StatusCode != http.StatusOK || !bytes.Contains(start, []byte(l.want)) || bytes.Contains(start, []byte(`"isError":true`)) {
 		return fmt.Errorf("HTTP %d: %s", resp.StatusCode, start)
 	}
 	size := int64(n)
 	for err == nil {
-		n, err = resp.Body.Read(c.buf[:])
+		n, err = resp.Body.Read(c.buf)
 		size += int64(n)
 	}
 	if size < l.minSize {

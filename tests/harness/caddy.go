@@ -40,7 +40,9 @@ type Caddy struct {
 	// Process is the latest run of the server.
 	Process *testenv.Process
 
-	program    string
+	// Program is the binary that is run.
+	Program string
+
 	earlierLog string
 }
 
@@ -60,7 +62,7 @@ func New(t testing.TB, env ...string) *Caddy {
 	_, port, _ := strings.Cut(addr, ":")
 	return &Caddy{
 		Addr: addr, URL: "http://" + addr, Admin: "http://" + admin, Dir: dir,
-		program: Build(t, "./cmd/caddy"),
+		Program: Build(t, "./cmd/caddy"),
 		Env: append([]string{
 			"URL=http://" + addr, "PORT=" + port, "PASSPHRASE=" + Passphrase, "CADDY_ADMIN=" + admin,
 			"XDG_DATA_HOME=" + filepath.Join(dir, "data"), "XDG_CONFIG_HOME=" + filepath.Join(dir, "config"),
@@ -135,7 +137,7 @@ func (c *Caddy) Reload(t testing.TB, caddyfile string) {
 
 // Command returns `caddy args…` in the server's folder and environment.
 func (c *Caddy) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(c.program, args...)
+	cmd := exec.Command(c.Program, args...)
 	cmd.Dir, cmd.Env = c.Dir, append(os.Environ(), c.Env...)
 	return cmd
 }
