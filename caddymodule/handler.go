@@ -76,7 +76,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
 		ep.front.Serve(withNext(w, r, next), w, r, path)
 	case h.pages[path] != nil:
-		h.pages[path].ServeHTTP(w, r)
+		h.pages[path].ServeHTTP(w, r.WithContext(withNext(w, r, next)))
 	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):
 		h.access.server.ServeHTTP(w, r)
 	case h.site.isPublic(path):
@@ -84,10 +84,17 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 			h.setNextHost(r)
 			return next.ServeHTTP(w, r)
 		}
+	case h.site.paths[originalPath(r)] != nil:
+		front.Refuse(w, http.StatusInternalServerError, "A rewrite before mcp has changed this endpoint's path. The operator must move it into reverse_proxy or a handle block.")
 	default:
 		front.Refuse(w, http.StatusNotFound, "Nothing is served at this path. MCP is at "+strings.Join(h.site.urls(), ", ")+".")
 	}
 	return nil
+}
+
+func originalPath(r *http.Request) string {
+	path, _ := replacer(r).GetString("http.request.orig_uri.path")
+	return path
 }
 
 // Cleanup ends idle streams, so that their clients come back under the new

@@ -44,6 +44,9 @@ func (in *inbound) Value(key any) any {
 	return in.Context.Value(key)
 }
 
+// reverse_proxy sets the first when it has run, and the second when it has chosen an upstream.
+const proxyRetries, proxyAddress = "http.reverse_proxy.retries", "http.reverse_proxy.upstream.address"
+
 var errNothingFollows = wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
 	"No handler after mcp answered for this endpoint. The operator must add reverse_proxy, or an upstream line.")
 
@@ -101,7 +104,12 @@ func (in *inbound) afresh(r *http.Request, req *upstream.Request) *http.Request 
 	vars, _ := r.Context().Value(caddyhttp.VarsCtxKey).(map[string]any)
 	maps.Copy(vars, oldVars)
 	repl.Map(placeholders(req))
-	repl.Map(oldRepl.Get)
+	repl.Map(func(key string) (any, bool) {
+		if key == proxyRetries || key == proxyAddress {
+			return nil, false // they tell of an earlier attempt
+		}
+		return oldRepl.Get(key)
+	})
 	// Placeholders go on reading r, and so the client's own header.
 	return r.WithContext(r.Context())
 }
@@ -132,8 +140,8 @@ func serveNext(next caddyhttp.Handler, r *http.Request, sink upstream.Sink) (err
 
 func handlerFailure(r *http.Request, err error) error {
 	failure := retrypolicy.Classify(err)
-	_, proxied := replacer(r).Get("http.reverse_proxy.retries")
-	_, chosen := replacer(r).Get("http.reverse_proxy.upstream.address")
+	_, proxied := replacer(r).Get(proxyRetries)
+	_, chosen := replacer(r).Get(proxyAddress)
 	failure.NeverSent = failure.NeverSent || errors.As(err, new(reverseproxy.DialError)) || proxied && !chosen
 	handlerErr, _ := errors.AsType[caddyhttp.HandlerError](err)
 	switch status := handlerErr.StatusCode; {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/intercept"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
 	"github.com/caddy-reach/caddy-reach/internal/topology"
@@ -22,11 +23,21 @@ const maxInvokeDepth = 32
 
 func checkRoutes(server *caddyhttp.Server, publicURL string) (topology.Behind, error) {
 	rr := routeReader{server: server}
-	chains := [][]topology.Route{rr.routes(server.Routes)}
-	if server.Errors != nil {
-		chains = append(chains, rr.routes(server.Errors.Routes))
+	return topology.Check(publicURL, rr.routes(server.Routes), rr.errorRoutes(server.Errors))
+}
+
+func (rr routeReader) errorRoutes(config *caddyhttp.HTTPErrorConfig) []topology.Route {
+	if config == nil {
+		return nil
 	}
-	return topology.Check(publicURL, chains...)
+	return rr.routes(config.Routes)
+}
+
+func (rr routeReader) responseRoutes(handlers []caddyhttp.ResponseHandler) (lists [][]topology.Route) {
+	for _, h := range handlers {
+		lists = append(lists, rr.routes(h.Routes))
+	}
+	return lists
 }
 
 func (rr routeReader) routes(list caddyhttp.RouteList) []topology.Route {
@@ -71,7 +82,7 @@ func decodeHandler(raw json.RawMessage) caddyhttp.MiddlewareHandler {
 	_ = json.Unmarshal(raw, &kind)
 	h := map[string]caddyhttp.MiddlewareHandler{
 		"mcp": new(Handler), "reverse_proxy": new(reverseproxy.Handler),
-		"subroute": new(caddyhttp.Subroute), "invoke": new(caddyhttp.Invoke),
+		"subroute": new(caddyhttp.Subroute), "invoke": new(caddyhttp.Invoke), "intercept": new(intercept.Intercept),
 	}[kind.Handler]
 	if h != nil {
 		_ = json.Unmarshal(raw, h)
@@ -87,24 +98,31 @@ func (rr routeReader) handler(module caddyhttp.MiddlewareHandler) topology.Handl
 		}
 		return topology.Handler{Gate: h.PublicURL}
 	case *caddyhttp.Subroute:
-		return topology.Handler{Routes: rr.routes(h.Routes)}
+		return topology.Handler{Routes: rr.routes(h.Routes), Aside: [][]topology.Route{rr.errorRoutes(h.Errors)}}
 	case *caddyhttp.Invoke:
 		if named := rr.server.NamedRoutes[h.Name]; named != nil && rr.depth < maxInvokeDepth {
 			rr.depth++
 			return topology.Handler{Routes: rr.routes(caddyhttp.RouteList{*named})}
 		}
+	case *intercept.Intercept:
+		return topology.Handler{Aside: rr.responseRoutes(h.HandleResponse)}
 	case *reverseproxy.Handler:
-		if h.Rewrite != nil && h.Rewrite.Method == "GET" {
-			break // forward_auth, which sends no body
-		}
-		dials := []string{"dynamic"}
-		if len(h.Upstreams) > 0 {
-			dials = nil
-		}
-		for _, u := range h.Upstreams {
-			dials = append(dials, u.Dial)
-		}
-		return topology.Handler{Dials: dials}
+		return rr.proxy(h)
 	}
 	return topology.Handler{}
+}
+
+func (rr routeReader) proxy(h *reverseproxy.Handler) topology.Handler {
+	proxy := topology.Handler{Aside: rr.responseRoutes(h.HandleResponse)}
+	if h.Rewrite != nil && h.Rewrite.Method == "GET" {
+		return proxy // forward_auth, which sends no body
+	}
+	for _, u := range h.Upstreams {
+		proxy.Dials = append(proxy.Dials, u.Dial)
+	}
+	if proxy.Dials == nil {
+		proxy.Dials = []string{"dynamic"}
+	}
+	proxy.Repeats = h.LoadBalancing != nil && len(h.LoadBalancing.RetryMatchRaw)+len(h.LoadBalancing.RetryMatch) > 0
+	return proxy
 }

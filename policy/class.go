@@ -55,11 +55,8 @@ func (p *Policy) Classify(t Tool) *Class {
 }
 
 func (g *group) holds(t Tool) bool {
-	if g.names == nil {
-		return t.Group == g.name
-	}
-	_, ok := g.names.match(t.Name, false)
-	return ok
+	_, named := g.names.match(t.Name, false)
+	return named || g.stated && t.Group == g.name
 }
 
 // label applies the level and deny rules to something that admits to least,

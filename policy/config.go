@@ -72,6 +72,8 @@ type Group struct {
 	Ceilings []CeilingRule `json:"ceilings"`
 	// Source says where the group was written, for errors.
 	Source string `json:"-"`
+
+	alsoStated bool // it had no patterns before an endpoint added some
 }
 
 // With returns c as refined by inner: rules add up, and ceilings replace those
@@ -93,6 +95,7 @@ func (c Config) With(inner Config) Config {
 			c.Groups = append(c.Groups, g)
 			continue
 		}
+		g.alsoStated = outer[i].alsoStated || len(outer[i].Tools) == 0
 		g.Tools = slices.Concat(outer[i].Tools, g.Tools)
 		if len(g.Ceilings) == 0 {
 			g.Ceilings = outer[i].Ceilings

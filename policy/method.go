@@ -1,5 +1,12 @@
 package policy
 
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
 // Housekeeping reports whether a method always passes: it touches nothing
 // but the conversation itself, or its answer is filtered.
 func Housekeeping(method string) bool {
@@ -12,19 +19,32 @@ func Housekeeping(method string) bool {
 	return false
 }
 
+var readMethods = []string{
+	"resources/list", "resources/templates/list", "resources/read", "resources/subscribe", "resources/unsubscribe",
+	"subscriptions/listen", "prompts/list", "prompts/get", "completion/complete",
+	"tasks/get", "tasks/result", "tasks/update", "tasks/cancel",
+}
+
 // methodLevel returns the level of a method that the specification defines,
 // or zero for any other.
 func methodLevel(method string) Level {
-	switch method {
-	case "resources/list", "resources/templates/list", "resources/read",
-		"resources/subscribe", "resources/unsubscribe", "subscriptions/listen",
-		"prompts/list", "prompts/get", "completion/complete",
-		"tasks/get", "tasks/result", "tasks/update", "tasks/cancel":
+	switch {
+	case slices.Contains(readMethods, method):
 		return Read
-	case "tasks/list":
+	case method == "tasks/list":
 		return Activate // it would show one caller the tasks of all
 	}
 	return 0
+}
+
+// mistyped returns the method that an unknown one is a slip for, or "".
+func mistyped(method string) string {
+	for _, known := range readMethods {
+		if !KnownMethod(method) && levenshtein.ComputeDistance(strings.ToLower(method), known) <= 1 {
+			return known
+		}
+	}
+	return ""
 }
 
 // KnownMethod reports whether the specification defines a method for clients to send.

@@ -34,6 +34,7 @@ type denyRule struct {
 type group struct {
 	name    string // empty at the top level
 	names   patterns
+	stated  bool // it holds the tools that name it
 	plain   Ceiling
 	granted [Delete + 1]Who // by the level of the ceiling
 }
@@ -94,9 +95,13 @@ func compileNames(rule string, names []string) (patterns, error) {
 		switch {
 		case name == "" || name == methodPrefix:
 			return nil, fmt.Errorf("%s has an empty name", rule)
-		case strings.HasSuffix(name, ","):
+		case strings.Contains(name, ","):
 			// It would match nothing, and a rule that protects would fail open.
 			return nil, fmt.Errorf("%s %s: separate tool names with spaces, not commas", rule, name)
+		case strings.Contains(name, "{"):
+			return nil, fmt.Errorf("%s %s: tool names take no placeholder; in a Caddyfile, {$NAME} reads the environment", rule, name)
+		case p.method && p.exact() && mistyped(p.parts[0]) != "":
+			return nil, fmt.Errorf("%s %s: that is no method, but method:%s is", rule, name, mistyped(p.parts[0]))
 		case p.method && p.exact() && (p.parts[0] == "tools/call" || Housekeeping(p.parts[0])):
 			return nil, fmt.Errorf("%s %s: rules do not apply to this method; name tools instead", rule, name)
 		}
@@ -142,13 +147,13 @@ func (p *Policy) compileGroup(g Group) (*group, error) {
 	case len(g.Ceilings) == 0:
 		return nil, fmt.Errorf("group %s has no ceiling: give it a line such as `ceiling read`", g.Name)
 	case len(g.Tools) == 0:
-		return &group{name: g.Name}, nil
+		return &group{name: g.Name, stated: true}, nil
 	}
 	names, err := compileNames("group "+g.Name, g.Tools)
 	if slices.ContainsFunc(names, func(p pattern) bool { return p.method }) {
 		return nil, fmt.Errorf("group %s: a group holds tools; methods are under the top-level ceiling", g.Name)
 	}
-	return &group{name: g.Name, names: names}, err
+	return &group{name: g.Name, names: names, stated: g.alsoStated}, err
 }
 
 func (g *group) setCeilings(rules []CeilingRule, issuers []string) error {

@@ -134,7 +134,9 @@ func TestConfigMistakes(t *testing.T) {
 		"as in team:a:x":                {Ceilings: []CeilingRule{read, grant(write, "team:x")}},
 		"deny takes no team:":           {Deny: []DenyRule{{Tools: []string{"x"}, For: []string{"team:a:x"}}}},
 		"names nobody":                  {Deny: []DenyRule{{Tools: []string{"x"}, For: []string{" "}}}},
-		"not commas":                    {Deny: []DenyRule{{Tools: []string{"x,", "y"}}}},
+		"not commas":                    {Deny: []DenyRule{{Tools: []string{"x,y"}}}},
+		"no placeholder":                {Levels: levels("delete {env.TOOLS}")},
+		"method:resources/read is":      {Levels: levels("delete method:resource/read")},
 		"group g has no ceiling":        {Groups: []Group{{Name: "g"}}},
 		"defined twice":                 {Groups: []Group{{Name: "g", Ceilings: []CeilingRule{read}}, {Name: "g"}}},
 		"do not apply to this method":   {Levels: levels("read method:tools/call")},
@@ -147,6 +149,16 @@ func TestConfigMistakes(t *testing.T) {
 	}
 	if _, err := ParseCeiling("activate"); err == nil {
 		t.Error("activate was taken for a ceiling")
+	}
+}
+
+func TestAnEndpointOnlyAddsToAGroup(t *testing.T) {
+	outer := Config{Groups: []Group{{Name: "billing", Ceilings: []CeilingRule{{Ceiling: CeilingNone}}}}}
+	p := mustNew(t, outer.With(Config{Groups: []Group{{Name: "billing", Tools: []string{"refund_*"}}}}))
+	for _, tool := range []Tool{{Name: "invoice", Group: "billing", Level: Read}, {Name: "refund_all", Level: Read}} {
+		if p.Classify(tool).Listing(&Caller{Token: CeilingRead}).Allowed() {
+			t.Errorf("%s is outside the group", tool.Name)
+		}
 	}
 }
 

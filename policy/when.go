@@ -75,12 +75,20 @@ func newCall(c *Caller, arguments []byte) *condition.Call {
 // applyCases gives the call the highest level among the cases that hold. One
 // that cannot be evaluated holds, unless it would lower the tool's level.
 func (d *Decision) applyCases(call *condition.Call) {
+	var doubted Decision
 	for _, k := range d.Cases {
 		if d.when != nil && k.Level <= d.Level {
 			continue
 		}
-		if holds, err := k.Holds(call); holds || err != nil && k.Level >= d.Class.Level {
+		switch holds, err := k.Holds(call); {
+		case holds || err != nil && k.Level >= d.Class.Level:
 			d.Level, d.when, d.doubt = k.Level, k.when, err
+		case err != nil && !condition.Missing(err) && k.Level > doubted.Level:
+			doubted = Decision{Level: k.Level, when: k.when, doubt: err}
 		}
+	}
+	// An argument of another type must not slip a call from one lowering rule to a lower one.
+	if doubted.Level > d.Level {
+		d.Level, d.when, d.doubt = doubted.Level, doubted.when, doubted.doubt
 	}
 }

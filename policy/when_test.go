@@ -12,7 +12,7 @@ func TestArgumentRules(t *testing.T) {
 			{Level: Read, Tools: []string{"manage"}, When: `args.action in ["get", "list"]`},
 			{Level: Stage, Tools: []string{"manage"}, When: `args.draft`},
 			{Level: Read, Tools: []string{"drop*", "publish"}, When: `args.dry`},
-			{Level: Delete, Tools: []string{"query"}, When: `args.sql.lowerAscii().contains("drop")`},
+			{Level: Delete, Tools: []string{"query"}, When: `args.sql.lowerAscii().contains("drop") || args.exists(name, name == "force")`},
 			{Level: Activate, Tools: []string{"save"}, When: `has(args.live) && args.live == true`},
 		},
 		Deny: []DenyRule{
@@ -32,6 +32,9 @@ func TestArgumentRules(t *testing.T) {
 	}{
 		{"manage", `{"action":"get"}`, Read, Allowed, "by the rule for `args.action in"},
 		{"manage", `{"action":"get","draft":true}`, Stage, Allowed, ""},
+		{"manage", `{"action":"get","draft":"true"}`, Stage, Allowed, "cannot be evaluated"},
+		{"get_user", `{"ids":[],"filter":"{\"role\":\"admin\"}"}`, Read, Denied, "cannot be evaluated"},
+		{"query", `{"sql":"","Force":1}`, Read, Ambiguous, ""},
 		{"manage", `{"action":"purge"}`, Delete, AboveCeiling, "This call of manage"},
 		{"manage", `{"action":["get"]}`, Delete, AboveCeiling, ""},
 		{"manage", ``, Delete, AboveCeiling, ""},

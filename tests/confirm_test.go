@@ -193,7 +193,27 @@ func TestConfirmationAcrossReplicas(t *testing.T) {
 	old.Post(t, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
 	stream.Rest(t).WantToolError(t, "cancelled")
 	old.Post(t, accept)
+
+	// Nor is a call sent under rules that have been replaced while it waited.
+	stream, accept = ask()
+	_, err := a.caddy.Run("reload", "--force", "--config", a.caddy.Caddyfile())
+	must(t, err)
+	stream.Rest(t).WantToolError(t, "config")
+	old.Post(t, accept)
 	a.up.WantRequests(t, "write_item", 2)
+
+	for range 50 {
+		ask()
+	}
+	old.Post(t, callOf("write_item")).WantToolError(t, "limit of 50")
+}
+
+func TestConfirmationLeavesWhatClientsSendUnasked(t *testing.T) {
+	t.Parallel()
+	g := openGate(t, "confirm read")
+	g.Request(t, "prompts/list", `{}`)
+	g.up.WantRequests(t, "prompts/list", 1)
+	g.Call(t, "read_item", `{}`).WantToolError(t, "approval")
 }
 
 func TestApprovalInTheBrowser(t *testing.T) {

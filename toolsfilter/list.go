@@ -35,9 +35,6 @@ type Tool struct {
 // Find returns the tool of that name, or nil.
 func (l *List) Find(name string) *Tool { return l.byName[name] }
 
-// Size returns the length of the list's JSON.
-func (l *List) Size() int { return len(l.raw) }
-
 // Sum tells lists apart within one run of the program.
 func (l *List) Sum() uint64 { return l.sum }
 
@@ -147,7 +144,7 @@ func hint(value []byte) policy.Hint {
 // from the hints whether to ask a person first.
 func (t *Tool) withHints() []byte {
 	level, listed := t.Class.Worst(), t.Raw
-	if t.Class.Basis != policy.ByName && t.Class.Basis != policy.ByPattern && level == t.Class.Level {
+	if t.Class.Basis == policy.ByTool && level == t.Class.Level {
 		return listed
 	}
 	readOnly, destructive := level == policy.Read, level >= policy.Delete

@@ -91,6 +91,9 @@ func (p *Page) walk(response []byte, tools func(*rawjson.Reader) error) error {
 	return err
 }
 
+// Size returns the length of the response.
+func (p *Page) Size() int { return len(p.frame) + len(p.raw) - len("[]") }
+
 // Edit returns the page with the rest of its response changed, such as its id
 // or its cache hints. edit gets the response with no tools in it.
 func (p *Page) Edit(edit func(response []byte) []byte) (*Page, error) {
@@ -100,7 +103,7 @@ func (p *Page) Edit(edit func(response []byte) []byte) (*Page, error) {
 
 // Append appends the response to dst, with only the tools that the caller may call.
 func (p *Page) Append(dst []byte, caller *policy.Caller) []byte {
-	dst = append(slices.Grow(dst, len(p.frame)+len(p.raw)), p.frame[:p.at+1]...)
+	dst = append(slices.Grow(dst, p.Size()), p.frame[:p.at+1]...)
 	empty := len(dst)
 	for _, t := range p.Tools {
 		if !t.Class.Listing(caller).Allowed() {

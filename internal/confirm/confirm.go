@@ -65,7 +65,7 @@ type answer struct {
 func New(ctx context.Context, url string, store *oauthsrv.Store, log *slog.Logger) (*Approvals, error) {
 	a := &Approvals{
 		url: url, log: log,
-		pending: oauthsrv.Records[call]{Store: store, Kind: "confirm-pending " + url, PerOwner: 50, Total: 2000},
+		pending: oauthsrv.Records[call]{Store: store, Kind: "confirm-pending " + url, PerOwner: maxWaiting, Total: 2000},
 		answers: oauthsrv.Records[answer]{Store: store, Kind: "confirm-answer", PerOwner: 200, Total: 100_000},
 		spent:   oauthsrv.Records[struct{}]{Store: store, Kind: "confirm-spent"},
 	}
@@ -107,7 +107,7 @@ type Rule struct {
 // Confirm returns when an allowed call may go on, with the sink for its answer.
 // It may change the request's message. Any error is the answer to send in its place.
 func (r *Rule) Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (upstream.Sink, error) {
-	if req.Decision.Level < r.Level {
+	if req.Decision.Level < r.Level || !req.IsCall() {
 		return sink, nil
 	}
 	c, err := r.describe(req)

@@ -1,12 +1,13 @@
 package confirm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
@@ -19,77 +20,68 @@ import (
 const (
 	questionPrefix = "reach-confirm-"
 	// The response may reach another replica, so the call looks for it in the store.
-	pollEvery = 100 * time.Millisecond
+	pollEvery = time.Second
 	// pollsPerKeepAlive keeps proxies from cutting the stream while a person thinks.
-	pollsPerKeepAlive = 200
+	pollsPerKeepAlive = 20
 )
 
 // onStream asks an older client by a request on the call's own stream, and waits.
 func (r *Rule) onStream(ctx context.Context, req *upstream.Request, sink upstream.Sink, c call) (upstream.Sink, error) {
-	id := questionPrefix + rand.Text()
-	ctx, done := r.waiting.watch(ctx, req)
-	defer done()
-	send := func(p sse.Part) error { return cmp.Or(sink.Write(p), sink.Flush()) }
-	if err := sink.Start(upstream.Head{Status: http.StatusOK, Stream: true}); err != nil {
-		return nil, err
+	ctx, unwatch := req.Admission.Watch(ctx)
+	defer unwatch()
+	ctx, cancel := context.WithTimeout(ctx, converse.Patience)
+	defer cancel()
+	w := &waiter{question: questionPrefix + rand.Text(), req: req, cancel: cancel, answered: make(chan struct{}, 1)}
+	if !r.waiting.add(w) {
+		return nil, refused(req, "The call needs a person's approval, and the limit of %d calls that wait for one is reached.", maxWaiting)
 	}
-	err := send(sse.Message(wire.Request(rawjson.Quote(id), "elicitation/create", c.elicitation())))
-	poll := time.NewTicker(pollEvery)
-	defer poll.Stop()
-	for polls := 1; err == nil && time.Since(c.Asked) < converse.Patience; polls++ {
+	defer r.waiting.remove(w)
+	send := func(p sse.Part) error { return cmp.Or(sink.Write(p), sink.Flush()) }
+	err := sink.Start(upstream.Head{Status: http.StatusOK, Stream: true})
+	if err == nil {
+		err = send(sse.Message(wire.Request(rawjson.Quote(w.question), "elicitation/create", c.elicitation())))
+	}
+	for polls := 1; err == nil; polls++ {
 		select {
-		case <-poll.C:
+		case <-time.After(pollEvery):
+		case <-w.answered:
 		case <-ctx.Done():
-			_ = send(sse.Message(wire.Cancellation(rawjson.Quote(id))))
-			return nil, refused(req, "The call was cancelled while it waited for approval.")
 		}
-		switch a, found, err := r.answers.Take(ctx, r.id("question", c.Caller, id)); {
-		case err != nil:
-			return nil, err
+		a, found, failure := r.answers.Take(ctx, r.id("question", c.Caller, w.question))
+		switch {
+		case ctx.Err() != nil:
+			_ = send(sse.Message(wire.Cancellation(rawjson.Quote(w.question))))
+			return nil, unanswered(req, ctx.Err())
 		case found && a.Approved:
 			return continued{sink}, nil
 		case found:
 			return nil, declined(req)
+		case failure == nil && polls%pollsPerKeepAlive == 0:
+			failure = send(sse.KeepAlive)
 		}
-		if polls%pollsPerKeepAlive == 0 {
-			err = send(sse.KeepAlive)
-		}
+		err = failure
 	}
-	if err != nil {
-		return nil, err
-	}
-	_ = send(sse.Message(wire.Cancellation(rawjson.Quote(id))))
-	return nil, refused(req, "Nobody approved the call within %d minutes.", int(converse.Patience.Minutes()))
+	return nil, err
 }
 
-// waiting is the calls that wait on this replica, so that one which its client
-// cancels is not sent on a late approval. The zero value is ready to use.
-type waiting struct{ calls sync.Map }
-
-type callKey struct{ caller, session, id string }
-
-func (w *waiting) watch(ctx context.Context, req *upstream.Request) (_ context.Context, done func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	key := callKey{req.Caller.ID, req.Session, string(req.Message.ID)}
-	w.calls.Store(key, &cancel)
-	return ctx, func() {
-		w.calls.CompareAndDelete(key, &cancel)
-		cancel()
+func unanswered(req *upstream.Request, cause error) error {
+	if errors.Is(cause, context.DeadlineExceeded) {
+		return refused(req, "Nobody approved the call within %d minutes.", int(converse.Patience.Minutes()))
 	}
-}
-
-func (w *waiting) cancel(req *upstream.Request) {
-	found, _ := w.calls.Load(callKey{req.Caller.ID, req.Session, string(rawjson.Get(req.Message.Params, "requestId"))})
-	if cancel, ok := found.(*context.CancelFunc); ok {
-		(*cancel)()
-	}
+	return refused(req, "While the call waited for approval, it was cancelled, or the gate's config or your access changed. Make it afresh if it is still wanted.")
 }
 
 // Deliver sees an older client's responses and notifications, and reports
 // whether one was the answer to a question of the gate's.
 func (r *Rule) Deliver(ctx context.Context, req *upstream.Request) (bool, error) {
 	if req.Method() == wire.Cancelled {
-		r.waiting.cancel(req)
+		// A late approval must not send a call that its client has given up.
+		id := rawjson.Get(req.Message.Params, "requestId")
+		r.waiting.each(req.Caller.ID, func(w *waiter) {
+			if w.req.Session == req.Session && bytes.Equal(w.req.Message.ID, id) {
+				w.cancel()
+			}
+		})
 	}
 	id, _ := rawjson.String(req.Message.ID)
 	if !strings.HasPrefix(id, questionPrefix) {
@@ -100,6 +92,11 @@ func (r *Rule) Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 		r.log.Error("an approval cannot be recorded", "error", err.Error())
 		return true, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "The gate cannot record the answer at the moment.")
 	}
+	r.waiting.each(req.Caller.ID, func(w *waiter) {
+		if w.question == id && len(w.answered) == 0 {
+			w.answered <- struct{}{}
+		}
+	})
 	return true, nil
 }
 
@@ -107,7 +104,8 @@ func (r *Rule) Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 type continued struct{ upstream.Sink }
 
 func (continued) Start(head upstream.Head) error {
-	if head.Status >= http.StatusMultipleChoices {
+	// The status can no longer be told, but an error in JSON can.
+	if head.Status >= http.StatusMultipleChoices && upstream.MediaType(head.Header.Get("Content-Type")) != "application/json" {
 		return wire.Errorf(head.Status, wire.CodeInternal, "The call was approved, but the upstream turned it away with HTTP %d %s.", head.Status, http.StatusText(head.Status))
 	}
 	return nil

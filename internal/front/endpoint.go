@@ -59,12 +59,9 @@ type Endpoint struct {
 // Serve answers a request for path, which is the endpoint's or an alias. ctx is
 // the request's, or derives from it.
 func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, path string) {
-	x := &struct {
-		upstream.Request
-		response
-	}{}
-	req, out := &x.Request, &x.response
-	req.Path, *out = path, response{w: w, endpoint: e, req: req}
+	x := &exchange{http: r}
+	req, out := &x.request, &x.response
+	req.Path, req.Admission, *out = path, x, response{w: w, endpoint: e, req: req}
 	refusal := e.Origins.check(w.Header(), r)
 	if refusal == nil && r.Method == http.MethodOptions {
 		preflight(w, r)
@@ -81,14 +78,33 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 	out.sealed = r.Header[wire.HeaderSession]
 	if req.Listens() {
 		var done func()
-		ctx, done = e.Streams.watch(ctx, func() bool {
-			_, refusal := e.Auth.Authenticate(r, req.Path)
-			return refusal == nil
-		})
+		ctx, done = x.Watch(ctx)
 		defer done()
 	}
 	out.finish(e.Gate.Send(ctx, req, out))
 }
+
+// exchange is one request and its answer.
+type exchange struct {
+	http     *http.Request
+	request  upstream.Request
+	response response
+}
+
+// Watch implements upstream.Admission.
+func (x *exchange) Watch(ctx context.Context) (_ context.Context, done func()) {
+	e := x.response.endpoint
+	return e.Streams.watch(ctx, func() bool {
+		if e.PassAuthorization {
+			return true // the credential is not the gate's to revoke
+		}
+		_, refusal := e.Auth.Authenticate(x.http, x.request.Path)
+		return refusal == nil
+	})
+}
+
+// maxVersion is far past any revision's name, which the gate keeps with its lists.
+const maxVersion = 64
 
 // read fills in req from an HTTP request, or refuses it.
 func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Request) (refusal *wire.Error) {
@@ -97,6 +113,9 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	}
 	e.Observer.Identified(r, req.Caller)
 	req.Header, req.Version = r.Header, wire.Header(r.Header, wire.HeaderVersion)
+	if len(req.Version) > maxVersion {
+		return reject(http.StatusBadRequest, "MCP-Protocol-Version is no revision's name.")
+	}
 	if e.PassAuthorization {
 		req.Authorization = wire.Header(r.Header, "Authorization")
 	}
@@ -144,6 +163,9 @@ func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *
 	var refusal *wire.Error
 	if req.Message, refusal = wire.Parse(body); refusal != nil {
 		return refusal
+	}
+	if req.Message.Method == wire.Initialize && req.Message.Version == "" && req.Modern() {
+		req.Version = "" // its body says which era it is of
 	}
 	req.Elicits = e.Confirms && req.Modern() && wire.Elicits(req.Message.Capabilities)
 	return wire.CheckHeaders(r.Header, req.Message)

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"fmt"
+	"hash/maphash"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -32,7 +33,6 @@ type catalog struct {
 
 	mu       sync.RWMutex
 	listings map[audience]*Listing
-	sweepAt  int
 }
 
 // epoch counts the changes to the upstream's tools. A listing counts only in
@@ -45,10 +45,15 @@ func (c *catalog) epoch() uint64 {
 }
 
 // audience is all that a list may depend on. A public list has only a version.
-type audience struct{ caller, credential, session, version string }
+type audience struct {
+	caller, session, version string
+	credential               uint64
+}
+
+var credentialSeed = maphash.MakeSeed()
 
 func audienceOf(req *upstream.Request) audience {
-	return audience{req.Caller.ID, req.Authorization, req.Session, req.Version}
+	return audience{req.Caller.ID, req.Session, req.Version, maphash.String(credentialSeed, req.Authorization)}
 }
 
 // Listing is the pages of one tool list. It does not change once made.
@@ -151,15 +156,26 @@ func (c *catalog) put(req *upstream.Request, l *Listing) {
 	if l.public && req.Modern() && l.nextCursor() == nil {
 		a = audience{version: req.Version}
 	}
-	if len(c.listings) >= c.sweepAt {
-		now := time.Now()
-		maps.DeleteFunc(c.listings, func(_ audience, l *Listing) bool { return now.After(l.expires) })
-		if c.listings == nil || len(c.listings) > maxListings/2 {
-			c.listings = map[audience]*Listing{}
-		}
-		c.sweepAt = 2*len(c.listings) + 16
+	if c.listings == nil {
+		c.listings = map[audience]*Listing{}
+		time.AfterFunc(defaultKnowledge, c.sweep)
+	}
+	if len(c.listings) >= maxListings {
+		clear(c.listings)
 	}
 	c.listings[a] = l
+}
+
+// sweep drops what has expired, and comes back for as long as anything is left.
+func (c *catalog) sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	if maps.DeleteFunc(c.listings, func(_ audience, l *Listing) bool { return now.After(l.expires) }); len(c.listings) == 0 {
+		c.listings = nil
+		return
+	}
+	time.AfterFunc(defaultKnowledge, c.sweep)
 }
 
 // forget ends all knowledge: a notification does not say whose list changed.

@@ -4,6 +4,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -77,15 +78,21 @@ type exchange struct {
 
 // Send takes a request through the gate.
 func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	_, err := g.Take(ctx, req, sink)
+	return err
+}
+
+// Take is Send that also says what became of the request.
+func (g *Gate) Take(ctx context.Context, req *upstream.Request, sink upstream.Sink) (*Record, error) {
+	x := &exchange{Record: Record{Request: req}}
 	if g.Confirmer != nil && req.Message != nil && !req.Message.IsRequest() {
 		if taken, err := g.Confirmer.Deliver(ctx, req); err != nil {
-			return err
+			return &x.Record, err
 		} else if taken {
-			return upstream.Answer(sink, converse.Accepted, nil)
+			return &x.Record, upstream.Answer(sink, converse.Accepted, nil)
 		}
 	}
 	req.Began = time.Now()
-	x := &exchange{Record: Record{Request: req}}
 	x.relay = relay{gate: g, req: req, out: sink}
 	err := g.admit(ctx, &x.Record)
 	if err == nil && req.Decision.Class != nil {
@@ -103,7 +110,7 @@ func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Si
 		x.Duration = time.Since(req.Began)
 		g.Observe(&x.Record)
 	}
-	return err
+	return &x.Record, err
 }
 
 // admit returns nil only for a request that may go upstream.
@@ -201,7 +208,9 @@ func (g *Gate) forward(ctx context.Context, x *exchange) error {
 		return err
 	}
 	if x.outErr != nil {
-		x.Outcome = Cancelled
+		if !errors.As(x.outErr, new(*wire.Error)) {
+			x.Outcome = Cancelled
+		}
 		return x.outErr
 	}
 	x.Outcome, err = g.failure(req, err, x.Attempts)

@@ -49,7 +49,7 @@ func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error
 func (g *Gate) listing(ctx context.Context, req *upstream.Request, maxAge time.Duration) (*Listing, error) {
 	for {
 		epoch := g.catalog.epoch()
-		shared, err, _ := g.catalog.flights.Do(fmt.Sprintf("%d %q", epoch, audienceOf(req)), func() (any, error) {
+		shared, err, _ := g.catalog.flights.Do(fmt.Sprintf("%d %#v", epoch, audienceOf(req)), func() (any, error) {
 			if l := g.catalog.get(req, time.Now()); l != nil && time.Since(l.made) < maxAge {
 				return l, nil
 			}

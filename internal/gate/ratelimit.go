@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -30,14 +29,9 @@ type limiter struct {
 	sweepAt int
 }
 
-// counted leaves out what clients do of their own accord, such as listing prompts.
-func counted(req *upstream.Request) bool {
-	return req.Decision.Class != nil && (converse.Interruptible(req.Method()) || req.Decision.Level > policy.Read)
-}
-
 // check refuses a call that is over a limit. With take, it counts one that is not.
 func (l *limiter) check(req *upstream.Request, take bool) error {
-	if len(l.limits) == 0 || !counted(req) {
+	if len(l.limits) == 0 || !req.IsCall() {
 		return nil
 	}
 	l.mu.Lock()

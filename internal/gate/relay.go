@@ -37,7 +37,9 @@ var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (r *relay) begin() {
 	r.sieve.Release()
-	r.sieve = wire.Sieve{All: r.lists() || r.hinted()}
+	if r.sieve = (wire.Sieve{All: r.lists() || r.hinted()}); r.hinted() && !r.lists() {
+		r.sieve.Limit = upstream.MaxMessage
+	}
 	r.epoch, r.outcome = r.gate.catalog.epoch(), OK
 }
 
@@ -136,6 +138,8 @@ func (r *relay) end(err error) error {
 		return err
 	case r.expectsResponse() && !r.resumable && !r.req.Listens():
 		return &retrypolicy.Failure{Err: upstream.ErrNoResponse}
+	case r.req.IsCall() && r.head.Status < http.StatusBadRequest:
+		r.outcome = Unknown // the response is to come on another stream
 	}
 	return r.start()
 }

@@ -20,9 +20,13 @@ type Route struct {
 
 // Handler is a gate, a proxy, a list of routes, or with no field set anything else.
 type Handler struct {
-	Gate   string   // the public URL of a gate
-	Dials  []string // where a proxy sends requests
-	Routes []Route
+	Gate  string   // the public URL of a gate
+	Dials []string // where a proxy sends requests
+	// Repeats is true of a proxy that may send a POST again.
+	Repeats bool
+	Routes  []Route
+	// Aside are routes that it takes on an error or a response, if at all.
+	Aside [][]Route
 }
 
 // Behind describes what follows a gate.
@@ -35,83 +39,78 @@ type Behind struct {
 
 // position is where a walk through the routes stands.
 type position struct {
-	hosts       []string
-	gate        string // the gate that every request here has passed
-	conditional bool   // since that gate, or since the top
+	site        []string // the hosts of the outermost route
+	gate        string   // the gate that every request here has passed
+	nested      bool
+	conditional bool // since that gate, or since the top
+	aside       bool
 }
 
 type proxy struct {
 	position
-	dials     []string
+	Handler
 	afterGate bool
 }
 
 type walker struct {
 	url       string
-	site      []string // the gate's hosts
 	found     bool
-	wholeSite bool // every request for those hosts passes it
+	site      []string // the gate's
+	wholeSite bool     // every request for those hosts passes it
 	proxies   []proxy
 	behind    Behind
 }
 
-// Check returns what follows the gate with a public URL, or an error if a proxy
-// on the same site lets requests reach that upstream without passing a gate.
-// Each of chains is a list of routes that a request can start at.
-func Check(url string, chains ...[]Route) (Behind, error) {
+// Check returns what follows the gate with a public URL among a server's routes
+// and error routes. It is an error if a proxy on the same site lets requests
+// reach that upstream without passing a gate, or repeats what the gate sends.
+func Check(url string, routes, errorRoutes []Route) (Behind, error) {
 	w := walker{url: url}
-	for _, routes := range chains {
-		w.walk(routes, position{})
-	}
+	w.walk(routes, position{})
+	w.walk(errorRoutes, position{aside: true})
 	covered := false // some proxy takes whatever the gate lets through
 	for _, p := range w.proxies {
-		if p.gate == url {
-			w.behind.Dials = append(w.behind.Dials, p.dials...)
-			covered = covered || !p.conditional
-		}
-	}
-	for _, p := range w.proxies {
-		if p.gate != "" || !w.found || !sameSite(p.hosts, w.site) {
+		if p.gate != url {
 			continue
 		}
-		shared := slices.ContainsFunc(p.dials, func(d string) bool {
-			return slices.ContainsFunc(w.behind.Dials, func(b string) bool { return canonical(d) == canonical(b) })
-		})
-		if shared || len(w.behind.Dials) == 0 || p.afterGate && !p.conditional && !covered {
+		if p.Repeats {
+			return Behind{}, fmt.Errorf("`reverse_proxy %s` has lb_retry_match, and so could repeat a write: drop it, since the gate retries what is safe to", strings.Join(p.Dials, " "))
+		}
+		w.behind.Dials = append(w.behind.Dials, p.Dials...)
+		covered = covered || !p.conditional && !p.aside
+	}
+	for _, p := range w.proxies {
+		if w.found && p.gate == "" && w.goesAround(p, covered) {
 			return Behind{}, fmt.Errorf("`reverse_proxy %s` can be reached without passing mcp: write mcp at the top level of the site, "+
-				"and not after reverse_proxy in a route or in a handle block beside one", strings.Join(p.dials, " "))
+				"and not after reverse_proxy in a route or in a handle block beside one; no error or response handler may use the same upstream", strings.Join(p.Dials, " "))
 		}
 	}
 	return w.behind, nil
+}
+
+// goesAround reports whether a proxy with no gate before it leads to the gate's upstream.
+func (w *walker) goesAround(p proxy, covered bool) bool {
+	sameSite := len(p.site) == 0 && len(w.site) == 0 || slices.ContainsFunc(p.site, func(host string) bool { return slices.Contains(w.site, host) })
+	shared := slices.ContainsFunc(p.Dials, func(d string) bool {
+		return slices.ContainsFunc(w.behind.Dials, func(b string) bool { return canonical(d) == canonical(b) })
+	})
+	if shared {
+		return sameSite || len(p.site) == 0
+	}
+	// With nothing else to take them, the gate's requests fall through to it.
+	return sameSite && !p.aside && (len(w.behind.Dials) == 0 || p.afterGate && !p.conditional && !covered)
 }
 
 // walk returns the gate that every request has passed after the routes.
 func (w *walker) walk(routes []Route, at position) string {
 	groups := map[string]bool{}
 	for _, route := range routes {
-		in := at
-		conditional := route.Conditional || groups[route.Group]
+		in, conditional := w.enter(route, at)
+		conditional = conditional || groups[route.Group]
 		groups[route.Group] = route.Group != ""
 		in.conditional = in.conditional || conditional
-		if len(route.Hosts) > 0 {
-			in.hosts = route.Hosts
-			if in.gate == "" && w.found && len(at.hosts) == 0 && slices.Equal(route.Hosts, w.site) && w.wholeSite {
-				in.gate = w.url // one site, written as several routes
-			}
-			w.behind.MatchesHost = w.behind.MatchesHost || in.gate == w.url
-		}
 		for _, h := range route.Handlers {
-			switch {
-			case h.Gate != "":
-				in.gate, in.conditional = h.Gate, false
-				if h.Gate == w.url {
-					w.found, w.site = true, in.hosts
-				}
-			case h.Dials != nil:
-				w.proxies = append(w.proxies, proxy{in, h.Dials, w.found})
-			default:
-				in.gate = w.walk(h.Routes, in)
-			}
+			in = w.pass(h, in)
 		}
 		switch {
 		case conditional || in.gate == at.gate:
@@ -124,8 +123,43 @@ func (w *walker) walk(routes []Route, at position) string {
 	return at.gate
 }
 
-func sameSite(a, b []string) bool {
-	return len(a) == 0 && len(b) == 0 || slices.ContainsFunc(a, func(host string) bool { return slices.Contains(b, host) })
+// enter returns the position inside a route, and whether a request may pass it by.
+func (w *walker) enter(route Route, at position) (in position, conditional bool) {
+	in = at
+	in.nested = true
+	if len(route.Hosts) == 0 {
+		return in, route.Conditional
+	}
+	isSite := !at.nested && route.Group == "" // else it is a handle block, or inside a site
+	if isSite {
+		in.site = route.Hosts
+		if w.wholeSite && !at.aside && slices.Equal(route.Hosts, w.site) {
+			in.gate = w.url // one site, written as several routes
+		}
+	}
+	w.behind.MatchesHost = w.behind.MatchesHost || in.gate == w.url
+	return in, route.Conditional || !isSite
+}
+
+// pass returns the position after a handler.
+func (w *walker) pass(h Handler, at position) position {
+	aside := at
+	aside.aside = true
+	for _, routes := range h.Aside {
+		w.walk(routes, aside)
+	}
+	switch {
+	case h.Gate != "":
+		at.gate, at.conditional = h.Gate, false
+		if h.Gate == w.url {
+			w.found, w.site = true, at.site
+		}
+	case h.Dials != nil:
+		w.proxies = append(w.proxies, proxy{at, h, w.found})
+	default:
+		at.gate = w.walk(h.Routes, at)
+	}
+	return at
 }
 
 var loopbackNames = strings.NewReplacer("127.0.0.1:", ":", "[::1]:", ":", "localhost:", ":", "0.0.0.0:", ":", "tcp/", "")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
 // maxRedirects is ample for a trailing slash and one move, and ends a loop.
@@ -40,12 +41,13 @@ func Follow(send func(target *url.URL) (asked *url.URL, err error)) error {
 }
 
 func (r *Redirect) target(asked *url.URL) (*url.URL, error) {
+	if r.Status != http.StatusTemporaryRedirect && r.Status != http.StatusPermanentRedirect {
+		// After these, and 303 above all, the work may have been done.
+		return nil, &retrypolicy.Failure{Status: r.Status, Err: Said("following it would drop the request's body, so the operator must give the gate the upstream's final URL")}
+	}
 	to, err := asked.Parse(r.Location)
 	if err != nil || r.Location == "" || !strings.HasPrefix(to.Path, "/") || strings.HasPrefix(to.Path, "//") {
 		return nil, redirectError("The upstream answered HTTP %d with no usable Location", r.Status)
-	}
-	if r.Status != http.StatusTemporaryRedirect && r.Status != http.StatusPermanentRedirect {
-		return nil, redirectError("The upstream redirected with HTTP %d to %.200q, which would drop the request's body", r.Status, to.Path)
 	}
 	// A server that only wants its slash often names itself by an inner address.
 	onlySlash := to.Path != asked.Path && strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(asked.Path, "/")

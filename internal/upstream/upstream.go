@@ -86,6 +86,8 @@ type Request struct {
 	// Authorization is the client's credential, where that is to be passed on.
 	Authorization string
 
+	// Admission is that of the client's request. It is nil where there is no client.
+	Admission Admission
 	// Began is when the gate took the request, and so when its retry budget started.
 	Began time.Time
 	// Own is true if the gate made the message, on the caller's behalf.
@@ -94,6 +96,23 @@ type Request struct {
 	Decision policy.Decision
 	// HeaderParams are the called tool's arguments that go in headers too.
 	HeaderParams []wire.HeaderParam
+}
+
+// Admission is the leave that a request got when it arrived.
+type Admission interface {
+	// Watch returns a context that ends when the config is replaced or the
+	// caller's token is revoked. It is for a request that waits.
+	Watch(ctx context.Context) (_ context.Context, done func())
+}
+
+// IsCall reports whether a request is something that an agent does, and not
+// housekeeping or what clients send of their own accord, such as prompts/list.
+func (r *Request) IsCall() bool {
+	switch r.Method() {
+	case wire.ToolsCall, "prompts/get", "resources/read":
+		return true
+	}
+	return r.Decision.Level > policy.Read
 }
 
 // Modern reports whether the request is of a stateless revision.

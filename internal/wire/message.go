@@ -218,7 +218,7 @@ func (p *parser) check() error {
 	case p.result != nil || p.failure != nil:
 		return invalid("A message with a method has no result or error.")
 	case p.ID != nil && !validID(p.ID):
-		return invalid("id must be a string or a number.")
+		return invalid("id must be a string or a number, of at most %d bytes.", maxID)
 	case p.ID == nil && !strings.HasPrefix(p.Method, "notifications/"):
 		return invalid("%s is a request, and needs an id.", p.Method)
 	}
@@ -240,6 +240,9 @@ func (p *parser) check() error {
 	return nil
 }
 
+// maxID bounds what a client can have kept with a list, or echoed in an error.
+const maxID = 1024
+
 func validID(id []byte) bool {
-	return len(id) > 0 && (id[0] == '"' || id[0] == '-' || '0' <= id[0] && id[0] <= '9')
+	return len(id) > 0 && len(id) <= maxID && (id[0] == '"' || id[0] == '-' || '0' <= id[0] && id[0] <= '9')
 }

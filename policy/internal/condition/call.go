@@ -24,7 +24,8 @@ type Call struct {
 	// parsers could read differently.
 	Ambiguity error
 
-	args ref.Val
+	args  ref.Val
+	texts []ref.Val // the string literals of the condition being evaluated
 }
 
 // ResolveName implements interpreter.Activation.
@@ -152,6 +153,14 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 		}
 	}
 	return o.Mapper.Find(key)
+}
+
+// Iterator hands out names to be compared, so it checks those that the condition could mean.
+func (o *object) Iterator() traits.Iterator {
+	for _, text := range o.call.texts {
+		o.Find(text)
+	}
+	return o.Mapper.Iterator()
 }
 
 func (o *object) Contains(key ref.Val) ref.Val {

@@ -34,7 +34,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	}
 	options := []cel.EnvOption{
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("user.teams", cel.ListType(cel.StringType)),
-		ext.Strings(), cel.OptionalTypes(), cel.CrossTypeNumericComparisons(true),
+		ext.Strings(), cel.OptionalTypes(), cel.EnableErrorOnBadPresenceTest(true), cel.CrossTypeNumericComparisons(true),
 		binary(operators.Equals, equals), binary(operators.In, in),
 		binary(operators.NotEquals, func(a, b ref.Val) ref.Val {
 			same := equals(a, b)
@@ -85,7 +85,10 @@ func in(value, collection ref.Val) ref.Val {
 }
 
 // Condition is a compiled expression. It is safe for concurrent use.
-type Condition struct{ program cel.Program }
+type Condition struct {
+	program cel.Program
+	texts   []ref.Val // its string literals
+}
 
 // Compile checks an expression over args and user.
 func Compile(expression string) (*Condition, error) {
@@ -103,12 +106,17 @@ func Compile(expression string) (*Condition, error) {
 		return nil, fmt.Errorf("it yields %v, and must yield true or false", out)
 	}
 	parsed, _ := env.Parse(expression)
-	ast.PostOrderVisit(parsed.NativeRep().Expr(), ast.NewExprVisitor(makeStrict))
+	c := new(Condition)
+	ast.PostOrderVisit(parsed.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if makeStrict(e); e.Kind() == ast.LiteralKind && e.AsLiteral().Type() == types.StringType {
+			c.texts = append(c.texts, e.AsLiteral())
+		}
+	}))
 	if checked, issues = env.Check(parsed); issues.Err() != nil {
 		return nil, issues.Err()
 	}
-	program, err := env.Program(checked, cel.EvalOptions(cel.OptOptimize))
-	return &Condition{program}, err
+	c.program, err = env.Program(checked, cel.EvalOptions(cel.OptOptimize))
+	return c, err
 }
 
 func makeStrict(e ast.Expr) {
@@ -124,10 +132,15 @@ func makeStrict(e ast.Expr) {
 	e.SetKindCase(ast.NewExprFactory().NewCall(e.ID(), strict[call.FunctionName()], call.Args()...))
 }
 
+// Missing reports whether an error of Holds is only that an argument is absent.
+// CEL has no type for that.
+func Missing(err error) bool { return strings.HasPrefix(err.Error(), "no such key") }
+
 var errNotBool = errors.New("it yields neither true nor false")
 
 // Holds evaluates the condition for a call. The error says that it could not be.
 func (c *Condition) Holds(call *Call) (bool, error) {
+	call.texts = c.texts
 	out, _, err := c.program.Eval(call)
 	holds, ok := out.(types.Bool)
 	if err == nil && !ok {
