@@ -78,6 +78,20 @@ func TestRemotePassesOneEraThroughAsItCame(t *testing.T) {
 	})
 }
 
+func TestRemotePassesALargeResult(t *testing.T) {
+	t.Parallel()
+	up, text := harness.NewUpstream(t), strings.Repeat("0123456789", 5_000_000)
+	scriptEra(up, harness.Stateless)
+	caddy := harness.Start(t, upstreamSite("ceiling write", "upstream "+up.URL+"/mcp"))
+	up.Handle("read_item", func(x *harness.Exchange) { x.Result(harness.TextResult(text)) })
+	up.Handle("write_item", func(x *harness.Exchange) { x.Event(x.Response(harness.TextResult(text))) })
+	for _, tool := range []string{"read_item", "write_item"} {
+		if got := caddy.Client("").In(harness.Stateless).Call(t, tool, `{}`).Text(); got != text {
+			t.Errorf("%s gave %d bytes: %.200s", tool, len(got), got)
+		}
+	}
+}
+
 func TestRemoteOverTLS(t *testing.T) {
 	if t.Parallel(); runtime.GOOS != "linux" {
 		t.Skip("only Linux takes its roots from SSL_CERT_FILE")

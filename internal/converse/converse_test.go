@@ -43,6 +43,7 @@ func (s *transcript) Write(p sse.Part) error {
 // want returns the last event, once all is quiet.
 func (s *transcript) want(t *testing.T, text string) []byte {
 	t.Helper()
+	time.Sleep(gathering)
 	synctest.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -124,6 +125,22 @@ func TestModernClientIsAskedInRounds(t *testing.T) {
 	})
 }
 
+func TestQuestionsAskedTogetherShareARound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var desk Desk
+		defer desk.Close()
+		start(t.Context(), &desk, modernCall(t, ""), func(ctx context.Context, client Client) ([]byte, error) {
+			var asking sync.WaitGroup
+			for range 3 {
+				asking.Go(func() { _, _ = client.Ask(ctx, elicit, nil) })
+				time.Sleep(time.Millisecond)
+			}
+			asking.Wait()
+			return nil, ctx.Err()
+		}).want(t, `"q3"`)
+	})
+}
+
 func TestNoJobWaitsForEver(t *testing.T) {
 	for name, req := range map[string]*upstream.Request{"older": olderCall(t), "modern": modernCall(t, "")} {
 		for _, closes := range []bool{false, true} {
@@ -131,15 +148,16 @@ func TestNoJobWaitsForEver(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					var desk Desk
 					job, ended := asker(1)
-					start(t.Context(), &desk, req, job).want(t, elicit)
 					began, want := time.Now(), Patience
+					start(t.Context(), &desk, req, job).want(t, elicit)
 					if closes {
 						desk.Close()
-						want = 0
+						want = time.Since(began)
 					}
 					if err := <-ended; err == nil || time.Since(began) != want {
 						t.Errorf("ended with %v after %v, want an error after %v", err, time.Since(began), want)
 					}
+					time.Sleep(gathering)
 					if synctest.Wait(); len(desk.parked)+len(desk.questions) > 0 {
 						t.Error("the desk still holds it")
 					}

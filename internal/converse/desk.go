@@ -101,7 +101,7 @@ func (c *streamClient) Ask(ctx context.Context, method string, params []byte) ([
 	}
 	result, err := q.wait(ctx)
 	if d.take(key, q.caller) != nil {
-		_ = c.Notify(wire.Request(nil, wire.Cancelled, rawjson.Object(rawjson.M("requestId", id)))) // if it is still there
+		_ = c.Notify(wire.Cancellation(id)) // if it is still there
 	}
 	return result, err
 }

@@ -16,11 +16,6 @@ import (
 // keepAlive is under the 30 s after which common proxies cut a silent stream.
 const keepAlive = 25 * time.Second
 
-var (
-	messageEvent = []byte("event: message\n")
-	comment      = []byte(": keep-alive\n")
-)
-
 // line is the answer to one request. It is a single response unless something
 // has to go before that, and then a stream.
 type line struct {
@@ -42,7 +37,7 @@ func (l *line) send(p sse.Part) error {
 	}
 	if !l.streaming {
 		l.streaming = true
-		l.ticker = time.AfterFunc(keepAlive, func() { _ = l.send(sse.Part{Fields: comment}) })
+		l.ticker = time.AfterFunc(keepAlive, func() { _ = l.send(sse.KeepAlive) })
 		if err := l.sink.Start(upstream.Head{Status: http.StatusOK, Stream: true}); err != nil {
 			return err
 		}
@@ -55,7 +50,7 @@ func (l *line) send(p sse.Part) error {
 }
 
 func (l *line) Notify(message []byte) error {
-	return l.send(sse.Part{Data: message, Fields: messageEvent})
+	return l.send(sse.Message(message))
 }
 
 // Ask makes a line the Client of a request that can be asked nothing.
@@ -84,7 +79,7 @@ func (l *line) finish(result []byte, err error) error {
 		response = wire.Result(m.ID, result)
 	}
 	if l.streaming {
-		return l.sink.Write(sse.Part{Data: response, Fields: messageEvent})
+		return l.sink.Write(sse.Message(response))
 	}
 	return upstream.Answer(l.sink, head, response)
 }
@@ -98,7 +93,7 @@ func Run(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job
 // Open starts a client's stream now, so that it knows that it is listening.
 func Open(client Client) error {
 	if l, ok := client.(interface{ send(sse.Part) error }); ok {
-		return l.send(sse.Part{Fields: comment})
+		return l.send(sse.KeepAlive)
 	}
 	return nil
 }

@@ -17,8 +17,12 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
-// maxParked bounds the jobs that wait for modern clients.
-const maxParked = 10_000
+const (
+	// maxParked bounds the jobs that wait for modern clients.
+	maxParked = 10_000
+	// gathering lets questions that are asked together go in one round, since clients allow few.
+	gathering = 5 * time.Millisecond
+)
 
 // conversation is a job that may span several requests of a modern client.
 type conversation struct {
@@ -74,11 +78,15 @@ func (c *conversation) Ask(ctx context.Context, method string, params []byte) ([
 		defer c.mu.Unlock()
 		delete(c.open, key)
 	}()
+	c.signal()
+	return q.wait(ctx)
+}
+
+func (c *conversation) signal() {
 	select {
 	case c.asked <- struct{}{}:
 	default:
 	}
-	return q.wait(ctx)
 }
 
 func (d *Desk) begin(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
@@ -97,12 +105,18 @@ func (d *Desk) begin(ctx context.Context, req *upstream.Request, sink upstream.S
 
 // attend serves one request of a conversation: until the job ends or has questions.
 func (d *Desk) attend(ctx context.Context, c *conversation, l *line) error {
+	var gathered <-chan time.Time
 	for {
-		if questions := c.unanswered(); questions != nil {
-			return l.finish(d.park(c, questions))
-		}
 		select {
 		case <-c.asked:
+			if gathered == nil {
+				gathered = time.After(gathering)
+			}
+		case <-gathered:
+			if questions := c.unanswered(); questions != nil {
+				return l.finish(d.park(c, questions))
+			}
+			gathered = nil
 		case <-c.done:
 			c.end(ErrGone)
 			return l.finish(c.result, c.err)
@@ -123,7 +137,7 @@ func (c *conversation) unanswered() []byte {
 	var requests []rawjson.Member
 	for _, key := range slices.Sorted(maps.Keys(c.open)) {
 		q := c.open[key]
-		requests = append(requests, rawjson.M(key, rawjson.Object(rawjson.M("method", rawjson.Quote(q.method)), rawjson.M("params", q.params))))
+		requests = append(requests, rawjson.M(key, wire.InputRequest(q.method, q.params)))
 	}
 	c.line = nil
 	return rawjson.Object(requests...)
@@ -160,11 +174,7 @@ func (d *Desk) park(c *conversation, questions []byte) ([]byte, error) {
 			c.end(ErrUnanswered)
 		}
 	})
-	return rawjson.Object(
-		rawjson.M("resultType", []byte(`"input_required"`)),
-		rawjson.M("inputRequests", questions),
-		rawjson.M("requestState", rawjson.Quote(state)),
-	), nil
+	return wire.InputRequired(questions, rawjson.Quote(state)), nil
 }
 
 // unpark returns a conversation once, and only for the request that began it.
@@ -205,6 +215,9 @@ func (d *Desk) resume(ctx context.Context, req *upstream.Request, sink upstream.
 			q.answer <- answer{result: result}
 			delete(c.open, key)
 		}
+	}
+	if len(c.open) > 0 {
+		c.signal()
 	}
 	c.mu.Unlock()
 	return d.attend(ctx, c, l)

@@ -121,9 +121,7 @@ func (l *link) abandon(x *exchange, id []byte) {
 	} else {
 		l.remove(x)
 	}
-	go func() {
-		_ = l.post(wire.Cancelled, wire.Request(nil, wire.Cancelled, rawjson.Object(rawjson.M("requestId", id))))
-	}()
+	go func() { _ = l.post(wire.Cancelled, wire.Cancellation(id)) }()
 }
 
 // post sends a notification or a response.

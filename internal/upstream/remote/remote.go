@@ -5,13 +5,11 @@ package remote
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -108,25 +106,7 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 	defer resp.Body.Close()
 	reply := upstream.Reply{Sink: sink}
 	reply.Begin(resp.StatusCode, resp.Header)
-	return reply.End(relay(&reply, resp.Body))
-}
-
-var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-// relay returns why the body was cut, if it was. The reply keeps its own errors.
-func relay(reply *upstream.Reply, body io.Reader) error {
-	buf, _ := copyBuffers.Get().(*[32 << 10]byte)
-	defer copyBuffers.Put(buf)
-	for {
-		reply.Flush()
-		n, err := body.Read(buf[:])
-		if _, refused := reply.Write(buf[:n]); refused != nil || errors.Is(err, io.EOF) {
-			return nil //nolint:nilerr // see above
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return reply.End(relay(&reply, resp))
 }
 
 // Close drops idle connections. Requests in progress finish.
