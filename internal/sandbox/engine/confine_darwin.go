@@ -1,0 +1,3 @@
+package engine
+
+func confine() error { return forbidFiles() }

@@ -1,0 +1,96 @@
+// JSON on its way into and out of a script.
+
+const { parse, stringify, rawJSON } = JSON;
+const { keys, assign, defineProperty } = Object;
+const { isArray } = Array;
+
+// define sets a global or a method as the built-in ones are set.
+const define = (object, name, value) => defineProperty(object, name, { value, writable: true, configurable: true });
+
+// An id that a double would round must not turn into another object's id.
+const keepDigits = (_, value, { source }) =>
+  typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+define(BigInt.prototype, "toJSON", function () { return rawJSON(String(this)); });
+
+const MAX_DEPTH = 100;
+
+// plain is the value that stands for another in JSON, where JSON.stringify would lose it.
+function plain(value) {
+  if (typeof value.toJSON === "function") return value.toJSON();
+  if (isArray(value)) return value;
+  if (value instanceof Map) return [...value.keys()].some((key) => typeof key === "object") ? [...value] : Object.fromEntries(value);
+  if (value instanceof Set || value instanceof Iterator) return [...value];
+  if (value instanceof Error) return { name: value.name, message: value.message, ...value };
+  if (value instanceof Promise) return "[a Promise that was not awaited]";
+  if (value instanceof RegExp) return String(value);
+  return value instanceof String || value instanceof Number || value instanceof Boolean ? value.valueOf() : value;
+}
+
+// fit returns as much of a value as fits in room characters of valid JSON, and where it was cut.
+// It reads no further, since a document with its references followed may have no practical end.
+function fit(value, room) {
+  const ancestors = [];
+  let text = "", cut;
+
+  // Each writer returns false if it wrote nothing. prefix is a comma, a name, or both.
+  function put(piece) {
+    if (piece.length > room) { cut = ""; return false; }
+    text += piece;
+    room -= piece.length;
+    return true;
+  }
+  function string(prefix, value) {
+    if (value.length <= room && put(prefix + stringify(value))) return true;
+    cut = "";
+    for (let n = room - prefix.length - 2; n > 0;) {
+      const piece = prefix + stringify(value.slice(0, n).toWellFormed());
+      if (piece.length <= room) return put(piece);
+      n -= Math.ceil((piece.length - room) / 6); // a character takes six at most
+    }
+    return false;
+  }
+  function members(value) {
+    let comma = "";
+    if (isArray(value)) {
+      for (let i = 0; i < value.length; i++, comma = ",") {
+        if (!write(comma, value[i]) && cut === undefined) put(comma + "null");
+        if (cut !== undefined) return void (cut = `[${i}]${cut}`);
+      }
+      return;
+    }
+    for (const key of keys(value)) {
+      if (write(comma + stringify(key) + ":", value[key])) comma = ",";
+      if (cut !== undefined) return void (cut = `.${key.slice(0, 80)}${cut}`);
+    }
+  }
+  function write(prefix, value) {
+    const original = value;
+    if (typeof value === "object" && value !== null) value = ancestors.includes(value) ? "[circular]" : plain(value);
+    if (typeof value === "string") return string(prefix, value);
+    if (typeof value === "bigint") return put(prefix + value);
+    if (typeof value !== "object" || value === null) return (value = stringify(value)) !== undefined && put(prefix + value);
+    if (ancestors.length === MAX_DEPTH || room < prefix.length + 2) { cut = ""; return false; }
+    const array = isArray(value);
+    put(prefix + (array ? "[" : "{"));
+    room--;
+    ancestors.push(original);
+    members(value);
+    ancestors.pop();
+    text += array ? "]" : "}";
+    return true;
+  }
+  return { text: write("", value) ? text : "undefined", cut };
+}
+
+// present returns a script's result as text of at most room characters.
+function present(value, room) {
+  if (typeof value === "string" && value.length <= room) return value;
+  const whole = fit(value, room);
+  if (whole.cut === undefined) return whole.text;
+  const part = fit(value, room - 1500);
+  const size = typeof value === "string" ? `a string of ${value.length} characters`
+    : isArray(value) ? `an array of ${value.length} items` : "an object";
+  const note = `The result, ${size}, was cut at result${part.cut?.slice(0, 180) ?? ""} to fit the limit of ${MAX_RETURNED} characters. ` +
+    "Return less: filter it, pick only the fields that you need, or take it in slices.";
+  return `{"truncated":true,"note":${stringify(note)},"result":${part.text === "undefined" ? "null" : part.text}}`;
+}

@@ -1,0 +1,57 @@
+// The events that the worker sends into the VM.
+
+let ended = false;
+
+function describe(thrown) {
+  if (thrown === null) return "null";
+  if (!(thrown instanceof Error)) return `The script threw ${fit(thrown, 2000).text}`;
+  return `${thrown.name}: ${String(thrown.message).slice(0, 4000) || "(no message)"}`;
+}
+
+function fail(message, stack = "") {
+  if (ended) return;
+  ended = true;
+  native("threw", message, stack.slice(0, 2000), dropQueued());
+}
+
+function threw(thrown) {
+  native("reserve");
+  try {
+    fail(describe(thrown), thrown instanceof Error ? String(thrown.stack) : "");
+  } catch {
+    fail("The script threw a value that cannot be shown.");
+  }
+}
+
+async function follow(promise, isProgram) {
+  try {
+    let value = await promise;
+    if (isProgram) value = await value.value;
+    if (typeof value === "function") value = await value();
+    const text = present(value, MAX_RETURNED - consoleUsed);
+    if (ended) return;
+    ended = consoleFull = true;
+    native("returned", text);
+  } catch (thrown) {
+    threw(thrown);
+  }
+}
+
+const handlers = {
+  begin: (openAPI, mayCall) => void define(globalThis, "codemode", newCodemode(openAPI, mayCall)),
+  follow: (promise, isProgram) => void follow(promise, isProgram),
+  settle,
+  fire: fireTimer,
+  nextTimer: () => (timers.size > 0 ? Math.max(0, earliestTimer().due - now()) | 0 : undefined),
+  drop() {
+    ended = true;
+    return dropQueued();
+  },
+  stall() {
+    if (ended) return;
+    new ArrayBuffer(1 << 20); // a script also stalls if there was no memory to resume it, and then this throws
+    fail("The script waits for a promise that can never settle: no call or timer is pending.");
+  },
+};
+
+return (event, a, b, c, d) => handlers[event](a, b, c, d);

@@ -1,0 +1,99 @@
+// Package frame is what the host and a worker say to each other over pipes, and
+// the limits that both know. A worker keeps to the limits so that a script gets
+// a good error; the host enforces them, since it does not trust a worker.
+package frame
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"io"
+)
+
+// The limits of a script.
+const (
+	MaxMemory   = 128 << 20
+	MaxCalls    = 200
+	MaxAtOnce   = 8
+	MaxRequest  = 16 << 20 // bytes that one call sends
+	MaxReply    = 32 << 20 // and gets back
+	MaxReturned = 24_000   // characters of result and console together
+	MaxConsole  = 8_000
+)
+
+// Kind says what a frame means.
+type Kind byte
+
+// The host's frames.
+const (
+	Run     Kind = iota + 1 // ID: an API. Data: the code
+	Forget                  // drop the parts of the document
+	Part                    // Data: the next part of the document
+	Resolve                 // ID: a call, or DocumentCall. Data: its value, as JSON
+	Reject                  // the same, with the members of an Error
+)
+
+// A worker's frames.
+const (
+	Ready    Kind = iota + 16 // a fresh VM awaits a script
+	Document                  // the script wants the document
+	Call                      // ID: its number, from 1. Data: {"name":…,"arguments":…}
+	Console                   // Data: a line
+	Idle                      // the script waits for a reply or a timer
+	Busy                      // it runs again
+	Returned                  // Data: the text of its result. Calls that it has queued may follow
+	Threw                     // ID: how many queued calls are dropped. Data: the message
+	End                       // every call has had its reply. ID: 1 if the worker is not to be used again
+)
+
+// DocumentCall is the ID of the reply to Document.
+const DocumentCall = 0
+
+// API says which functions a script's codemode object has.
+type API uint32
+
+// The bits of an API. With none, it has only tools().
+const (
+	OpenAPI API = 1 << iota // spec() in place of tools(), and request() in place of a function for each tool
+	Calls                   // it may make calls
+)
+
+// StubMember is the member of a stub that has the number of its whole object's part.
+const StubMember = "x-reach-part"
+
+// Frame is one message.
+type Frame struct {
+	Kind Kind
+	ID   uint32
+	Data []byte
+}
+
+const headSize = 9
+
+// Read reads a frame of at most limit bytes.
+func Read(r *bufio.Reader, limit uint32) (Frame, error) {
+	var head [headSize]byte
+	if _, err := io.ReadFull(r, head[:]); err != nil {
+		return Frame{}, err
+	}
+	size := binary.LittleEndian.Uint32(head[5:])
+	if size > limit {
+		return Frame{}, fmt.Errorf("a message of %d bytes is over the limit of %d", size, limit)
+	}
+	f := Frame{Kind(head[0]), binary.LittleEndian.Uint32(head[1:]), make([]byte, size)}
+	_, err := io.ReadFull(r, f.Data)
+	return f, err
+}
+
+// Write writes a frame whose data is the pieces, joined. Any error shows when w is flushed.
+func Write(w *bufio.Writer, kind Kind, id uint32, pieces ...[]byte) {
+	var size uint32
+	for _, p := range pieces {
+		size += uint32(len(p)) //nolint:gosec // every message has a far lower limit
+	}
+	head := binary.LittleEndian.AppendUint32(append(w.AvailableBuffer(), byte(kind)), id)
+	_, _ = w.Write(binary.LittleEndian.AppendUint32(head, size))
+	for _, p := range pieces {
+		_, _ = w.Write(p)
+	}
+}

@@ -1,0 +1,189 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
+)
+
+// longRun is when a script starts to yield the processor to ordinary calls. Its
+// worker is then not used again, since a priority cannot be raised back.
+const longRun = time.Second
+
+// run is one script in a worker, as the host sees it.
+type run struct {
+	Script
+	*worker
+	result Result
+
+	calls       uint32
+	hasDocument bool
+	ended       bool
+	printed     int // characters
+	running     chan struct{}
+	replies     sync.WaitGroup
+}
+
+// attend serves the script to its end, and reports whether the worker can be used again.
+func (r *run) attend(ctx context.Context) (reusable bool) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	defer r.Clock.start(func() {
+		stop(refusal(fmt.Sprintf("The script was stopped at its limit of %g s. Look for a loop that never ends, or split the work among several scripts.", r.Clock.limit.Seconds())))
+	})()
+	spare := context.AfterFunc(ctx, r.process.Kill)
+	demotion := time.AfterFunc(longRun, func() { lowerPriority(r.process.PID()) })
+
+	r.running = make(chan struct{}, frame.MaxAtOnce)
+	r.send(nil, frame.Run, uint32(r.API), []byte(r.Code))
+	reusable, err := r.converse(ctx)
+	reusable = demotion.Stop() && reusable
+	if err != nil {
+		r.process.Kill()
+		r.fail(r.explain(ctx, err))
+	}
+	// A call that has been sent gets the time that is left, so that its outcome is known.
+	r.Clock.setIdle(true)
+	r.replies.Wait()
+	return spare() && reusable
+}
+
+func (r *run) explain(ctx context.Context, err error) string {
+	switch stderr := r.process.Stderr(); {
+	case ctx.Err() != nil:
+		return context.Cause(ctx).Error()
+	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
+		return "The script was stopped, because its sandbox broke the rules: " + err.Error() + "."
+	case strings.Contains(stderr, "out of memory"):
+		return fmt.Sprintf("The script was stopped at its limit of %d MiB of memory.", frame.MaxMemory>>20)
+	}
+	return "The script ended its sandbox, whose process " + r.process.Exit() + ". It may have needed too much memory or stack."
+}
+
+// fail may come after the script has returned, if the calls that it left behind did not end.
+func (r *run) fail(text string) {
+	if !r.result.Failed {
+		r.result.Failed, r.result.Text = true, text
+		r.Host.Ended(true)
+	}
+}
+
+// converse reads the worker's frames until the last. An error means that there will be none.
+func (r *run) converse(ctx context.Context) (reusable bool, err error) {
+	for err == nil {
+		var f frame.Frame
+		if f, err = frame.Read(r.in, utf8.UTFMax*frame.MaxRequest); err != nil {
+			break
+		}
+		switch f.Kind {
+		case frame.Idle, frame.Busy:
+			r.Clock.setIdle(f.Kind == frame.Idle)
+		case frame.Document:
+			err = r.sendDocument(ctx)
+		case frame.Call:
+			err = r.call(ctx, f)
+		case frame.Console, frame.Returned, frame.Threw:
+			err = r.print(f)
+		default:
+			if f.Kind == frame.End && r.ended {
+				return f.ID == 0, nil
+			}
+			err = errors.New("it sent a message out of turn")
+		}
+	}
+	return false, err
+}
+
+func (r *run) print(f frame.Frame) error {
+	text, limit := strings.ToValidUTF8(string(f.Data), "\uFFFD"), frame.MaxReturned
+	if r.printed += utf8.RuneCountInString(text); f.Kind == frame.Console {
+		r.printed, limit = r.printed+1, frame.MaxConsole
+	}
+	switch {
+	case f.Kind == frame.Console && r.ended: // from what the script left running
+	case r.ended || r.printed > limit:
+		return errors.New("it sent more text than a script may return")
+	case f.Kind == frame.Console:
+		r.result.Console = append(r.result.Console, text)
+	case f.Kind == frame.Threw:
+		r.ended, r.result.Dropped = true, int(min(f.ID, frame.MaxCalls))
+		r.fail(text)
+	default:
+		r.ended, r.result.Text = true, text
+		r.Host.Ended(false)
+	}
+	return nil
+}
+
+func (r *run) sendDocument(ctx context.Context) error {
+	if r.hasDocument {
+		return errors.New("it asked for the document twice")
+	}
+	r.hasDocument = true
+	r.replies.Go(func() {
+		d, err := r.Host.Document(ctx)
+		r.reply(d, frame.DocumentCall, []byte("null"), err)
+	})
+	return nil
+}
+
+func (r *run) call(ctx context.Context, f frame.Frame) error {
+	if r.calls++; r.API&frame.Calls == 0 || r.result.Failed || f.ID != r.calls || r.calls > frame.MaxCalls {
+		return errors.New("it made a call that it may not make")
+	}
+	select {
+	case r.running <- struct{}{}:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	r.replies.Go(func() {
+		defer func() { <-r.running }()
+		value, err := r.makeCall(ctx, f.Data)
+		r.reply(nil, f.ID, value, err)
+	})
+	return nil
+}
+
+func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
+	if len(message) > frame.MaxRequest {
+		return nil, refusal(fmt.Sprintf("The call is over the limit of %d MiB, and was not sent.", frame.MaxRequest>>20))
+	}
+	if err := rawjson.ReadStrict(message, func(r *rawjson.Reader) error { _, err := r.Value(); return err }); err != nil {
+		return nil, refusal(fmt.Sprintf("The call was not sent: %.200s.", err.Error()))
+	}
+	arguments := rawjson.Get(message, "arguments")
+	if arguments == nil {
+		return nil, refusal("The call was not sent: its arguments cannot be written as JSON.")
+	}
+	value, err := r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
+	if len(value) > frame.MaxReply {
+		return nil, refusal(fmt.Sprintf("The call was carried out, but its result is over the limit of %d MiB that a script can take. Ask for less at a time.", frame.MaxReply>>20))
+	}
+	return value, err
+}
+
+func (r *run) reply(d *Document, id uint32, value []byte, err error) {
+	if err == nil {
+		r.send(d, frame.Resolve, id, value)
+		return
+	}
+	f, _ := errors.AsType[*Failure](err)
+	f = cmp.Or(f, &Failure{Message: err.Error()})
+	members := []rawjson.Member{rawjson.M("message", rawjson.Quote(f.Message))}
+	if f.Status != 0 {
+		members = append(members, rawjson.M("status", rawjson.Int(int64(f.Status))))
+	}
+	if len(f.Body) <= frame.MaxReply {
+		members = append(members, rawjson.M("body", f.Body))
+	}
+	r.send(nil, frame.Reject, id, rawjson.Object(members...))
+}

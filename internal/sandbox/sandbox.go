@@ -1,0 +1,86 @@
+// Package sandbox runs JavaScript that nobody trusts, in worker processes that
+// hold no secret and can be killed. It does not trust the workers either: it
+// checks all that they send, and a worker only ever serves one caller.
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
+)
+
+// The limits that only the host knows. The others are in package frame.
+const (
+	MaxCode = 256 << 10
+	MaxTime = 60 * time.Second
+)
+
+// Script is code to run, and all that it can reach.
+type Script struct {
+	Code string
+	API  frame.API
+	Host Host
+	// Caller is whose share of the pool it takes.
+	Caller string
+	// Access tells apart what one caller may reach at different times. A worker
+	// is used again only for the same Caller and Access.
+	Access string
+	// Clock is the time that it has left.
+	Clock *Clock
+}
+
+// Host is the world outside a script. Its methods are called concurrently.
+type Host interface {
+	// Document returns what codemode.spec() or codemode.tools() gives.
+	Document(ctx context.Context) (*Document, error)
+	// Call makes a call, and returns its value as JSON. Over OpenAPI it has no
+	// name. arguments is a JSON value that has only one reading.
+	Call(ctx context.Context, name string, arguments []byte) ([]byte, error)
+	// Ended says that the script has returned or failed. Calls that it did not wait for may go on.
+	Ended(failed bool)
+}
+
+// Failure is an error of a Host that gives the script's Error more than a message.
+type Failure struct {
+	Message string
+	Status  int
+	Body    []byte // JSON, or nil
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// Result is how a script ended.
+type Result struct {
+	// Text is what it returned, or if Failed, what went wrong.
+	Text    string
+	Failed  bool
+	Console []string
+	// Dropped counts the calls that still waited for their turn when it failed.
+	Dropped int
+}
+
+// Run runs a script, and returns when it and all its calls have ended. If ctx
+// ends first, the script fails with the text of its cause.
+func (p *Pool) Run(ctx context.Context, s Script) Result {
+	if len(s.Code) > MaxCode {
+		return Result{Failed: true, Text: fmt.Sprintf("The script is over the limit of %d KiB of code, and was not run.", MaxCode>>10)}
+	}
+	leave, err := p.enter(ctx, s.Caller)
+	if err != nil {
+		return Result{Failed: true, Text: err.Error()}
+	}
+	defer leave()
+	w, err := p.take(ctx, owner{s.Caller, s.Access})
+	if err != nil {
+		return Result{Failed: true, Text: "The script was not run, because no sandbox could be started: " + err.Error()}
+	}
+	r := &run{Script: s, worker: w}
+	if r.attend(ctx) {
+		p.keep(w)
+	} else {
+		w.discard()
+	}
+	return r.result
+}

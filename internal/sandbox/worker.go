@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/child"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/engine"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
+)
+
+// maxStart is how long a worker may take to have a VM ready.
+const maxStart = 20 * time.Second
+
+var role = child.NewRole("sandbox", engine.Serve)
+
+// owner is whom a worker serves. If a script ever broke out of its VM, the
+// scripts that it could then read or steer would be its own caller's.
+type owner struct{ caller, access string }
+
+// worker is the host's end of a worker process.
+type worker struct {
+	owner   owner
+	process *child.Process
+	in      *bufio.Reader
+	expiry  *time.Timer
+
+	mu       sync.Mutex
+	out      *bufio.Writer
+	document uint64 // the id of the one that it has
+}
+
+func startWorker(o owner) (*worker, error) {
+	spec, err := role.Spec()
+	if err != nil {
+		return nil, err
+	}
+	// One thread is for the script, and one reads the pipe.
+	spec.Env = append(spec.Env, "TZ=UTC", "GOMAXPROCS=2")
+	process, err := child.Start(spec)
+	if err != nil {
+		return nil, err
+	}
+	return &worker{owner: o, process: process, in: bufio.NewReader(process.Stdout), out: bufio.NewWriterSize(process.Stdin, 64<<10)}, nil
+}
+
+// ready waits until the worker has a fresh VM, and discards one that has not.
+func (w *worker) ready(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, maxStart)
+	defer cancel()
+	spare := context.AfterFunc(ctx, w.process.Kill)
+	f, err := frame.Read(w.in, 0)
+	select {
+	case <-w.process.Done():
+	default:
+		if spare() && err == nil && f.Kind == frame.Ready {
+			return nil
+		}
+	}
+	w.process.Kill()
+	w.discard()
+	// The last line has the cause.
+	stderr := w.process.Stderr()
+	return fmt.Errorf("its process %s: %.300s", w.process.Exit(), stderr[strings.LastIndexByte(stderr, '\n')+1:])
+}
+
+// send writes a frame, after the document if there is one that the worker lacks.
+// If it cannot, the worker has ended, and whoever reads from it learns so.
+func (w *worker) send(d *Document, kind frame.Kind, id uint32, data []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if d != nil && d.id != w.document {
+		d.write(w.out)
+		w.document = d.id
+	}
+	frame.Write(w.out, kind, id, data)
+	_ = w.out.Flush()
+}
+
+func (w *worker) discard() {
+	go func() {
+		w.process.Kill()
+		_ = w.process.Stdout.Close()
+	}()
+}
