@@ -25,6 +25,7 @@ import (
 //	confirm <level> [browser]
 //	lock <file>
 //	rate_limit <calls> <window> [<level>]
+//	code_mode on|off
 func (s *Serving) lines() lines {
 	block := lines{
 		"upstream":    s.parseUpstream,
@@ -36,6 +37,7 @@ func (s *Serving) lines() lines {
 		"confirm":     s.parseConfirm,
 		"lock":        s.parseLock,
 		"rate_limit":  s.parseRateLimit,
+		"code_mode":   s.parseCodeMode,
 	}
 	for level := policy.Read; level <= policy.Activate; level++ {
 		block[level.String()] = func(d *caddyfile.Dispenser) error { return s.parseLevel(d, level) }

@@ -72,9 +72,10 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	switch path, ep := r.URL.Path, h.site.paths[r.URL.Path]; {
 	case ep != nil:
+		way := ep.frontFor(r.URL)
 		// A query could change which tools the upstream has, behind the gate's back.
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
-		ep.front.Serve(withNext(w, r, next), w, r, path)
+		way.Serve(withNext(w, r, next), w, r, path)
 	case h.pages[path] != nil:
 		h.pages[path].ServeHTTP(w, r.WithContext(withNext(w, r, next)))
 	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):

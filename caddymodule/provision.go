@@ -128,4 +128,5 @@ func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, s
 		Origins: h.site.origins, MaxBody: cmp.Or(h.MaxBody, front.DefaultMaxBody),
 		Sessions: shared.sessions, Streams: &h.streams, Observer: observer,
 	}
+	ep.startCodeMode(ctx, url)
 }

@@ -47,6 +47,10 @@ type Serving struct {
 
 	// RateLimits all apply.
 	RateLimits []RateLimit `json:"rate_limits,omitempty"`
+
+	// CodeMode serves the tools as two, search and execute, which run scripts.
+	// An endpoint's replaces the handler's. Default: on for an OpenAPI upstream, else off.
+	CodeMode *bool `json:"code_mode,omitempty"`
 }
 
 // with returns s as refined by an endpoint's own lines.
@@ -56,7 +60,7 @@ func (s Serving) with(inner Serving) Serving {
 		s.UpstreamRaw = inner.UpstreamRaw
 	}
 	s.Confirm, s.RateLimits = s.Confirm.with(inner.Confirm), slices.Concat(s.RateLimits, inner.RateLimits)
-	s.Lock = cmp.Or(inner.Lock, s.Lock)
+	s.Lock, s.CodeMode = cmp.Or(inner.Lock, s.Lock), cmp.Or(inner.CodeMode, s.CodeMode)
 	hints := map[string]caddy.Duration{}
 	maps.Copy(hints, s.CacheHints)
 	maps.Copy(hints, inner.CacheHints)

@@ -43,6 +43,7 @@ type endpoint struct {
 
 	gate     *gate.Gate
 	front    *front.Endpoint
+	scripts  *front.Endpoint // nil where code mode is off
 	activity *status.Activity
 }
 

@@ -66,7 +66,7 @@ async function request(options) {
   if (isSearchParams(body)) {
     assign(options, { body: String(body), rawBody: true, contentType: options.contentType ?? "application/x-www-form-urlencoded" });
   } else if (body instanceof ArrayBuffer || ArrayBuffer.isView(body)) {
-    assign(options, { body: new Uint8Array(body.buffer ?? body, body.byteOffset, body.byteLength).toBase64(), rawBody: false });
+    assign(options, { body: undefined, bodyBytes: new Uint8Array(body.buffer ?? body, body.byteOffset, body.byteLength).toBase64() });
   }
   return call("", options);
 }
