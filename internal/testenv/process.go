@@ -2,13 +2,9 @@ package testenv
 
 import (
 	"bytes"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
-	"strconv"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -25,35 +21,6 @@ func Eventually(t testing.TB, what string, done func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
-}
-
-var (
-	firstPort  = rand.Int32N(20000)
-	portsTaken atomic.Int32
-)
-
-// FreeAddr returns a loopback address on which nothing listens. The port is
-// below those that systems give to outgoing connections, and is not returned
-// again, so it stays free while a server starts or restarts.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	for range 1000 {
-		addr := "127.0.0.1:" + strconv.Itoa(int(11000+(firstPort+portsTaken.Add(1))%20000))
-		// Not a trial Listen, which a child forked meanwhile would hold open.
-		if !accepts(addr) {
-			return addr
-		}
-	}
-	t.Fatal("no free port")
-	return ""
-}
-
-func accepts(addr string) bool {
-	conn, err := net.DialTimeout("tcp", addr, time.Second)
-	if err == nil {
-		conn.Close()
-	}
-	return err == nil
 }
 
 // Process is a program that runs beside a test.
