@@ -80,6 +80,7 @@ func (s *Server) Close() {
 
 // Send implements upstream.Upstream.
 func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	req.Began = time.Now()
 	switch req.Method() {
 	case wire.ToolsList:
 		return s.list(ctx, req, sink)
@@ -114,7 +115,7 @@ func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []
 
 func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	rec := &gate.Record{Request: req, Outcome: gate.Failed}
-	defer s.observe(rec, time.Now())
+	defer s.observe(rec)
 	if rawjson.Text(req.Message.Params, "cursor") != "" {
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
 	}
@@ -155,7 +156,7 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 	code, ok := rawjson.String(rawjson.Get(req.Message.Arguments, "code"))
 	switch {
 	case name != searchTool && name != executeTool:
-		s.observe(&gate.Record{Request: req, Obstacle: gate.UnknownTool, Outcome: gate.Refused}, time.Now())
+		s.observe(&gate.Record{Request: req, Obstacle: gate.UnknownTool, Outcome: gate.Refused})
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
 			"Unknown tool: %.200q. This endpoint has search and execute; its own tools are at %s?codemode=false. Nothing was sent to the server.", name, s.Endpoint)
 	case !ok:
@@ -168,13 +169,13 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 }
 
 func (s *Server) malformed(req *upstream.Request, text string) error {
-	s.observe(&gate.Record{Request: req, Obstacle: gate.Malformed, Outcome: gate.Refused}, time.Now())
+	s.observe(&gate.Record{Request: req, Obstacle: gate.Malformed, Outcome: gate.Refused})
 	return req.Refusal(text)
 }
 
-func (s *Server) observe(rec *gate.Record, began time.Time) {
+func (s *Server) observe(rec *gate.Record) {
 	if s.Gate.Observe != nil {
-		rec.Duration = time.Since(began)
+		rec.Duration = time.Since(rec.Request.Began)
 		s.Gate.Observe(rec)
 	}
 }

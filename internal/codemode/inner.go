@@ -112,8 +112,12 @@ func (s *script) offerReplay(err error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
+	case s.replay != nil:
 	case !s.ledger.changed():
-		s.replay = cmp.Or(s.replay, refusal)
+		s.replay = new(*refusal)
+		if !challenge {
+			s.replay.Header = http.Header{} // with which the desk keeps its status
+		}
 		s.stop(err)
 	case challenge:
 		return problem(refusal.Message + " The client was not asked to sign in again, because it would then repeat the changes that this script has made. Make this call in a script of its own.")

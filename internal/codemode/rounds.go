@@ -99,7 +99,7 @@ func (s *Server) resume(ctx context.Context, req *upstream.Request, sink upstrea
 		req.Message = &m
 		return sc.serve(ctx, req, sink)
 	}
-	s.observe(&gate.Record{Request: req, Obstacle: gate.Unconfirmed, Outcome: gate.Refused}, time.Now())
+	s.observe(&gate.Record{Request: req, Obstacle: gate.Unconfirmed, Outcome: gate.Refused})
 	account, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxAccount)])
 	return wire.ToolError("The script that waited for this answer is gone, and was not run again: the gate has restarted or been reloaded, "+
 		"the answer reached another replica or came too late, or it was sent before and the script has gone on since.\n\n"+

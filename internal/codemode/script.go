@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
@@ -65,7 +64,7 @@ func newScript(s *Server, req *upstream.Request, code string) *script {
 
 // run is the job that answers the call.
 func (s *script) run(ctx context.Context, client converse.Client) ([]byte, error) {
-	req, began := s.first, time.Now()
+	req := s.first
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
 	s.client = client
@@ -83,7 +82,7 @@ func (s *script) run(ctx context.Context, client converse.Client) ([]byte, error
 		Code: s.code, API: api, Host: s, Clock: s.clock,
 		Caller: req.Caller.ID, Access: fmt.Sprint(s.Endpoint, " ", req.Caller.Token, " ", req.Caller.Client),
 	})
-	s.audit(ctx, result, began)
+	s.audit(ctx, result)
 	if s.replay != nil {
 		return nil, s.replay
 	}
@@ -91,7 +90,7 @@ func (s *script) run(ctx context.Context, client converse.Client) ([]byte, error
 }
 
 // audit gives the script a line of its own, with the highest level that it sent.
-func (s *script) audit(ctx context.Context, result sandbox.Result, began time.Time) {
+func (s *script) audit(ctx context.Context, result sandbox.Result) {
 	req := *s.first
 	level := s.ledger.highest()
 	req.Decision = policy.Decision{
@@ -107,7 +106,7 @@ func (s *script) audit(ctx context.Context, result sandbox.Result, began time.Ti
 	case result.Failed:
 		rec.Outcome = gate.ToolError
 	}
-	s.observe(rec, began)
+	s.observe(rec)
 }
 
 var usesCodemode = regexp.MustCompile(`codemode(?:\.(\w+)|\[)`)

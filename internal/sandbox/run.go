@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"time"
@@ -153,7 +155,14 @@ func (r *run) call(ctx context.Context, f frame.Frame) error {
 	return nil
 }
 
-func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
+func (r *run) makeCall(ctx context.Context, message []byte) (value []byte, err error) {
+	// net/http would contain a handler's panic, and this goroutine is not net/http's.
+	defer func() {
+		if p := recover(); p != nil {
+			slog.Error("panic in a script's call", "panic", p, "stack", string(debug.Stack()))
+			value, err = nil, refusal("The call failed inside the gate, and may have been carried out.")
+		}
+	}()
 	if len(message) > frame.MaxRequest {
 		return nil, refusal(fmt.Sprintf("The call is over the limit of %d MiB, and was not sent.", frame.MaxRequest>>20))
 	}
@@ -164,7 +173,7 @@ func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
 	if arguments == nil {
 		return nil, refusal("The call was not sent: its arguments cannot be written as JSON.")
 	}
-	value, err := r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
+	value, err = r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
 	if len(value) > frame.MaxReply {
 		return nil, refusal(fmt.Sprintf("The call was carried out, but its result is over the limit of %d MiB that a script can take. Ask for less at a time.", frame.MaxReply>>20))
 	}
