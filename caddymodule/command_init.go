@@ -16,6 +16,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/draft"
 	"github.com/caddy-reach/caddy-reach/internal/overview"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -30,7 +31,7 @@ type initFlags struct {
 func initCommand() *cobra.Command {
 	var f initFlags
 	cmd := &cobra.Command{
-		Use: "init [--url URL] (--to URL | -- COMMAND [ARG...])", Short: "Drafts a Caddyfile from a server's tools",
+		Use: "init [--url URL] (--to URL | -- COMMAND [ARG...] | --openapi SPEC)", Short: "Drafts a Caddyfile from a server's tools",
 		Long: `Lists an MCP server's tools and prints a commented Caddyfile, with groups.
 Levels that are guessed from a tool's name are commented out, for you to confirm.`,
 		Example: "  caddy mcp init --to http://localhost:3000/mcp > Caddyfile",
@@ -68,7 +69,7 @@ func (f *initFlags) draft(cmd *cobra.Command, args []string) error {
 
 // upstreamLines writes an upstream as a Caddyfile has it, and names the settings that are given in the clear.
 func upstreamLines(module caddy.Module) (lines, literal []string) {
-	var words []string
+	var words, block []string
 	var settings map[string]string
 	setting := "header"
 	switch u := module.(type) {
@@ -78,20 +79,24 @@ func upstreamLines(module caddy.Module) (lines, literal []string) {
 		words, settings = []string{"sse", u.URL}, u.Headers
 	case *ExecUpstream:
 		words, settings, setting = append([]string{"exec"}, u.Command...), u.Env, "env"
+	case *OpenAPIUpstream:
+		if words, settings = []string{"openapi", u.Source}, u.Headers; u.BaseURL != "" {
+			block = append(block, "\tbase_url "+draft.Quote(u.BaseURL))
+		}
 	}
 	lines = []string{"upstream"}
 	for _, word := range words {
 		lines[0] += " " + draft.Quote(word)
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		lines = append(lines, fmt.Sprintf("\t%s %s %s", setting, draft.Quote(name), draft.Quote(settings[name])))
+		block = append(block, fmt.Sprintf("\t%s %s %s", setting, draft.Quote(name), draft.Quote(settings[name])))
 		if !placeholderPattern.MatchString(settings[name]) {
 			literal = append(literal, name)
 		}
 	}
-	if len(settings) > 0 {
+	if block != nil {
 		lines[0] += " {"
-		lines = append(lines, "}")
+		lines = slices.Concat(lines, block, []string{"}"})
 	}
 	return lines, literal
 }
@@ -104,5 +109,5 @@ func readsAs(lines []string, want []byte) bool {
 	}
 	var s Serving
 	d := caddyfile.NewDispenser(blocks[0].Segments[0])
-	return d.Next() && s.parseUpstream(d) == nil && bytes.Equal(s.UpstreamRaw, want)
+	return d.Next() && s.parseUpstream(d) == nil && bytes.Equal(rawjson.Set(s.UpstreamRaw, rawjson.M("line", nil)), want)
 }

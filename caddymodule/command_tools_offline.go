@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/overview"
 	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
@@ -73,10 +75,7 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 		tools, err = list(ctx, cfg, caller)
 		return err
 	}
-	if cfg.Upstream, err = c.loadUpstream(ctx, ep); err == nil && ep.serving.UpstreamRaw == nil {
-		err = c.placeIn(c.server)
-	}
-	if err == nil {
+	if cfg.Upstream, err = c.currentUpstream(ctx, ep); err == nil {
 		err = c.withoutClient(ctx, ep, use)
 	}
 	switch {
@@ -88,6 +87,24 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 		return nil, fmt.Errorf("cannot list the tools: %s (--verbose shows the log)", plain.Line(err.Error()))
 	}
 	return tools, nil
+}
+
+func (c configured) currentUpstream(ctx caddy.Context, ep *endpoint) (upstream.Upstream, error) {
+	began := time.Now()
+	up, err := c.loadUpstream(ctx, ep)
+	switch api := up.(type) {
+	case nextUpstream:
+		err = c.placeIn(c.server)
+	case *OpenAPIUpstream:
+		// A server may start on its last good copy of the document. A check must not pass on it.
+		if s := api.Status(); s.LastSuccess.Before(began) && s.LastError == "" {
+			api.keeper.Refresh(ctx)
+		}
+		if failure := api.Status().LastError; failure != "" {
+			err = errors.New(failure)
+		}
+	}
+	return up, err
 }
 
 // caller returns the caller that --as describes.

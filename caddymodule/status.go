@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/dustin/go-humanize"
 
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
@@ -58,6 +59,14 @@ func (ep *endpoint) facts() (facts []status.Fact) {
 		add("Reached by", "Caddy's next handler")
 	default:
 		add("Reached by", "upstream "+kind)
+	}
+	if api, ok := ep.gate.Upstream.(*OpenAPIUpstream); ok {
+		s := api.Status()
+		add("API", s.Source.Title+" "+s.Source.Version)
+		add("Refreshed", humanize.Time(s.LastSuccess))
+		if s.LastError != "" {
+			facts = append(facts, status.Fact{Name: "Refresh failed", Value: humanize.Time(s.LastFailure) + ": " + s.LastError, Bad: true})
+		}
 	}
 	if ep.lock != nil {
 		add("Lock", filepath.Base(ep.lock.Path))

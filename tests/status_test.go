@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -126,4 +128,41 @@ func TestStatusRevokesAGrant(t *testing.T) {
 
 	harness.WantText(t, b.Submit(t, page, nil).Body, "The grant was revoked", "No app is connected")
 	testenv.Eventually(t, "the token to be refused", func() bool { return client.List(t).Status == http.StatusUnauthorized })
+}
+
+func TestStatusInChromium(t *testing.T) {
+	t.Parallel()
+	long := strings.Repeat("long", 100)
+	c := harness.Start(t, harness.Gate(harness.NewUpstream(t, harness.Tool("write_item", "write"), describedTool(long, long)).Addr, statusOwner))
+	for _, device := range []string{"desktop", "phone"} {
+		c.Client(c.SignIn(t, harness.Passphrase, "read").AccessToken).Call(t, long, `{}`).WantResult(t)
+		inChromium(t, "status.js", c.URL+"/status", harness.Passphrase, device)
+		harness.WantNoText(t, c.MCP(t, "grants", "list"), "owner")
+	}
+}
+
+func TestStatusIsForAdmins(t *testing.T) {
+	t.Parallel()
+	port, accounts := freePort(t), filepath.Join(t.TempDir(), "accounts.json")
+	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr, statusOwner, "sign_in oidc http://127.0.0.1:"+port+" gate gate-secret", "allow team:staff", "admin ana@example.com"))
+	must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"],"bo":["staff"]}`), 0o600))
+	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, c.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
+	c.SignIn(t, harness.Passphrase, "read")
+	id := strings.Fields(strings.Split(c.MCP(t, "grants", "list"), "\n")[1])[0]
+
+	for _, visit := range []struct {
+		login  string
+		status int
+	}{{"bo", http.StatusForbidden}, {"ana", http.StatusOK}} {
+		b := harness.NewBrowser(harness.Callback)
+		page := b.Submit(t, b.Get(t, c.URL+"/status"), nil)
+		page = b.Submit(t, page, url.Values{"login": {visit.login}, "password": {"any"}})
+		page = b.Submit(t, page, nil)
+		page.WantStatus(t, visit.status)
+		page.Form = &harness.Form{Action: c.URL + "/status", Values: url.Values{"revoke": {id}}}
+		b.Submit(t, page, nil).WantStatus(t, visit.status)
+		if kept := strings.Contains(c.MCP(t, "grants", "list"), id); kept != (visit.login == "bo") {
+			t.Errorf("after %s pressed Revoke, the grant is kept: %t", visit.login, kept)
+		}
+	}
 }

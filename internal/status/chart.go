@@ -5,12 +5,16 @@ import (
 	"time"
 )
 
-// chartHeight is in the units of the SVG's viewBox, where a minute is 10 wide.
-const chartHeight = 100
+const (
+	// chartHeight is in the units of the SVG's viewBox, where a minute is 10 wide.
+	chartHeight = 100
+	// leastMinutes is the span of a chart with no older calls.
+	leastMinutes = 15
+)
 
 type chart struct {
-	Peak int
-	Bars []bar
+	Minutes, Peak int
+	Bars          []bar
 }
 
 // bar is a minute's calls, stacked.
@@ -26,6 +30,10 @@ type piece struct {
 }
 
 func newChart(minutes []minute) (c chart) {
+	for len(minutes) > leastMinutes && minutes[0].Allowed+minutes[0].Refused == 0 {
+		minutes = minutes[1:]
+	}
+	c.Minutes = len(minutes)
 	for _, m := range minutes {
 		c.Peak = max(c.Peak, m.Allowed+m.Refused)
 	}

@@ -30,7 +30,10 @@ type Endpoint struct {
 }
 
 // Fact is a line in the endpoint's description.
-type Fact struct{ Name, Value string }
+type Fact struct {
+	Name, Value string
+	Bad         bool
+}
 
 // survey is the last that is known of the upstream's tools.
 type survey struct {
