@@ -73,7 +73,7 @@ func TestStatusAndCommandsOfAnAPI(t *testing.T) {
 	api, broken := documentServer(t)
 	c := harness.New(t)
 	draft := draftOf(t, c, "--openapi", api+"/doc", "--base-url", api)
-	toolsReports(t, c)[0].wantShown(t, "listPets")
+	toolsReports(t, c)[0].wantShown(t, "list_pets")
 	c.Configure(t, strings.NewReplacer("base_url", "refresh 1s\nbase_url", "# lock", statusOwner+"\nlock").Replace(draft))
 	c.MCP(t, "lock")
 	c.Start(t)

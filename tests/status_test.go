@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/oauth2"
+
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
@@ -118,9 +120,8 @@ func TestStatusRevokesAGrant(t *testing.T) {
 	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr, statusOwner))
 	client := c.Client(c.SignIn(t, harness.Passphrase, "read").AccessToken)
 	b := statusBrowser(t, c)
-	page := b.Get(t, c.URL+"/status")
-	id := regexp.MustCompile(`name="revoke" value="([^"]+)"`).FindStringSubmatch(page.Body)[1]
-	page.Form = &harness.Form{Action: c.URL + "/status", Values: url.Values{"revoke": {id}}}
+	page := revokeForm(b.Get(t, c.URL+"/status"))
+	id := page.Form.Values.Get("revoke")
 
 	harness.NewBrowser(harness.Callback).Submit(t, page, nil)
 	b.Get(t, c.URL+"/status?revoke="+id)
@@ -144,25 +145,31 @@ func TestStatusInChromium(t *testing.T) {
 func TestStatusIsForAdmins(t *testing.T) {
 	t.Parallel()
 	port, accounts := freePort(t), filepath.Join(t.TempDir(), "accounts.json")
-	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr, statusOwner, "sign_in oidc http://127.0.0.1:"+port+" gate gate-secret", "allow team:staff", "admin ana@example.com"))
+	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr, "sign_in oidc http://127.0.0.1:"+port+" gate gate-secret", "allow team:staff", "admin ana@example.com"))
 	must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"],"bo":["staff"]}`), 0o600))
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, c.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
-	c.SignIn(t, harness.Passphrase, "read")
-	id := strings.Fields(strings.Split(c.MCP(t, "grants", "list"), "\n")[1])[0]
-
-	for _, visit := range []struct {
-		login  string
-		status int
-	}{{"bo", http.StatusForbidden}, {"ana", http.StatusOK}} {
+	visit := func(login string) (*harness.Browser, *harness.Page) {
 		b := harness.NewBrowser(harness.Callback)
-		page := b.Submit(t, b.Get(t, c.URL+"/status"), nil)
-		page = b.Submit(t, page, url.Values{"login": {visit.login}, "password": {"any"}})
-		page = b.Submit(t, page, nil)
-		page.WantStatus(t, visit.status)
-		page.Form = &harness.Form{Action: c.URL + "/status", Values: url.Values{"revoke": {id}}}
-		b.Submit(t, page, nil).WantStatus(t, visit.status)
-		if kept := strings.Contains(c.MCP(t, "grants", "list"), id); kept != (visit.login == "bo") {
-			t.Errorf("after %s pressed Revoke, the grant is kept: %t", visit.login, kept)
-		}
+		provider := b.Submit(t, b.Get(t, c.URL+"/status"), nil)
+		return b, b.Submit(t, b.Submit(t, provider, url.Values{"login": {login}, "password": {"any"}}), nil)
 	}
+	bo, refused := visit("bo")
+	harness.WantText(t, refused.WantStatus(t, http.StatusForbidden).Body, "for admins")
+	app, verifier := c.Register(t, "Bo's app", harness.Callback), oauth2.GenerateVerifier()
+	consented := bo.Submit(t, bo.Get(t, app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier))), nil)
+	_, err := app.Exchange(t.Context(), consented.Leaves.Query().Get("code"), oauth2.VerifierOption(verifier))
+	must(t, err)
+
+	ana, page := visit("ana")
+	harness.WantText(t, page.WantStatus(t, http.StatusOK).Body, "bo@example.com")
+	bo.Submit(t, revokeForm(page), nil).WantStatus(t, http.StatusForbidden)
+	harness.WantText(t, c.MCP(t, "grants", "list"), "bo@example.com")
+	harness.WantText(t, ana.Submit(t, page, nil).Body, "The grant was revoked")
+}
+
+// revokeForm makes the page's form that of its first Revoke button.
+func revokeForm(page *harness.Page) *harness.Page {
+	id := regexp.MustCompile(`name="revoke" value="([^"]+)"`).FindStringSubmatch(page.Body)[1]
+	page.Form = &harness.Form{Action: page.URL.String(), Values: url.Values{"revoke": {id}}}
+	return page
 }

@@ -9,6 +9,8 @@ import (
 const (
 	// minGroup is the fewest tools that are worth a group.
 	minGroup = 2
+	// minPattern keeps out patterns such as *ci*, which tools to come would match by chance.
+	minPattern = 4
 	// maxTries bounds the patterns that are tried for a group, each against every tool.
 	maxTries = 32
 )
@@ -63,7 +65,7 @@ func (g *group) patterns(all []*tool) (words []string) {
 	try := func(pattern string, matches func(name, text string) bool) {
 		text := strings.Trim(pattern, "*")
 		rest := slices.DeleteFunc(slices.Clone(left), func(t *tool) bool { return matches(t.Name, text) })
-		if len(left)-len(rest) > 1 && barePattern.MatchString(text) && !slices.ContainsFunc(all, func(t *tool) bool { return t.group != g && matches(t.Name, text) }) {
+		if len(left)-len(rest) > 1 && len(text) >= minPattern && barePattern.MatchString(text) && !slices.ContainsFunc(all, func(t *tool) bool { return t.group != g && matches(t.Name, text) }) {
 			words, left = append(words, pattern), rest
 		}
 	}

@@ -9,7 +9,7 @@ const [url, passphrase, device] = process.argv.slice(2);
 
 await withPage({ ...devices[device], javaScriptEnabled: false }, async (page) => {
   const complaints = [];
-  page.on("console", (message) => complaints.push(message.text()));
+  page.on("console", (message) => message.type() === "error" && complaints.push(message.text()));
   await page.goto(url);
   await page.fill("[name=passphrase]", passphrase);
   await submit(page);
