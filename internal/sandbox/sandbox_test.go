@@ -130,7 +130,7 @@ func TestErrors(t *testing.T) {
 	h := &host{call: func(context.Context, string) ([]byte, error) {
 		return nil, &Failure{Message: "not found", Status: 404, Body: []byte(`{"a":1}`)}
 	}}
-	wantFailure(t, testPool.Run(t.Context(), script("await 1;\nawait codemode.get()", h)), "Error: not found", "line 2")
+	wantFailure(t, testPool.Run(t.Context(), script("await 1;\nawait codemode.get();\n1", h)), "Error: not found", "at line 2, column")
 	if r := testPool.Run(t.Context(), script("codemode.get().catch(e => [e instanceof Error, e.status, e.body])", h)); r.Text != `[true,404,{"a":1}]` {
 		t.Errorf("got %+v", r)
 	}

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"crypto/rand"
 	"embed"
 	"errors"
@@ -20,9 +19,9 @@ import (
 //go:embed js/*.js
 var sources embed.FS
 
-// The engine gives all code one file name. The library gets another of the same
-// length, so that a stack shows which lines are the script's.
-const scriptFile, libraryFile = "<eval>", "<gate>"
+// libraryLine is where the library's source starts, past any line of a script's:
+// in a stack, the engine gives all code one file name.
+const libraryLine = 300_000
 
 // library is the bytecode of what a script finds in its VM.
 type library struct {
@@ -40,7 +39,7 @@ func compileLibrary() (*library, error) {
 		frame.MaxCalls, frame.MaxAtOnce, frame.MaxRequest, frame.MaxReturned, frame.MaxConsole, frame.StubMember)
 	compile := func(files ...string) ([]byte, error) {
 		// The function takes the natives out of the script's reach.
-		source := []string{`((native) => { "use strict"; delete globalThis.native;`, constants}
+		source := []string{strings.Repeat("\n", libraryLine), `((native) => { "use strict"; delete globalThis.native;`, constants}
 		for _, name := range files {
 			text, err := sources.ReadFile("js/" + name)
 			if err != nil {
@@ -48,8 +47,7 @@ func compileLibrary() (*library, error) {
 			}
 			source = append(source, string(text))
 		}
-		code, err := vm.Compile(strings.Join(append(source, "})"), "\n"), quickjs.EvalGlobal)
-		return bytes.Replace(code, []byte(scriptFile), []byte(libraryFile), 1), err
+		return vm.Compile(strings.Join(append(source, "})"), "\n"), quickjs.EvalGlobal)
 	}
 	core, coreErr := compile("json.js", "console.js", "document.js", "calls.js", "main.js")
 	web, webErr := compile("url.js", "web.js")

@@ -15,7 +15,7 @@ import (
 var (
 	openingFence  = regexp.MustCompile("^[\\s\uFEFF]*```+(?i:javascript|typescript|json|[jt]sx?|mjs)?")
 	exportDefault = regexp.MustCompile(`(?m)(?:^|[;}])[ \t]*(export\s+default)\b`)
-	stackFrame    = regexp.MustCompile(scriptFile + `:(\d+):(\d+)`)
+	stackFrame    = regexp.MustCompile(`<eval>:(\d+):(\d+)`)
 )
 
 // A form is a way to read code. Each evaluates to a promise, and puts one line before the code.
@@ -91,12 +91,14 @@ func blank(text string) string {
 // locate returns the place in code that is highest on a stack, as a line to add to a message.
 func locate(code, stack string) string {
 	lines := strings.Split(strings.TrimRightFunc(code, unicode.IsSpace), "\n")
-	m := stackFrame.FindStringSubmatch(stack)
-	if m == nil {
-		return ""
+	var line, column int
+	for _, m := range stackFrame.FindAllStringSubmatch(stack, -1) {
+		if n, _ := strconv.Atoi(m[1]); n < libraryLine {
+			line = n
+			column, _ = strconv.Atoi(m[2])
+			break
+		}
 	}
-	line, _ := strconv.Atoi(m[1])
-	column, _ := strconv.Atoi(m[2])
 	if line--; line < 1 {
 		return ""
 	} else if line > len(lines) {
