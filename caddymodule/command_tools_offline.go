@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -41,10 +38,6 @@ func (o *offline) run(cmd *cobra.Command, do func(cmd *cobra.Command, args []str
 		if o.caddy, err = caddy.ProvisionContext(cfg); err != nil {
 			return err
 		}
-		// An interrupt unwinds, so that what was started is stopped.
-		var stop func()
-		o.caddy.Context, stop = signal.NotifyContext(o.caddy.Context, os.Interrupt, syscall.SIGTERM)
-		defer stop()
 		return do(cmd, args)
 	}
 }
@@ -79,8 +72,6 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 		err = c.withoutClient(ctx, ep, use)
 	}
 	switch {
-	case ctx.Err() != nil:
-		return nil, errors.New("interrupted")
 	case err != nil && o.verbose:
 		return nil, fmt.Errorf("cannot list the tools: %s", plain.Line(err.Error()))
 	case err != nil:

@@ -49,7 +49,7 @@ func TestInitDraftsAPolicy(t *testing.T) {
 
 func TestInitKeepsAnUpstreamsTextAsText(t *testing.T) {
 	t.Parallel()
-	texts := []string{"*", "for", "WHEN", "a b", `a"b`, "a`b", "{", "}", "{$PASSPHRASE}", "{env.PASSPHRASE}", "a\nceiling delete", "a\rb", `a\`, "#a", "a,", "<<EOF", "\x1b[2J", "é"}
+	texts := []string{"*", "for", "WHEN", "a b", `a"b`, "a`b", "{", "}", "{$PASSPHRASE}", "{env.PASSPHRASE}", "a\nceiling delete", "a\rb", `a\`, "#a", "a,", "a,b", "<<EOF", "\x1b[2J", "é"}
 	tools := []string{`{"name":"method:get_x"}`, `{"name":"for"}`, `{"name":"*"}`, `{"name":"wipe"}`}
 	for _, text := range texts {
 		tool, err := json.Marshal(map[string]any{"name": "get_thing" + text, "description": text, "_meta": map[string]string{"reach/group": text}})

@@ -13,8 +13,8 @@ var barePattern = regexp.MustCompile(`^[\w@./:=+-]+$`)
 // token returns an upstream's name as a word of a rule, unless the rule would
 // then mean anything but that one name.
 func token(name string) (string, bool) {
-	if name == "" || len(name) > 256 || strings.ContainsAny(name, "*{}\"\\`") || strings.ContainsFunc(name, plain.Hidden) ||
-		strings.HasPrefix(name, "method:") || strings.HasSuffix(name, ",") ||
+	if name == "" || len(name) > 256 || strings.ContainsAny(name, ",*{}\"\\`") || strings.ContainsFunc(name, plain.Hidden) ||
+		strings.HasPrefix(name, "method:") ||
 		slices.ContainsFunc([]string{"for", "when", "import"}, func(word string) bool { return strings.EqualFold(name, word) }) {
 		return "", false
 	}
