@@ -40,8 +40,8 @@ func TestCountsAreOfTheLastHour(t *testing.T) {
 	for i := range 150 {
 		a.Add(record(start.Add(time.Duration(i)*time.Minute), "read", policy.Allowed))
 	}
-	for minutes, want := range map[time.Duration]int{149: 60, 179: 30, 209: 0} {
-		if got := a.history(start.Add(minutes * time.Minute)).Hour.Allowed; got != want {
+	for minutes, want := range map[int]int{149: 60, 179: 30, 209: 0} {
+		if got := a.history(start.Add(time.Duration(minutes) * time.Minute)).Hour.Allowed; got != want {
 			t.Errorf("after %d minutes: %d calls, want %d", minutes, got, want)
 		}
 	}
