@@ -69,8 +69,8 @@ func (b *builder) parameter(written *tree.Node) (*parameter, error) {
 	}
 	declared.In = strings.ToLower(node.Str("in"))
 	how, err := declared.SerializationMethod()
-	if err != nil || node.Str("name") == "" {
-		return nil, fmt.Errorf("%s needs a name, and `in` to be path, query, header or cookie", what)
+	if err != nil {
+		return nil, fmt.Errorf("%s needs `in` to be path, query, header or cookie", what)
 	}
 	p := &parameter{
 		Param:       artifact.Param{Name: node.Str("name"), In: declared.In, Style: how.Style, Explode: how.Explode},
@@ -85,9 +85,9 @@ func (b *builder) parameter(written *tree.Node) (*parameter, error) {
 	}
 	p.schema = b.requests.Nested(source)
 	b.setType(&p.Param, p.schema)
-	if (p.In == artifact.InHeader || p.In == artifact.InCookie) && !httpguts.ValidHeaderFieldName(p.Name) {
+	if p.Name == "" || (p.In == artifact.InHeader || p.In == artifact.InCookie) && !httpguts.ValidHeaderFieldName(p.Name) {
 		if p.required {
-			return nil, fmt.Errorf("%s is required, and no %s can have that name", what, p.In)
+			return nil, fmt.Errorf("%s is required, and no %s parameter can have that name", what, p.In)
 		}
 		p.In = ""
 	}
@@ -126,7 +126,7 @@ func (b *builder) withheld(p artifact.Param) bool {
 // each of its variables, whether or not the document declares just those.
 func matchTemplate(path string, declared []*parameter) (list []*parameter, err error) {
 	path, query, _ := strings.Cut(strings.Split(path, "#")[0], "?")
-	if rest := artifact.Variable.ReplaceAllString(path, "x"); strings.ContainsAny(rest, "{}") || strings.Contains(query, "{") {
+	if rest := artifact.Variable.ReplaceAllString(path, "x"); strings.ContainsAny(rest, "{}") {
 		return nil, errors.New("its path has a brace that is no variable of a segment")
 	}
 	for _, variable := range artifact.Variable.FindAllString(path, -1) {
@@ -141,6 +141,18 @@ func matchTemplate(path string, declared []*parameter) (list []*parameter, err e
 		}
 		p.Name, p.required, p.Slashes = name, true, cmp.Or(p.Slashes, spans)
 		list = append(list, p)
+	}
+	// OpenAPI has no /weather?city={city}, but documents do.
+	for pair := range strings.SplitSeq(query, "&") {
+		name, variable, _ := strings.Cut(pair, "=")
+		if !artifact.Variable.MatchString(pair) {
+			continue
+		}
+		i := slices.IndexFunc(declared, func(p *parameter) bool { return "{"+p.Name+"}" == variable && !slices.Contains(list, p) })
+		if i < 0 {
+			return nil, fmt.Errorf("no parameter is declared for %.100s in its path", pair)
+		}
+		declared[i].Name, declared[i].In, declared[i].Style = name, artifact.InQuery, "form"
 	}
 	return append(list, slices.DeleteFunc(declared, func(p *parameter) bool { return p.In == artifact.InPath })...), nil
 }

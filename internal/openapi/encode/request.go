@@ -113,7 +113,8 @@ func fill(template string, params []artifact.Param, args *tree.Node) (string, er
 		if p.Slashes {
 			value = strings.TrimPrefix(strings.ReplaceAll(value, "%2F", "/"), "/")
 		}
-		if value == "" || strings.Contains("/"+value+"/", "//") {
+		// A server that decodes and trims first would find nothing here.
+		if strings.Trim(route.Unescape(value), `/\ `) == "" || strings.Contains("/"+value+"/", "//") {
 			return "", fmt.Errorf("%s is part of the path, and cannot be empty or have an empty segment", p.Arg)
 		}
 		path.WriteString(value)

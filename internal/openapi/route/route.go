@@ -5,6 +5,7 @@ package route
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
@@ -88,6 +89,9 @@ func (n *node) child(s segment) *node {
 func Split(template string) (path, query string) {
 	template, _, _ = strings.Cut(template, "#")
 	path, query, _ = strings.Cut(template, "?")
+	if strings.Contains(query, "{") { // those are parameters
+		query = strings.Join(slices.DeleteFunc(strings.Split(query, "&"), artifact.Variable.MatchString), "&")
+	}
 	return "/" + strings.TrimPrefix(path, "/"), query
 }
 

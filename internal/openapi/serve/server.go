@@ -91,7 +91,7 @@ func (s *Server) transport(u *url.URL) http.RoundTripper {
 		fresh.DisableCompression = false // answers are read whole, so none waits in a compressor
 		t, _ = s.transports.LoadOrStore(u.Scheme, fresh)
 	}
-	transport, _ := t.(*http.Transport)
+	transport, _ := t.(http.RoundTripper)
 	return transport
 }
 
