@@ -120,7 +120,7 @@ func TestOpenAPIServeWithRealClients(t *testing.T) {
 	for _, sdk := range sdks {
 		for _, version := range sdk.versions {
 			t.Run(sdk.name+" "+version, func(t *testing.T) {
-				got := sdk.run(t, visit{caddy.URL + directPath, version, caddy.OwnerPassphrase(t), "books_get", `{"id":1}`, "books_delete"})
+				got := sdk.run(t, visit{caddy.URL + "/mcp", version, caddy.OwnerPassphrase(t), "books_get", `{"id":1}`, "books_delete"})
 				if slices.Sort(got.Tools); strings.Join(got.Tools, " ") != "books_get books_list" {
 					t.Errorf("got the tools %q", got.Tools)
 				}

@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 )
@@ -17,8 +16,8 @@ const (
 	maxSegments = 48
 	// maxPath is what common servers take of a request line.
 	maxPath = 8 << 10
-	// maxDecodings is how often a chain of proxies might decode one path.
-	maxDecodings = 4
+	// maxReadings is more than a value makes that is not built to mislead.
+	maxReadings = 32
 )
 
 var (
@@ -40,34 +39,47 @@ func (e *RivalError) Error() string {
 	return text
 }
 
-// readings returns the segments of an encoded path as the strictest server
-// reads them, and then as more lenient ones might: those that decode before they
-// split or more than once, take \ for /, drop ;parameters, or trim spaces.
+// habits are what some server or proxy does to a path before it is routed.
+var habits = []func(string) string{
+	func(p string) string { return escapePattern.ReplaceAllStringFunc(p, Unescape) },
+	func(p string) string { return strings.ReplaceAll(p, `\`, "/") },
+	eachSegment(strings.TrimSpace),
+	eachSegment(func(s string) string { return strings.Split(s, ";")[0] }),
+}
+
+func eachSegment(change func(string) string) func(string) string {
+	return func(p string) string {
+		all := segments(p)
+		for i := range all {
+			all[i] = change(all[i])
+		}
+		return "/" + strings.Join(all, "/")
+	}
+}
+
+func segments(p string) []string {
+	return strings.FieldsFunc(p, func(r rune) bool { return r == '/' })
+}
+
+// readings returns the segments of an encoded path as the standard has them,
+// and then as any sequence of habits would.
 func readings(encoded string) ([][]string, error) {
 	if len(encoded) > maxPath {
 		return nil, errLong
 	}
-	strict := strings.FieldsFunc(encoded, func(r rune) bool { return r == '/' })
-	all := [][]string{strict}
-	for i, s := range strict {
-		strict[i] = Unescape(s)
+	all := [][]string{segments(encoded)}
+	for i, s := range all[0] {
+		all[0][i] = Unescape(s)
 	}
-	add := func(reading []string) {
-		if !slices.ContainsFunc(all, func(other []string) bool { return slices.Equal(other, reading) }) {
-			all = append(all, reading)
+	for texts, i := []string{encoded}, 0; i < len(texts) && strings.ContainsAny(encoded, `%;\ `); i++ {
+		for _, habit := range habits {
+			if text := habit(texts[i]); !slices.Contains(texts, text) {
+				texts, all = append(texts, text), append(all, segments(text))
+			}
 		}
-	}
-	for text, round := encoded, 0; strings.ContainsAny(text, `%;\`); round++ {
-		decoded := escapePattern.ReplaceAllStringFunc(text, Unescape)
-		if round == maxDecodings {
-			return nil, errors.New("the path is encoded too many times over")
+		if len(texts) > maxReadings {
+			return nil, errors.New("servers could read that path in too many ways")
 		}
-		add(strings.FieldsFunc(decoded, func(r rune) bool { return r == '/' }))
-		add(lenient(decoded))
-		if decoded == text {
-			break
-		}
-		text = decoded
 	}
 	for _, reading := range all {
 		switch {
@@ -75,21 +87,29 @@ func readings(encoded string) ([][]string, error) {
 			return nil, errLong
 		case slices.Contains(reading, ".") || slices.Contains(reading, ".."):
 			return nil, errDots
-		case slices.ContainsFunc(reading, func(s string) bool { return strings.ContainsFunc(s, unicode.IsControl) }):
+		case slices.ContainsFunc(reading, func(s string) bool { return strings.ContainsFunc(s, isControl) }):
 			return nil, errControl
 		}
 	}
 	return all, nil
 }
 
-func lenient(decoded string) (segments []string) {
-	for s := range strings.FieldsFuncSeq(decoded, func(r rune) bool { return r == '/' || r == '\\' }) {
-		s, _, _ = strings.Cut(s, ";")
-		if s = strings.TrimSpace(s); s != "" {
-			segments = append(segments, s)
-		}
+func isControl(r rune) bool { return r < ' ' || r == 0x7f }
+
+// withoutFormat returns a reading less what some routers take for a format, as
+// in /users/me.json, or nil if it has none.
+func withoutFormat(reading []string) []string {
+	if len(reading) == 0 {
+		return nil
 	}
-	return segments
+	rest, last := slices.Clip(reading[:len(reading)-1]), reading[len(reading)-1]
+	switch stem := strings.TrimSuffix(last, path.Ext(last)); {
+	case last == ".json" || last == ".xml":
+		return rest
+	case stem != last && stem != "":
+		return append(rest, stem)
+	}
+	return nil
 }
 
 // Check returns nil only if no reading of an encoded path, made from a route's
@@ -103,11 +123,13 @@ func (r *Router) Check(route *artifact.Route, encoded string) error {
 	if err != nil {
 		return err
 	}
-	// Some routers take the end of /users/me.json for a format.
-	if strict := all[0]; len(strict) > 0 && own.segments[len(own.segments)-1].rank == variable {
-		last := strict[len(strict)-1]
-		if stem := strings.TrimSuffix(last, path.Ext(last)); stem != last && stem != "" {
-			all = append(all, append(slices.Clone(strict[:len(strict)-1]), stem))
+	if own.segments[len(own.segments)-1].rank == variable {
+		for _, reading := range all {
+			if bare := withoutFormat(reading); slices.Contains(bare, ".") || slices.Contains(bare, "..") {
+				return errDots
+			} else if bare != nil {
+				all = append(all, bare)
+			}
 		}
 	}
 	for _, reading := range all {

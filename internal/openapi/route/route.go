@@ -98,7 +98,7 @@ func Split(template string) (path, query string) {
 func parse(route *artifact.Route) *template {
 	t := &template{route: route}
 	path, _ := Split(route.Path)
-	for text := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+	for _, text := range segments(path) {
 		if !strings.Contains(text, "{") {
 			t.segments = append(t.segments, segment{text: Unescape(text), rank: literal})
 			continue

@@ -155,7 +155,7 @@ func TestStylesOnTheWire(t *testing.T) {
 func TestAWriteIsNotResentOverHTTP2(t *testing.T) {
 	var received atomic.Int32
 	api := httptest.NewUnstartedServer(nil)
-	api.EnableHTTP2 = true
+	api.EnableHTTP2, api.Config.ErrorLog = true, slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
 	api.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 		frames := http2.NewFramer(conn, conn)

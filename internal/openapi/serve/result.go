@@ -135,7 +135,11 @@ func (x *exchange) success(resp *http.Response, a answer, note string) []byte {
 		content = append(content, wire.TextContent(x.secrets.hideText(strings.Join(lines, "\n"))))
 	}
 	meta := fmt.Appendf(nil, `{"%s":%d,"%s":"%s"}`, metaStatus, resp.StatusCode, metaForm, a.form)
-	return wire.ToolResult(x.peer.Modern(), rawjson.M("_meta", meta), rawjson.M("content", rawjson.Array(content...)), rawjson.M("structuredContent", structured))
+	members := []rawjson.Member{wire.Complete, rawjson.M("_meta", meta), rawjson.M("content", rawjson.Array(content...)), rawjson.M("structuredContent", structured)}
+	if !x.peer.Modern() { // a modern result has its type first, where it is found without reading the rest
+		members = members[1:]
+	}
+	return rawjson.Object(members...)
 }
 
 func (x *exchange) binaryContent(a answer) []byte {
