@@ -85,9 +85,9 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	check(t, os.Mkdir(dir, 0o700))
 	check(t, os.WriteFile(filepath.Join(dir, "..", "private.yaml"), []byte("type: string"), 0o600))
 	refTo := func(ref string) string { return head + `paths: {/a: {get: {parameters: [{$ref: "` + ref + `"}]}}}` }
-	bomb := head + "a0: &a0 [x]\n"
+	bomb := []byte(head + "a0: &a0 [x]\n")
 	for i := range 40 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+		bomb = fmt.Appendf(bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
 	}
 	cases := map[string]string{
 		refTo("http://127.0.0.1:1/p.json#/a"):     `"http://127.0.0.1:1/p.json#/a" is refused`,
@@ -103,7 +103,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		head + "webhooks: {}":                     "no operations",
 		head + "a: &a [*a]":                       "its own anchor",
 		`{"a":` + strings.Repeat("[", 100_000):    "nested deeper",
-		bomb:                                      "limit of 256 MiB",
+		string(bomb):                              "limit of 256 MiB",
 	}
 	if os.Symlink("../private.yaml", filepath.Join(dir, "link.yaml")) == nil {
 		cases[refTo("link.yaml")] = `"link.yaml" is refused`

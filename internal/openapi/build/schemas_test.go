@@ -76,11 +76,11 @@ func TestSchemas(t *testing.T) {
 func TestSharedSchemasStayLinear(t *testing.T) {
 	for _, link := range []string{`{properties: {a: @N, b: @N}}`, `{allOf: [@N, @N]}`, `{oneOf: [@N, @N]}`, `{properties: {a: {allOf: [@N], nullable: true}, b: {allOf: [@N, {}]}}}`} {
 		for _, n := range []int{20, 200} {
-			schemas := "A: @S0"
+			schemas := []byte("A: @S0")
 			for i := range n {
-				schemas += fmt.Sprintf(", S%d: %s", i, strings.ReplaceAll(link, "@N", fmt.Sprint("@S", i+1)))
+				schemas = fmt.Appendf(schemas, ", S%d: %s", i, strings.ReplaceAll(link, "@N", fmt.Sprint("@S", i+1)))
 			}
-			input := inputOf(t, schemas+fmt.Sprintf(", S%d: {type: string}", n))
+			input := inputOf(t, fmt.Sprintf("%s, S%d: {type: string}", schemas, n))
 			if compile(t, input); len(input) > 300*n {
 				t.Errorf("%d times %s takes %d bytes", n, link, len(input))
 			}

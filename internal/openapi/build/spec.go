@@ -58,7 +58,7 @@ func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) 
 		out = append(out, ',')
 	}
 	out = append(out, `"`+sharedKind+`":{`...)
-	for i := 0; i < w.shared.Len(); i++ {
+	for i := 0; i < w.shared.Len(); i++ { //nolint:intrange // it grows
 		name := w.shared.Keys()[i]
 		out = append(w.shared.Get(name).Append(append(tree.Str(name).Append(out, nil), ':'), w.ref), ',')
 	}

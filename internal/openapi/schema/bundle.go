@@ -55,7 +55,7 @@ func (c *Converter) Bundle(root *tree.Node, budget int) ([]byte, error) {
 		return out, nil
 	}
 	out = append(out[:len(out)-1], `,"$defs":{`...)
-	for i := 0; i < len(b.defs); i++ {
+	for i := 0; i < len(b.defs); i++ { //nolint:intrange // it grows
 		out = append(b.defs[i].node.Append(append(out, `"`+b.defs[i].name+`":`...), b.write), ',')
 	}
 	return append(out[:len(out)-1], "}}"...), nil

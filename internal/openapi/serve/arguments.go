@@ -47,7 +47,7 @@ func (t *tool) arguments(req *upstream.Request) (*tree.Node, error) {
 	}
 	// The operator's rules must hold for what is sent, and not only for how it was written.
 	if decided := req.Decision; decided.Class != nil && !tree.Equal(args, given) {
-		switch d := decided.Class.Decide(req.Caller, args.JSON()); {
+		switch d := decided.Decide(req.Caller, args.JSON()); {
 		case !d.Allowed():
 			return nil, errors.New(strings.TrimSuffix(d.Explain(), "."))
 		case d.Level > decided.Level:

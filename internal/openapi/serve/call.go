@@ -49,7 +49,7 @@ func (s *Server) call(ctx context.Context, c *catalog, p *facade.Peer) ([]byte, 
 	ctx, cancel := context.WithDeadline(ctx, began.Add(retrypolicy.Budget))
 	defer cancel()
 	for hops := 0; ; hops++ {
-		resp, body, err := x.send(ctx, s.transport(x.url))
+		resp, body, err := x.send(ctx, s.transport(x.url)) //nolint:bodyclose // send has closed it
 		if err != nil {
 			return nil, x.unanswered(err)
 		}
@@ -65,10 +65,15 @@ func (s *Server) call(ctx context.Context, c *catalog, p *facade.Peer) ([]byte, 
 var (
 	userAgent = []string{"caddy-reach"}
 
+	errChanged  = errors.New("the API's document changed this tool while the call was waiting. Look at the tool again")
 	errOwnToken = errors.New("a `header` line would send the API the token with which you signed in to the gate. The operator must give the API a credential of its own, or use `sign_in off`")
 )
 
 func (x *exchange) prepare(ctx context.Context, cfg *Config) error {
+	// A call can wait long for a retry or a person, and was decided on the old definition.
+	if began := x.peer.Began; !began.IsZero() && began.Before(x.since) {
+		return errChanged
+	}
 	args, err := x.arguments(x.peer.Request)
 	if err != nil {
 		return err

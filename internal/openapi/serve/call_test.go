@@ -178,3 +178,17 @@ func TestAWriteIsNotResentOverHTTP2(t *testing.T) {
 		t.Errorf("the API got it %d times: %v", received.Load(), err)
 	}
 }
+
+func TestACallDoesNotOutliveTheDefinitionThatItWasDecidedOn(t *testing.T) {
+	const doc = "openapi: 3.0.0\npaths: {/a: {get: {operationId: same}}, /b: {get: {operationId: turns}}}"
+	s, began := serverOf(t, doc, Config{}), time.Now().Add(-time.Second)
+	check(t, s.Use(serverOf(t, strings.Replace(doc, "/b: {get", "/b: {delete", 1), Config{}).Build()))
+	for tool, want := range map[string]error{"same": nil, "turns": errChanged} {
+		c := s.current.Load()
+		x := &exchange{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, nil)}
+		x.peer.Began = began
+		if err := x.prepare(t.Context(), &s.cfg); !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", tool, err, want)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/nearest"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
@@ -39,6 +40,8 @@ type tool struct {
 	server     *url.URL
 	defaults   *tree.Node // by argument
 	validator  validator
+	// since is when a refresh last changed what the tool is, or zero.
+	since time.Time
 }
 
 func newCatalog(b *artifact.Build, cfg *Config) (*catalog, error) {

@@ -2,12 +2,14 @@
 package serve
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net/http"
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
@@ -58,6 +60,14 @@ func (s *Server) Use(b *artifact.Build) error {
 	}
 	old := s.current.Load()
 	next.epoch = old.epoch + 1
+	now := time.Now()
+	for name, was := range old.tools {
+		if t := next.tools[name]; t != nil {
+			if t.since = was.since; t.Method != was.Method || t.Path != was.Path || !bytes.Equal(t.definition, was.definition) {
+				t.since = now
+			}
+		}
+	}
 	s.current.Store(next)
 	close(old.replaced)
 	return nil

@@ -134,12 +134,10 @@ func quote(dst []byte, text string) []byte {
 }
 
 // Parse reads text as JSON if it is a value of the wanted kind, and else returns nil.
-func Parse(text string, want ...Kind) *Node {
+func Parse(text string, want Kind) *Node {
 	n, _ := ParseJSON([]byte(text))
-	for _, kind := range want {
-		if n.Kind() == kind {
-			return n
-		}
+	if n.Kind() != want {
+		return nil
 	}
-	return nil
+	return n
 }
