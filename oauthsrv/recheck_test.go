@@ -1,6 +1,7 @@
 package oauthsrv_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -110,6 +111,47 @@ func TestProviderThatCannotBeAskedAgain(t *testing.T) {
 			got = a.refresh(got.refresh).tokens()
 			a.restart(time.Minute)
 			a.refresh(got.refresh).want(400, "invalid_grant", "too old")
+		})
+	}
+}
+
+func TestRefusalIsHeardHoweverTheProviderTakesItsSecret(t *testing.T) {
+	for _, basic := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newOIDC(newWeb(), okta, ana(nil))
+			lenient := p.routes[okta+"/token"]
+			p.routes[okta+"/token"] = func(w http.ResponseWriter, r *http.Request) {
+				if _, _, sent := r.BasicAuth(); sent != basic {
+					answer(w, 401, object{"error": "invalid_client"})
+					return
+				}
+				lenient(w, r)
+			}
+			a := newSite(t, p.allowing("@example.com")).app()
+			got := p.connect(a)
+			a.restart(8 * day)
+			got = a.refresh(got.refresh).tokens()
+			p.ended = true
+			a.restart(time.Hour)
+			a.refresh(got.refresh).want(400, "invalid_grant")
+		})
+	}
+}
+
+func TestOnlyARefusalOfThePersonEndsTheirGrants(t *testing.T) {
+	for code, status := range map[string]int{
+		"interaction_required": 400, "access_denied": 400, "admin_policy_enforced": 400, "invalid_client": 503, "temporarily_unavailable": 503,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newOIDC(newWeb(), okta, ana(nil))
+			a := newSite(t, p.allowing("@example.com")).app()
+			got := p.connect(a)
+			p.serve(okta+"/token", 401, object{"error": code})
+			a.restart(8 * day)
+			a.refresh(got.refresh).want(503)
+			p.serve(okta+"/token", 400, object{"error": code})
+			a.restart(time.Hour)
+			a.refresh(got.refresh).want(status)
 		})
 	}
 }

@@ -117,7 +117,17 @@ func (p *openID) Recheck(ctx context.Context, credential []byte) (Identity, []by
 	if err != nil {
 		return Identity{}, nil, err
 	}
-	token, err := c.oauth.TokenSource(p.context(ctx), &oauth2.Token{RefreshToken: string(credential)}).Token()
+	// Left to find the style itself, oauth2 tries the second after any failure,
+	// and a strict provider's invalid_client then hides that the account has ended.
+	refresh := func(style oauth2.AuthStyle) (*oauth2.Token, error) {
+		config := oauth2.Config{ClientID: p.ClientID, ClientSecret: p.Secret, Endpoint: oauth2.Endpoint{TokenURL: c.Token, AuthStyle: style}}
+		return config.TokenSource(p.context(ctx), &oauth2.Token{RefreshToken: string(credential)}).Token()
+	}
+	token, err := refresh(oauth2.AuthStyleInHeader)
+	var refusal *oauth2.RetrieveError
+	if errors.As(err, &refusal) && refusal.Response.StatusCode < http.StatusTooManyRequests && !errors.Is(tokenError(err), ErrEnded) {
+		token, err = refresh(oauth2.AuthStyleInParams)
+	}
 	if err != nil {
 		return Identity{}, nil, tokenError(err)
 	}
