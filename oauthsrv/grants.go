@@ -65,7 +65,8 @@ func (s *Store) grants(ctx context.Context, f store.Filter, limit int) ([]Grant,
 }
 
 // RevokeGrants ends grants at the site at issuer, with all their tokens, and
-// counts them. A filter that selects everything is refused.
+// counts them. A filter that names only a person also signs their browsers out.
+// One that selects everything is refused.
 func (s *Store) RevokeGrants(ctx context.Context, issuer string, f GrantFilter) (int, error) {
 	issuer, err := CanonicalIssuer(issuer)
 	if err != nil {

@@ -78,5 +78,6 @@ func (s *Server) describe(p store.Person, id idp.Identity) store.Person {
 }
 
 func (s *Server) savePerson(ctx context.Context, p store.Person, credential []byte) error {
+	p.Issuer = s.cfg.Issuer
 	return s.cfg.Store.applied(ctx, s.db.SavePerson(ctx, p, credential))
 }

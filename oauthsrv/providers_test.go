@@ -199,3 +199,20 @@ func TestIssuerConfigMistakes(t *testing.T) {
 		has(t, fmt.Sprint(err), want)
 	}
 }
+
+func TestRevokingAPersonSignsTheirBrowsersOut(t *testing.T) {
+	p := newOIDC(newWeb(), okta, ana(nil))
+	a := newSite(t, p.allowing("anyone")).app()
+	b := a.browser()
+	consent := b.get(p.visit(b, a.link()))
+	must(a.RevokeGrants(t.Context(), oauthsrv.GrantFilter{Person: "ana@example.com", Client: a.id}))
+	must(a.RevokeGrants(t.Context(), oauthsrv.GrantFilter{Person: "bo@example.com"}))
+	must(a.store.RevokeGrants(t.Context(), "https://other.example", oauthsrv.GrantFilter{Person: "ana@example.com"}))
+	b.get("/account").want(200, "Connected apps")
+
+	must(a.RevokeGrants(t.Context(), oauthsrv.GrantFilter{Person: "ana@example.com"}))
+	b.submit(consent).want(200, "Continue with")
+	// A later sign-in elsewhere does not bring the old session back.
+	a.accepts(p.connect(a).access)
+	b.get("/account").want(200, "Continue with")
+}

@@ -19,6 +19,7 @@ var sessions = store.Table[session]{Kind: "session"}
 
 type session struct {
 	Person string `json:"person"`
+	Epoch  string `json:"epoch"`
 	// Passphrase ties the owner's session to the passphrase, so that changing it
 	// signs browsers out. It is keyed by the cookie, which the store never sees.
 	Passphrase string `json:"passphrase"`
@@ -85,9 +86,9 @@ func (s *Server) visitor(r *http.Request) (*visitor, error) {
 
 func (s *Server) session(cookie string, p store.Person) session {
 	if p.Provider != "" {
-		return session{Person: p.ID}
+		return session{Person: p.ID, Epoch: p.Epoch}
 	}
-	return session{p.ID, mac([]byte(cookie), "passphrase "+s.cfg.OwnerPassphrase)}
+	return session{p.ID, p.Epoch, mac([]byte(cookie), "passphrase "+s.cfg.OwnerPassphrase)}
 }
 
 // startSession signs the browser in and sends it on to next.
@@ -97,6 +98,9 @@ func (s *Server) startSession(w http.ResponseWriter, r *http.Request, p store.Pe
 		cookie = v.cookie // so that a consent page in another tab still works
 	}
 	err := s.savePerson(r.Context(), p, credential)
+	if err == nil {
+		p, err = s.db.Person(r.Context(), p.ID) // for its epoch
+	}
 	if err == nil {
 		err = sessions.Put(r.Context(), s.db, store.Record[session]{ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL)})
 	}

@@ -240,3 +240,19 @@ func TestMalformedTokenRequests(t *testing.T) {
 		a.redeem("x", "client_id", id).want(401, "invalid_client")
 	}
 }
+
+// Each round leaves tokens that nobody will use, which must not push out the one in its grace period.
+func TestGraceOutlastsManyParallelRefreshes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newSite(t).app()
+		got := a.connect()
+		for range 55 {
+			shared := got.refresh
+			for range 5 {
+				got = a.refresh(shared).tokens()
+			}
+			time.Sleep(time.Second)
+		}
+		a.accepts(got.access)
+	})
+}

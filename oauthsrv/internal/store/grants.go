@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,12 +40,15 @@ type Filter struct {
 	Client string
 }
 
+// personMatch compares the person p with Filter.Person, for which ? stands.
+const personMatch = `(lower(p.email) = lower(?) OR p.subject = ? OR p.provider_name || ':' || p.subject = ?)`
+
 func (f Filter) where() (string, []any) {
 	clauses, args := []string{`g.issuer = $1`, `g.expires_at > $2`}, []any{f.Issuer, now()}
 	for _, term := range [][2]string{
 		{f.ID, `g.id = ?`},
 		{f.PersonID, `g.person_id = ?`},
-		{f.Person, `(lower(p.email) = lower(?) OR p.subject = ? OR p.provider_name || ':' || p.subject = ?)`},
+		{f.Person, personMatch},
 		{f.Client, `(g.client_id = ? OR lower(g.client_name) = lower(?))`},
 	} {
 		if term[0] != "" {
@@ -69,10 +73,18 @@ func (db *DB) Grants(ctx context.Context, f Filter, limit int) ([]Grant, error) 
 }
 
 // RevokeGrants ends the grants that match, with their tokens, and counts them.
+// A filter that names only a person also ends their browser sessions, in which
+// they could otherwise make a new grant with no word from the provider.
 func (db *DB) RevokeGrants(ctx context.Context, f Filter) (int, error) {
 	where, args := f.where()
 	var ids []string
 	err := db.write(ctx, func(t *tx) {
+		if f == (Filter{Issuer: f.Issuer, Person: f.Person}) && f.Person != "" {
+			t.exec(`UPDATE mcp_people AS p SET epoch = $1 WHERE p.issuer = $2 AND `+strings.ReplaceAll(personMatch, "?", "$3"), rand.Text(), f.Issuer, f.Person)
+		}
+		if t.err != nil {
+			return
+		}
 		ids, t.err = all(t.ctx, t.sql, column[string],
 			`DELETE FROM mcp_grants WHERE id IN (SELECT g.id FROM `+grantTables+` WHERE `+where+`) RETURNING id`, args...)
 		for batch := range slices.Chunk(ids, 1000) {

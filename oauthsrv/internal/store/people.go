@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"time"
 )
 
@@ -9,6 +10,10 @@ import (
 // one site share it, so news from the provider reaches them all.
 type Person struct {
 	ID string
+	// Issuer is the site that knows the person.
+	Issuer string
+	// Epoch is set by the store. Browser sessions that began under another have ended.
+	Epoch string
 	// Provider is the provider's issuer URL, and empty for the owner.
 	Provider     string
 	ProviderName string
@@ -28,10 +33,12 @@ type Profile struct {
 	Teams  []string `json:"teams,omitempty"`
 }
 
-const personColumns = `p.id, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at, p.sealed <> ''`
+const personColumns = `p.id, p.issuer, p.epoch, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at, p.sealed <> ''`
 
 func personFields(p *Person) []any {
-	return []any{&p.ID, &p.Provider, &p.ProviderName, &p.Subject, &p.Email, asJSON(&p.Profile), timeColumn{&p.Confirmed}, &p.HasCredential}
+	return []any{
+		&p.ID, &p.Issuer, &p.Epoch, &p.Provider, &p.ProviderName, &p.Subject, &p.Email, asJSON(&p.Profile), timeColumn{&p.Confirmed}, &p.HasCredential,
+	}
 }
 
 // Person returns the person with this id.
@@ -45,11 +52,12 @@ func (db *DB) SavePerson(ctx context.Context, p Person, credential []byte) error
 	return db.write(ctx, func(t *tx) {
 		differs := t.exec(`UPDATE mcp_people SET email = $2, profile = $3 WHERE id = $1 AND (email <> $2 OR profile <> $3)`,
 			p.ID, p.Email, asJSON(&p.Profile))
-		t.exec(`INSERT INTO mcp_people VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8) ON CONFLICT (id) DO UPDATE
+		t.exec(`INSERT INTO mcp_people VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10) ON CONFLICT (id) DO UPDATE
 			SET provider_name = excluded.provider_name, email = excluded.email, profile = excluded.profile,
 				confirmed_at = excluded.confirmed_at, asked_at = excluded.asked_at,
 				sealed = CASE WHEN excluded.sealed = '' THEN mcp_people.sealed ELSE excluded.sealed END`,
-			p.ID, p.Provider, p.ProviderName, p.Subject, p.Email, asJSON(&p.Profile), db.sealer.seal(p.ID, credential), millis(p.Confirmed))
+			p.ID, p.Provider, p.ProviderName, p.Subject, p.Email, asJSON(&p.Profile), db.sealer.seal(p.ID, credential), millis(p.Confirmed),
+			p.Issuer, rand.Text())
 		if differs > 0 {
 			t.announce([]string{p.ID})
 		}

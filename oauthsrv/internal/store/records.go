@@ -9,8 +9,7 @@ import (
 type Table[T any] struct {
 	Kind string
 	// PerSource and Total bound the records that strangers have made. The oldest
-	// make room, those of the same address first, so a flood from one address
-	// pushes out only its own.
+	// of the address that has the most make room, so a flood pushes out its own.
 	PerSource, Total int
 }
 
@@ -54,8 +53,20 @@ func (table Table[T]) trim(t *tx, source string) {
 	}
 	t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records
 		WHERE kind = $1 AND source = $2 ORDER BY expires_at DESC LIMIT 100 OFFSET $3)`, table.Kind, source, table.PerSource)
-	t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records
-		WHERE kind = $1 AND source <> '' ORDER BY expires_at DESC LIMIT 100 OFFSET $2)`, table.Kind, table.Total)
+	var total int
+	if t.err == nil {
+		total, t.err = one(t.ctx, t.sql, column[int], `SELECT COUNT(*) FROM mcp_records WHERE kind = $1 AND source <> ''`, table.Kind)
+	}
+	if total <= table.Total {
+		return
+	}
+	// What has expired and awaits the sweep goes before anything that is live.
+	total -= int(t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND source <> '' AND expires_at <= $2`, table.Kind, now()))
+	if total > table.Total {
+		t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records WHERE kind = $1 AND source = (
+			SELECT source FROM mcp_records WHERE kind = $1 AND source <> '' GROUP BY source ORDER BY COUNT(*) DESC, MIN(expires_at) LIMIT 1
+		) ORDER BY expires_at LIMIT $2)`, table.Kind, total-table.Total)
+	}
 }
 
 // Get returns a record that has not expired.

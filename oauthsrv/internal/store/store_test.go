@@ -107,6 +107,10 @@ func testRecords(t *testing.T, dbs []*DB) {
 	same(t, count(t, db, `mcp_records WHERE kind = 'bounded'`), 7)
 	same(t, must(table.Get(ctx, db, "bystander")).Data, "data\x00bystander")
 	for i := range 50 {
+		put(fmt.Sprint("spread", i), fmt.Sprint("spread", i%4))
+	}
+	must(table.Get(ctx, db, "bystander"))
+	for i := range 50 {
 		put(fmt.Sprint("crowd", i), fmt.Sprint(i))
 	}
 	same(t, count(t, db, `mcp_records WHERE kind = 'bounded'`), 13)
@@ -117,7 +121,7 @@ func testRecords(t *testing.T, dbs []*DB) {
 }
 
 func grant(t *testing.T, db *DB, id string, expires time.Time) Token {
-	p := Person{ID: "person of " + id, ProviderName: "p", Subject: id, Email: id + "@Example.com"}
+	p := Person{ID: "person of " + id, Issuer: site, ProviderName: "p", Subject: id, Email: id + "@Example.com"}
 	is(t, db.SavePerson(t.Context(), p, nil), nil)
 	code := Token{Hash: "code of " + id, Challenge: "c", Expires: expires, Grant: Grant{ID: id, Issuer: site, Person: p, ClientName: "App " + id}}
 	is(t, db.CreateGrant(t.Context(), code), nil)
@@ -146,7 +150,7 @@ func testExchange(t *testing.T, dbs []*DB) {
 	for i := range maxTokensPerGrant + 20 {
 		is(t, exchange(code, time.Minute)(i), nil)
 	}
-	same(t, count(t, dbs[0], `mcp_tokens WHERE grant_id = 'exchange'`), maxTokensPerGrant)
+	same(t, count(t, dbs[0], `mcp_tokens WHERE grant_id = 'exchange' AND used_at = 0`), maxTokensPerGrant)
 
 	// No token outlives a revocation that it races.
 	code.Hash = "racing"
@@ -184,6 +188,12 @@ func testPeople(t *testing.T, dbs []*DB) {
 	same(t, must(db.Grant(ctx, site, "people")).Person.Profile.Teams[0], "ops")
 	same(t, race(t, 12, ErrNotFound, func(i int) error { return failure(dbs[i%4].ClaimCredential(ctx, p.ID, time.Hour)) }), 1)
 	same(t, string(must(db.ClaimCredential(ctx, p.ID, 0))), "credential")
+	epoch := must(db.Person(ctx, p.ID)).Epoch
+	is(t, db.SavePerson(ctx, p, nil), nil)
+	same(t, must(db.Person(ctx, p.ID)).Epoch, epoch)
+	same(t, must(db.RevokeGrants(ctx, Filter{Issuer: site, Person: "p:people"})), 1)
+	same(t, must(db.Person(ctx, p.ID)).Epoch == epoch, false)
+	grant(t, db, "people", inAnHour())
 	is(t, db.DeletePerson(ctx, p.ID), nil)
 	same(t, count(t, db, `mcp_tokens WHERE grant_id = 'people'`), 0)
 }

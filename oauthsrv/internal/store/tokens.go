@@ -5,7 +5,9 @@ import (
 	"time"
 )
 
-// maxTokensPerGrant bounds what a client can store by refreshing in a loop.
+// maxTokensPerGrant bounds what a client can store by refreshing in a loop. Used
+// and unused tokens each have this many: parallel refreshes leave unused ones
+// behind, which must not push out the one that is in its grace period.
 const maxTokensPerGrant = 200
 
 // Token is an authorization code or a refresh token.
@@ -58,8 +60,10 @@ func (db *DB) Exchange(ctx context.Context, e Exchange) error {
 		} else {
 			t.exec(`UPDATE mcp_tokens SET used_at = $2, expires_at = $3 WHERE hash = $1 AND used_at = 0`, e.Old.Hash, at, at+e.Grace.Milliseconds())
 		}
-		t.exec(`DELETE FROM mcp_tokens WHERE hash IN (SELECT hash FROM mcp_tokens WHERE grant_id = $1
-			ORDER BY expires_at DESC LIMIT 100 OFFSET $2)`, grant, maxTokensPerGrant-1)
+		for _, kind := range []string{`used_at = 0`, `used_at <> 0`} {
+			t.exec(`DELETE FROM mcp_tokens WHERE hash IN (SELECT hash FROM mcp_tokens WHERE grant_id = $1 AND `+kind+`
+				ORDER BY expires_at DESC LIMIT 100 OFFSET $2)`, grant, maxTokensPerGrant-1)
+		}
 		t.exec(`INSERT INTO mcp_tokens VALUES ($1, $2, '', '', 0, $3)`, e.NewHash, grant, millis(e.TokenExpires))
 	})
 }

@@ -29,7 +29,9 @@ CREATE TABLE mcp_people (
 	profile       TEXT NOT NULL,
 	sealed        TEXT NOT NULL,
 	confirmed_at  BIGINT NOT NULL,
-	asked_at      BIGINT NOT NULL
+	asked_at      BIGINT NOT NULL,
+	issuer        TEXT NOT NULL,
+	epoch         TEXT NOT NULL
 );
 
 CREATE TABLE mcp_grants (
