@@ -21,8 +21,8 @@ var (
 )
 
 // Authenticate returns who holds an access token or API key, if it is good for
-// the endpoint at resourcePath. A token that was seen before costs one map
-// lookup, and gives the same Caller.
+// the endpoint at resourcePath, which is as for [Server.Challenge]. A token that
+// was seen before costs one map lookup, and gives the same Caller.
 //
 // An error that is ErrUnavailable calls for 503. Any other calls for 401, with
 // [Server.Challenge], and its text is safe to show.
@@ -38,7 +38,7 @@ func (s *Server) Authenticate(ctx context.Context, token, resourcePath string) (
 		}
 		v = s.verified.put(token, v, epoch)
 	}
-	if e := v.endpoint; e != nil && e.Path != resourcePath && e != s.endpoint(resourcePath) {
+	if e := v.endpoint; e != nil && e.Path != resourcePath && e != s.requested(resourcePath) {
 		return nil, errOtherEndpoint
 	}
 	return v.caller, nil

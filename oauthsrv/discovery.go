@@ -48,7 +48,8 @@ type resourceMetadata struct {
 }
 
 // serveWellKnown finds a document wherever clients look for it: at the root,
-// with the endpoint's path after it, and under the endpoint.
+// with the endpoint's path after it, and under the endpoint. A query is part of
+// the resource's URL (RFC 9728 §3.1).
 func (s *Server) serveWellKnown(w http.ResponseWriter, r *http.Request) {
 	before, rest, _ := strings.Cut(r.URL.Path, wellKnown)
 	name, _, _ := strings.Cut(rest, "/")
@@ -62,7 +63,7 @@ func (s *Server) serveWellKnown(w http.ResponseWriter, r *http.Request) {
 		writeJSON(w, http.StatusOK, s.metadata())
 	case name == resourceDocument && known:
 		writeJSON(w, http.StatusOK, resourceMetadata{
-			Resource: s.resourceURL(path), Name: s.site.Name, Servers: s.tokenSources(),
+			Resource: withQuery(s.resourceURL(path), r.URL.RawQuery), Name: s.site.Name, Servers: s.tokenSources(),
 			Scopes: scopes(s.firstScopes()), BearerMethods: []string{"header"},
 		})
 	default:

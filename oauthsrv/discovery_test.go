@@ -75,3 +75,19 @@ func TestChallenges(t *testing.T) {
 		same(t, challenge, "")
 	}
 }
+
+func TestQueryStaysInTheResourcesURL(t *testing.T) {
+	const asked = "/mcp?codemode=false"
+	a := newSite(t).app()
+	has(t, a.Challenge(asked, nil), `resource_metadata="`+issuer+resourceDoc+asked+`"`)
+	has(t, a.Challenge("/mcp?a=\"\r\n", nil), `/mcp?a='??", scope=`)
+	same(t, a.do("GET", resourceDoc+asked, "").want(200).field("resource"), issuer+asked)
+
+	token := a.connect("resource", issuer+asked, "scope", "mcp:read").access
+	caller := must(a.Authenticate(t.Context(), token, asked))
+	same(t, caller, a.accepts(token))
+	challenge, _ := a.ScopeChallenge(asked, caller, policy.Write)
+	has(t, challenge, resourceDoc+asked+`"`)
+	_, err := a.Authenticate(t.Context(), token, "/other?codemode=false")
+	has(t, err.Error(), "another endpoint")
+}

@@ -24,8 +24,8 @@ func (s *Server) setUpEndpoints() error {
 		}
 		for _, path := range append([]string{e.Path}, e.Aliases...) {
 			switch other := s.endpoint(path); {
-			case !strings.HasPrefix(path, "/"):
-				return fmt.Errorf("the endpoint %q must start with a slash", path)
+			case !strings.HasPrefix(path, "/") || strings.Contains(path, "?"):
+				return fmt.Errorf("the endpoint %q must start with a slash, and can have no query", path)
 			case s.Handles(path):
 				return fmt.Errorf("the endpoint %s is a path that sign-in needs: choose another, such as /mcp", path)
 			case other != nil && other != &e:
@@ -39,6 +39,20 @@ func (s *Server) setUpEndpoints() error {
 
 // endpoint returns the endpoint at a path or alias, or nil.
 func (s *Server) endpoint(path string) *endpoint { return s.endpoints[strings.TrimSuffix(path, "/")] }
+
+// requested is endpoint for a path that may have a query after it.
+func (s *Server) requested(resourcePath string) *endpoint {
+	path, _, _ := strings.Cut(resourcePath, "?")
+	return s.endpoint(path)
+}
+
+// withQuery appends a client's query, in characters that are safe in a header.
+func withQuery(url, query string) string {
+	if query == "" {
+		return url
+	}
+	return url + "?" + description(query)
+}
 
 // soleEndpoint returns the endpoint that is meant when none is named, or nil.
 func (s *Server) soleEndpoint() *endpoint {

@@ -54,7 +54,8 @@ func (s *Server) firstScopes() policy.Ceiling {
 
 // Challenge returns the WWW-Authenticate value of a 401. err is Authenticate's,
 // or nil if no token was sent. resourcePath is the path as the client asked for
-// it, alias or not: clients check that the metadata names the URL that they used.
+// it, alias or not, and may end in a query: clients check that the metadata
+// names the URL that they used.
 func (s *Server) Challenge(resourcePath string, err error) string {
 	if err == nil {
 		return "Bearer " + s.challengeTail(resourcePath, s.firstScopes())
@@ -68,7 +69,7 @@ func (s *Server) Challenge(resourcePath string, err error) string {
 // an error result that has the challenge in _meta["mcp/www_authenticate"].
 func (s *Server) ScopeChallenge(resourcePath string, c *policy.Caller, need policy.Level) (challenge string, inResult bool) {
 	wanted, ok := need.Ceiling()
-	e := s.endpoint(resourcePath)
+	e := s.requested(resourcePath)
 	if !ok || e == nil || c.Kind != policy.Owner && c.Kind != policy.Person || c.Token.Permits(need) || !e.offer(c).Permits(need) {
 		return "", false
 	}
@@ -77,11 +78,13 @@ func (s *Server) ScopeChallenge(resourcePath string, c *policy.Caller, need poli
 		s.challengeTail(resourcePath, wanted), inResult
 }
 
-func (s *Server) challengeTail(path string, ask policy.Ceiling) string {
+func (s *Server) challengeTail(resourcePath string, ask policy.Ceiling) string {
+	path, query, _ := strings.Cut(resourcePath, "?")
 	if path == "/" {
 		path = ""
 	}
-	return `resource_metadata="` + s.cfg.Issuer + wellKnown + resourceDocument + (&url.URL{Path: path}).EscapedPath() + `", scope="` + scopeText(ask) + `"`
+	document := s.cfg.Issuer + wellKnown + resourceDocument + (&url.URL{Path: path}).EscapedPath()
+	return `resource_metadata="` + withQuery(document, query) + `", scope="` + scopeText(ask) + `"`
 }
 
 // offer is the most that the caller could be granted.
