@@ -87,6 +87,7 @@ func (s *SignIn) provision(ctx caddy.Context, issuer string, resources []oauthsr
 		if err != nil {
 			return a, fmt.Errorf("the owner's passphrase: %w", err)
 		}
+		cfg.RandomPassphrase = madeHere.MatchString(cfg.OwnerPassphrase) // the file may have been edited
 		ctx.Logger().Info("the owner signs in with the passphrase in this file", zap.String("file", file))
 	}
 	cfg.Issuer, cfg.Store, cfg.Resources, cfg.Logger, cfg.OnEvent = issuer, a.store, resources, ctx.Slogger(), onEvent

@@ -10,10 +10,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
+
+// madeHere is the form of the passphrases that keptIn makes.
+var madeHere = regexp.MustCompile(`^[a-z2-7]{5}(-[a-z2-7]{5}){3}$`)
 
 // ownerPassphrase returns the passphrase that is used when none is configured, and its file.
 func ownerPassphrase() (passphrase, file string, err error) {

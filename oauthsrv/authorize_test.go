@@ -152,6 +152,11 @@ func TestGuessingIsThrottled(t *testing.T) {
 		}
 		same(t, checked, 99)
 		try("192.0.2.1", passphrase).want(303)
+
+		try("192.0.2.2", passphrase).want(429)
+		s.reload(func(c *oauthsrv.Config) { c.RandomPassphrase = true })
+		try("192.0.2.2", passphrase).want(303)
+		try("[2001:db8::1]", passphrase).want(429)
 	})
 }
 

@@ -41,6 +41,9 @@ type Config struct {
 
 	// OwnerPassphrase lets the owner sign in. Empty means that there is no owner.
 	OwnerPassphrase string
+	// RandomPassphrase says that it is too random to be guessed at any speed. It
+	// then needs no limit on all guessers together, by which they could lock the owner out.
+	RandomPassphrase bool
 	// Providers let other people sign in.
 	Providers []Provider
 	// TrustedIssuers have their own access tokens accepted.

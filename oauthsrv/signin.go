@@ -47,7 +47,7 @@ func (s *Server) serveSignIn(w http.ResponseWriter, r *http.Request) {
 func (s *Server) signInOwner(w http.ResponseWriter, r *http.Request) {
 	view := signInView{Next: r.PostForm.Get("next"), Client: printable(r.PostForm.Get("client"), maxClientName)}
 	right := equal(hash(strings.TrimSpace(r.PostForm.Get("passphrase"))), hash(s.cfg.OwnerPassphrase)) && s.cfg.OwnerPassphrase != ""
-	switch wait := s.cfg.Store.guesses.try(s.source(r), right); {
+	switch wait := s.cfg.Store.guesses.try(s.source(r), right, !s.cfg.RandomPassphrase); {
 	case wait > 0:
 		seconds := int(math.Ceil(wait.Seconds()))
 		s.cfg.OnEvent("sign_in", "throttled")

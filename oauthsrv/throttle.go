@@ -53,12 +53,12 @@ type throttle struct {
 }
 
 // try accounts for a guess. If it returns a wait, whether the guess was right must not be revealed.
-func (t *throttle) try(address string, right bool) time.Duration {
+func (t *throttle) try(address string, right, guessable bool) time.Duration {
 	const site = ""
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	wait := t.wrong.wait(addressBudget, address)
-	if address != t.owner {
+	if guessable && address != t.owner {
 		wait = max(wait, t.wrong.wait(siteBudget, site))
 	}
 	switch {
@@ -67,7 +67,9 @@ func (t *throttle) try(address string, right bool) time.Duration {
 		t.owner = address
 	default:
 		t.wrong.charge(addressBudget, address)
-		t.wrong.charge(siteBudget, site)
+		if guessable {
+			t.wrong.charge(siteBudget, site)
+		}
 	}
 	return wait
 }
