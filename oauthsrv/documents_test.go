@@ -1,6 +1,10 @@
 package oauthsrv_test
 
 import (
+	"compress/gzip"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net"
@@ -11,6 +15,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
 )
 
 const documentURL = "https://app.example/oauth/client.json"
@@ -112,6 +119,41 @@ func TestDocumentOnLoopbackIsNeverDialed(t *testing.T) {
 	}
 	same(t, connections.Load(), 0)
 	has(t, s.log.String(), "is not a public address")
+}
+
+// The transport is the real one, but for its check of addresses and the roots that it trusts.
+func TestDocumentOverARealConnection(t *testing.T) {
+	publisher := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		more := object{"client_id": "https://" + r.Host + r.URL.Path, "token_endpoint_auth_method": "private_key_jwt", "jwks_uri": "https://" + r.Host + "/keys"}
+		switch r.URL.Path {
+		case "/keys":
+			answer(w, 200, firstKey.set())
+			return
+		case "/large":
+			more["padding"] = strings.Repeat("x", 1<<20)
+		}
+		w.Header().Set("Content-Encoding", "gzip")
+		packed := gzip.NewWriter(w)
+		_, _ = json.NewEncoder(packed).Encode(document(more)), packed.Close() // the client may stop reading
+	}))
+	publisher.EnableHTTP2 = true
+	publisher.StartTLS()
+	defer publisher.Close()
+	roots := x509.NewCertPool()
+	dialLoopback := func(c *oauthsrv.Config) {
+		transport := fetch.PublicOnly()
+		transport.DialContext, transport.TLSClientConfig = new(net.Dialer).DialContext, &tls.Config{RootCAs: roots.Clone()}
+		c.DocumentTransport = transport
+	}
+	a := &app{site: newSite(t, dialLoopback), id: publisher.URL + "/client.json", redirect: callback}
+	a.browser().get(a.link()).want(503, "could not be fetched")
+	has(t, a.log.String(), "certificate")
+
+	roots.AddCert(publisher.Certificate())
+	a.reload(dialLoopback)
+	got := a.redeem(a.code(), asserting(firstKey.sign(object{"iss": a.id, "sub": a.id, "aud": issuer}))...).tokens()
+	same(t, a.accepts(got.access).Client, a.id)
+	a.browser().get(a.link("client_id", publisher.URL+"/large")).want(503, "64 KiB")
 }
 
 func asserting(assertion string) []string {

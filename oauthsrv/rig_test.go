@@ -30,6 +30,7 @@ type site struct {
 	*oauthsrv.Server
 	t     testing.TB
 	file  string
+	keys  []string
 	store *oauthsrv.Store
 	cfg   oauthsrv.Config
 	log   lockedBuffer
@@ -76,7 +77,7 @@ func newSite(t testing.TB, options ...option) *site {
 }
 
 func (s *site) openStore() *oauthsrv.Store {
-	store := must(oauthsrv.OpenStore(s.t.Context(), oauthsrv.StoreConfig{DSN: s.file, Logger: s.cfg.Logger}))
+	store := must(oauthsrv.OpenStore(s.t.Context(), oauthsrv.StoreConfig{DSN: s.file, Keys: s.keys, Logger: s.cfg.Logger}))
 	s.t.Cleanup(func() { _ = store.Close() })
 	return store
 }
