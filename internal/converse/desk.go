@@ -21,6 +21,7 @@ type Desk struct {
 	mu        sync.Mutex
 	questions map[string]*question     // by id, for older clients
 	parked    map[string]*conversation // by request state, for modern ones
+	parkedBy  map[string]int           // how many are each caller's
 }
 
 type question struct {
@@ -77,7 +78,7 @@ func (d *Desk) Close() {
 		c.expiry.Stop()
 		c.end(ErrUnanswered)
 	}
-	d.questions, d.parked = nil, nil
+	d.questions, d.parked, d.parkedBy = nil, nil, nil
 }
 
 // streamClient asks an older client by a request on the stream.

@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// maxParked bounds the jobs that wait for modern clients.
-	maxParked = 10_000
+	// These bound the jobs that wait for modern clients.
+	maxParked, maxParkedPerCaller = 10_000, 1000
 	// gathering lets questions that are asked together go in one round, since clients allow few.
 	gathering = 5 * time.Millisecond
 )
@@ -161,14 +161,17 @@ func (d *Desk) park(c *conversation, questions []byte) ([]byte, error) {
 	state := d.statePrefix() + rand.Text()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.parked) >= maxParked {
+	caller := c.first.Caller.ID
+	if len(d.parked) >= maxParked || d.parkedBy[caller] >= maxParkedPerCaller {
 		c.end(ErrUnanswered)
-		return nil, wire.Errorf(http.StatusOK, wire.CodeRefused, "The request was stopped halfway: the limit of %d requests that wait for input is reached.", maxParked)
+		return nil, wire.Errorf(http.StatusOK, wire.CodeRefused,
+			"The request was stopped halfway: too many requests wait for input. The limit is %d for each caller, and %d in all.", maxParkedPerCaller, maxParked)
 	}
 	if d.parked == nil {
-		d.parked = map[string]*conversation{}
+		d.parked, d.parkedBy = map[string]*conversation{}, map[string]int{}
 	}
 	d.parked[state] = c
+	d.parkedBy[caller]++
 	c.expiry = time.AfterFunc(Patience, func() {
 		if d.unpark(state, c.first) != nil {
 			c.end(ErrUnanswered)
@@ -186,6 +189,9 @@ func (d *Desk) unpark(state string, req *upstream.Request) *conversation {
 		return nil
 	}
 	delete(d.parked, state)
+	if d.parkedBy[req.Caller.ID]--; d.parkedBy[req.Caller.ID] == 0 {
+		delete(d.parkedBy, req.Caller.ID)
+	}
 	c.expiry.Stop()
 	return c
 }
