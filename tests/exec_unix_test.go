@@ -83,6 +83,16 @@ func TestExecCommandThatExits(t *testing.T) {
 	})
 }
 
+func TestExecHidesTheWholeOfASecret(t *testing.T) {
+	t.Parallel()
+	script := shellScript(t, `printf '%490s%s\n' "" "$KEY" | tr ' ' .; echo "no route to $URL" >&2; exit 3`)
+	caddy := harness.Start(t, upstreamSite(execLine("sh", script)+" {\nenv HOST db.example\nenv KEY open-sesame-and-more\nenv URL pg://ana:swordfish@db.example\n}"))
+	reply := caddy.Client("").In(harness.Stateless).List(t)
+	harness.WantText(t, reply.Body, "no route to [hidden]")
+	caddy.AwaitEntry(t, "not JSON-RPC")
+	harness.WantNoText(t, reply.Body+caddy.Log(), "swordfish", "open-sesam")
+}
+
 func TestExecCommandThatHangs(t *testing.T) {
 	if t.Parallel(); testing.Short() {
 		t.Skip("it waits 25 s")

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -35,6 +36,8 @@ type Command struct {
 
 // Stdio returns the kind that runs a command.
 func Stdio(cmd Command) Kind {
+	// The longest first, since one may hold another: a URL with a password, and its host.
+	cmd.Secrets = slices.SortedFunc(slices.Values(cmd.Secrets), func(a, b string) int { return len(b) - len(a) })
 	return Kind{
 		Noun: "process", Max: maxProcesses, MaxPerCaller: maxProcessesPerCaller, Shared: cmd.Shared, Local: true,
 		New: func(life context.Context, inbox Inbox) Transport {
@@ -119,7 +122,7 @@ func (s *stdio) read() {
 	for {
 		line, err := readLine(lines)
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 && !s.inbox.Receive(line) {
-			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", s.redact(fmt.Sprintf("%.500s", line)))
+			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", fmt.Sprintf("%.500s", s.redact(string(line))))
 		}
 		if errors.Is(err, errLongLine) {
 			what = fmt.Sprintf("sent a message over the limit of %d MiB", upstream.MaxMessage>>20)
