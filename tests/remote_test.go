@@ -199,6 +199,14 @@ func TestRemoteWriteAcrossErasIsSentOnce(t *testing.T) {
 		harness.WantNoText(t, text, "not carried out")
 		up.WantRequests(t, "write_item", 1)
 	}
+
+	// A server that gives every error a 400, and has no ping, has not lost the session.
+	up.Forget()
+	up.Handle("write_item", failing(http.StatusBadRequest, `{"jsonrpc":"2.0","id":ID,"error":{"code":-32000,"message":"half was saved"}}`))
+	up.Handle("ping", failing(http.StatusBadRequest, `{"jsonrpc":"2.0","id":ID,"error":{"code":-32601,"message":"no such method"}}`))
+	text := client.Call(t, "write_item", `{}`).Text()
+	up.WantRequests(t, "write_item", 1)
+	harness.WantText(t, text, "half was saved")
 }
 
 func TestRemoteOfTheWrongKindIsExplained(t *testing.T) {

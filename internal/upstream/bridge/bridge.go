@@ -28,12 +28,14 @@ type Bridge struct {
 	down, up *facade.Server
 	links    *link.Pool
 	// oneEra says that there is one process, which is spoken to in one era.
-	oneEra  bool
+	oneEra bool
+	// linked says that every request goes by links.
+	linked  bool
 	release func()
 
 	era       atomic.Pointer[era]
-	probing   chan struct{} // held by the request that probes; guards the next
-	wasModern bool
+	probing   chan struct{} // held by the request that probes
+	wasModern atomic.Bool
 }
 
 func newBridge(modern upstream.Upstream, links *link.Pool) *Bridge {
@@ -53,6 +55,7 @@ func Over(server *remote.Server) *Bridge {
 func Across(kind link.Kind) *Bridge {
 	links := link.NewPool(kind)
 	b := newBridge(links, links)
+	b.linked = true
 	if b.legacy, b.oneEra = b.down, kind.Shared; b.oneEra {
 		b.up = facade.New(downName, modernServer{links}) // so sessions outlast a restart in the other era
 	}
@@ -73,7 +76,7 @@ func (b *Bridge) Close() {
 // Send implements upstream.Upstream.
 func (b *Bridge) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	err := b.send(ctx, req, sink)
-	if errors.Is(err, link.ErrNotLegacy) && req.Stateless() {
+	if wrongEra(err) && req.Stateless() {
 		return b.send(ctx, req, sink) // it got no further than the handshake, and the era is asked for again
 	}
 	return err

@@ -29,11 +29,14 @@ func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) 
 	if e := b.era.Load(); e != nil && (time.Now().Before(e.until) || len(b.probing) > 0) {
 		return *e, nil
 	}
-	select {
-	case b.probing <- struct{}{}:
-		defer func() { <-b.probing }()
-	case <-ctx.Done():
-		return era{}, ctx.Err()
+	// Where each caller has a connection of its own, none waits for another's to open.
+	if !b.linked || b.oneEra {
+		select {
+		case b.probing <- struct{}{}:
+			defer func() { <-b.probing }()
+		case <-ctx.Done():
+			return era{}, ctx.Err()
+		}
 	}
 	old := b.era.Load()
 	if old != nil && time.Now().Before(old.until) {
@@ -47,19 +50,32 @@ func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) 
 	}
 	e := era{modern: modern, only: modern && old != nil && old.only, until: time.Now().Add(eraLasts)}
 	b.era.Store(&e)
-	b.wasModern = modern
+	b.wasModern.Store(modern)
 	return e, nil
 }
 
 func (b *Bridge) isModern(ctx context.Context, p *facade.Peer) (bool, error) {
+	if !b.linked {
+		return link.IsModern(modernServer{b.modern}.ask(ctx, p, wire.Discover))
+	}
 	// A server of both eras may have tools that work in only one. Its one process
 	// gets the era of its first client, so that like clients need no bridge.
-	if b.oneEra && !p.Stateless() && !b.wasModern {
+	if b.oneEra && !p.Stateless() && !b.wasModern.Load() {
 		if _, err := b.links.Describe(ctx, p); !errors.Is(err, link.ErrNotLegacy) {
 			return false, err
 		}
 	}
-	return link.IsModern(modernServer{b.modern}.ask(ctx, p, wire.Discover))
+	modern, err := b.links.IsModern(ctx, p.Request)
+	if err == nil && !modern && b.wasModern.Load() {
+		// Every caller goes by the answer, so one process that crashed must not decide it.
+		_, err = b.links.Describe(ctx, p)
+	}
+	return modern, err
+}
+
+// wrongEra reports whether a request got no further than a handshake of the other era.
+func wrongEra(err error) bool {
+	return errors.Is(err, link.ErrNotLegacy) || errors.Is(err, link.ErrNotModern)
 }
 
 // castsDoubt reports whether a server's era must be asked for again: it was
@@ -68,5 +84,5 @@ func castsDoubt(err error) bool {
 	if f, ok := errors.AsType[*retrypolicy.Failure](err); ok {
 		return f.Status == 0 || f.Status == http.StatusBadGateway || f.Status == http.StatusServiceUnavailable
 	}
-	return errors.Is(err, link.ErrNotLegacy)
+	return wrongEra(err)
 }

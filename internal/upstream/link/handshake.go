@@ -28,10 +28,11 @@ const (
 )
 
 var (
-	// errNotModern is a link's answer to modern requests when its server is older.
-	errNotModern = wire.Errorf(http.StatusOK, wire.CodeMethodNotFound, "The server does not speak %s.", wire.Modern)
-	// errProbeFatal is errNotModern from a server that may just be broken.
-	errProbeFatal = fmt.Errorf("it ended at %s: %w", wire.Discover, errNotModern)
+	// ErrNotModern is in the error of a server that has refused server/discover, or ended at it.
+	ErrNotModern = errors.New("it did not take " + wire.Discover)
+	// errOlder is ErrNotModern from a server that is not just broken.
+	errOlder = fmt.Errorf("%w: %w", ErrNotModern, wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
+		"Nothing was sent, since the upstream does not speak %s any more. Connect again.", wire.Modern))
 	// ErrNotLegacy is in the error of a server that has refused initialize.
 	ErrNotLegacy = errors.New("it refused initialize")
 )
@@ -102,22 +103,24 @@ func discover(ctx context.Context, l *link) error {
 	followUp := func(wait time.Duration, method string, params []byte) *time.Timer {
 		return time.AfterFunc(wait, func() {
 			_, _ = l.call(ctx, l.first, method, params, nil) // a refusal is an answer too
-			time.AfterFunc(probeGrace, func() { cancel(errNotModern) })
+			time.AfterFunc(probeGrace, func() { cancel(errOlder) })
 		})
 	}
-	defer followUp(probeGrace, "ping", nil).Stop()
-	defer followUp(probeSilence, wire.Initialize, wire.InitializeParams(wire.Legacy[0], capabilities, info)).Stop()
+	// A server of both eras that is slow to start reads all three, and keeps to the
+	// era of the first that is not server/discover. So the ping is a modern request.
 	params := rawjson.Object(rawjson.M("_meta", wire.Meta(nil, wire.Modern, capabilities, info)))
+	defer followUp(probeGrace, "ping", params).Stop()
+	defer followUp(probeSilence, wire.Initialize, wire.InitializeParams(wire.Legacy[0], capabilities, info)).Stop()
 	result, err := l.call(ctx, l.first, wire.Discover, params, nil)
 	if _, ended := errors.AsType[*retrypolicy.Failure](err); ended {
-		return errProbeFatal
+		return fmt.Errorf("%w: %w", ErrNotModern, NotSent(err))
 	}
-	if errors.Is(context.Cause(ctx), errNotModern) {
-		return errNotModern
+	if errors.Is(context.Cause(ctx), errOlder) {
+		return errOlder
 	}
 	modern, err := IsModern(result, err)
 	if err == nil && !modern {
-		return errNotModern
+		return errOlder
 	}
 	return err
 }

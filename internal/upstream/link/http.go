@@ -1,9 +1,12 @@
 package link
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
@@ -35,16 +38,22 @@ func unknownSession(status int) bool {
 
 // sessionLost reports whether a server turned a message away for its session.
 // Some give the same statuses to a call that ran and failed, which must not be
-// sent again. So the session counts as lost only if a ping is turned away too.
-func sessionLost(ctx context.Context, req *upstream.Request, status int, post func(context.Context, *upstream.Request) (int, error)) bool {
+// sent again. So the session counts as lost only if a ping is turned away too,
+// and not just because the server has no ping.
+func sessionLost(ctx context.Context, req *upstream.Request, status int, post func(context.Context, *upstream.Request, *upstream.Whole) error) bool {
 	if !unknownSession(status) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
 	defer cancel()
-	id := wire.NewID()
-	again, err := post(ctx, req.Carrying(&wire.Message{ID: id, Method: "ping", Raw: wire.Request(id, "ping", nil)}))
-	return err == nil && again == status
+	id, heard := wire.NewID(), false
+	sink := &upstream.Whole{Each: func(p sse.Part, _ *wire.Facts) error {
+		refusal := wire.ErrorOf(status, p.Data)
+		heard = refusal != nil && refusal.Code == wire.CodeMethodNotFound && bytes.Equal(rawjson.Get(p.Data, "id"), id)
+		return nil
+	}}
+	err := post(ctx, req.Carrying(&wire.Message{ID: id, Method: "ping", Raw: wire.Request(id, "ping", nil)}), sink)
+	return err == nil && sink.Head.Status == status && !heard
 }
 
 // endLost fails the message that found a session lost, as one that was never

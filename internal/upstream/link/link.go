@@ -102,7 +102,7 @@ func (l *link) call(ctx context.Context, req *upstream.Request, method string, p
 	if err == nil {
 		result, done, err = x.drain(ctx, client)
 	}
-	if done || method == wire.Initialize {
+	if done || client == nil { // the gate's own requests are handshakes and trifles, not worth cancelling
 		l.remove(x)
 	} else {
 		l.abandon(x, id)

@@ -99,7 +99,7 @@ func (p *Pool) use(ctx context.Context, k key, req *upstream.Request, greet func
 		l, err = s.reopen(ctx, func() (*link, error) { return open(ctx, &p.kind, &p.toolChanges, req, greet) })
 	}
 	// A server that only crashes keeps its slot, and with it its backoff.
-	if errors.Is(err, errNotModern) && !errors.Is(err, errProbeFatal) {
+	if errors.Is(err, errOlder) {
 		p.slots.Retire(k)
 	}
 	if err != nil {

@@ -26,6 +26,7 @@ type server struct {
 	inbox   Inbox // of the latest connection
 	crashes bool
 	starts  []time.Time
+	got     [][]byte
 	open    int
 }
 
@@ -55,6 +56,9 @@ func (w *wireTo) Open(context.Context, *upstream.Request) error {
 }
 
 func (w *wireTo) Send(_ context.Context, req *upstream.Request, _ Inbox) error {
+	w.mu.Lock()
+	w.got = append(w.got, req.Message.Raw)
+	w.mu.Unlock()
 	if w.crashes {
 		w.inbox.End(errCrashed)
 	} else if slices.Contains(w.answered, req.Method()) {
@@ -86,12 +90,15 @@ func peer(caller, method string) *facade.Peer {
 	return &facade.Peer{Request: &upstream.Request{Message: m, Version: wire.Modern, Caller: &policy.Caller{ID: caller}}}
 }
 
-// client counts the questions that it is asked.
-type client struct{ asked chan string }
+// client counts the questions that it is asked, and its notifications.
+type client struct{ asked, told chan string }
 
-func newClient() client { return client{make(chan string, 8)} }
+func newClient() client { return client{make(chan string, 8), make(chan string, 8)} }
 
-func (client) Notify([]byte) error { return nil }
+func (c client) Notify(message []byte) error {
+	c.told <- string(message)
+	return nil
+}
 
 func (c client) Ask(_ context.Context, method string, _ []byte) ([]byte, error) {
 	c.asked <- method

@@ -43,7 +43,7 @@ func (l *link) candidates(question bool) []*exchange {
 func (l *link) takeQuestion(m incoming, from *exchange) {
 	candidates := []*exchange{from}
 	switch {
-	case m.method == "ping":
+	case m.method == "ping", l.kind.Shared && m.ofTask():
 		candidates = nil
 	case from == nil || from.client == nil:
 		candidates = l.candidates(true)

@@ -39,8 +39,14 @@ func parseIncoming(raw []byte) (m incoming, ok bool) {
 			return err
 		})
 	})
-	return m, err == nil && (m.method != "" || m.id != nil && (m.result != nil || m.failure != nil))
+	return m, err == nil && (m.method != "" || m.isResponse())
 }
+
+func (m incoming) isResponse() bool {
+	return m.method == "" && m.id != nil && (m.result != nil || m.failure != nil)
+}
+
+var errGarbled = errors.New("its response is not valid JSON")
 
 // Receive takes a message that may be for anyone.
 func (l *link) Receive(raw []byte) bool { return l.route(raw, nil) }
@@ -51,9 +57,12 @@ func (x *exchange) Receive(raw []byte) bool { return x.link.route(raw, x) }
 func (l *link) route(raw []byte, from *exchange) bool {
 	m, ok := parseIncoming(raw)
 	switch {
+	case !ok && m.isResponse():
+		l.settle(m.id, from, nil, errGarbled) // as with Python's NaN; no other response will come
 	case !ok:
 	case m.method == "":
-		l.routeResponse(m, from)
+		result, err := m.outcome()
+		l.settle(m.id, from, result, err)
 	case m.id == nil || m.id[0] == 'n':
 		l.routeNotification(m, from)
 	default:
@@ -73,15 +82,15 @@ func (l *link) find(id []byte) *exchange {
 	return nil
 }
 
-func (l *link) routeResponse(m incoming, from *exchange) {
-	x := l.find(m.id)
+func (l *link) settle(id []byte, from *exchange, result []byte, err error) {
+	x := l.find(id)
 	if x == nil {
 		x = from
 	}
 	if x == nil {
 		return
 	}
-	if !x.finish(m.outcome()) {
+	if !x.finish(result, err) {
 		l.remove(x) // it was abandoned, and is now known to be over
 	}
 }
@@ -119,6 +128,8 @@ func (l *link) routeNotification(m incoming, from *exchange) {
 		l.broadcast(m)
 	case from != nil && from.client != nil:
 		from.notify(m.raw)
+	case l.kind.Shared && (m.method != "notifications/message" || m.ofTask()):
+		// Such as a task's status: its call has ended, and whoever is in one now is someone else.
 	default:
 		for _, x := range l.candidates(false) {
 			if m.method != "notifications/message" || x.takesLog() {
@@ -127,6 +138,11 @@ func (l *link) routeNotification(m incoming, from *exchange) {
 			}
 		}
 	}
+}
+
+// ofTask reports whether a message belongs to work that goes on after its call.
+func (m incoming) ofTask() bool {
+	return rawjson.Get(m.params, "_meta", "io.modelcontextprotocol/related-task") != nil
 }
 
 // takesLog is false for a modern request that has not asked for log messages.

@@ -16,14 +16,10 @@ func (p *Pool) Send(ctx context.Context, req *upstream.Request, sink upstream.Si
 	switch err := facade.CheckModern(req); {
 	case err != nil:
 		return err
-	case p.legacy.Load():
-		return errNotModern
 	case !req.Message.IsRequest():
 		return upstream.Answer(sink, converse.Accepted, nil) // over HTTP, closing the request is what cancels it
 	}
-	k := p.keyOf(req)
-	k.modern = true
-	err := p.use(ctx, k, req, discover, func(l *link) error {
+	return p.useModern(ctx, req, func(l *link) error {
 		return converse.Run(ctx, req, sink, func(ctx context.Context, client converse.Client) ([]byte, error) {
 			result, err := l.serve(ctx, req, req.Message.Params, client)
 			if err == nil && req.Listens() {
@@ -32,10 +28,29 @@ func (p *Pool) Send(ctx context.Context, req *upstream.Request, sink upstream.Si
 			return result, err
 		})
 	})
-	if errors.Is(err, errNotModern) {
+}
+
+func (p *Pool) useModern(ctx context.Context, req *upstream.Request, work func(*link) error) error {
+	if p.legacy.Load() {
+		return errOlder
+	}
+	k := p.keyOf(req)
+	k.modern = true
+	err := p.use(ctx, k, req, discover, work)
+	if errors.Is(err, ErrNotModern) {
 		p.doubted.Store(true)
 	}
 	return err
+}
+
+// IsModern reports whether the server takes modern requests. A connection that
+// is open is not asked again: its era cannot change, and it may be busy.
+func (p *Pool) IsModern(ctx context.Context, req *upstream.Request) (bool, error) {
+	err := p.useModern(ctx, req, func(*link) error { return nil })
+	if errors.Is(err, ErrNotModern) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // everyCapability is what a shared server is told, since it meets every client.

@@ -71,7 +71,9 @@ func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
 }
 
 func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
-	status, err := e.post(ctx, req)
+	sink := upstream.Discard()
+	err := e.post(ctx, req, sink)
+	status := sink.Head.Status
 	if err != nil || status < http.StatusBadRequest {
 		return err
 	}
@@ -81,16 +83,14 @@ func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inb
 	return endLost(reply, e.inbox)
 }
 
-func (e *eventSource) post(ctx context.Context, req *upstream.Request) (status int, err error) {
-	sink := upstream.Discard()
-	err = upstream.Follow(func(target *url.URL) (*url.URL, error) {
+func (e *eventSource) post(ctx context.Context, req *upstream.Request, sink *upstream.Whole) error {
+	return upstream.Follow(func(target *url.URL) (*url.URL, error) {
 		if target != nil {
 			e.endpoint.Store(e.endpoint.Load().ResolveReference(target))
 		}
 		endpoint := e.endpoint.Load()
 		return endpoint, e.server.SendTo(ctx, endpoint, onSession(req, upstream.Post, "", ""), sink)
 	})
-	return sink.Head.Status, err
 }
 
 func (*eventSource) Close() {}

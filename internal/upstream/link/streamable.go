@@ -99,21 +99,18 @@ func (s *session) stream(ctx context.Context, req *upstream.Request, sink *upstr
 	return s.server.Send(ctx, get, sink)
 }
 
-// post sends a message whose answer is of no interest.
-func (s *session) post(ctx context.Context, req *upstream.Request) (status int, err error) {
-	sink := upstream.Discard()
-	err = s.server.Send(ctx, s.request(req, upstream.Post), sink)
-	return sink.Head.Status, err
+func (s *session) post(ctx context.Context, req *upstream.Request, sink *upstream.Whole) error {
+	return s.server.Send(ctx, s.request(req, upstream.Post), sink)
 }
 
 func (s *session) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
 	req = s.request(req, upstream.Post)
 	if reply == nil {
-		status, err := s.post(ctx, req)
-		if err != nil || status < http.StatusBadRequest {
+		sink := upstream.Discard()
+		if err := s.post(ctx, req, sink); err != nil || sink.Head.Status < http.StatusBadRequest {
 			return err
 		}
-		return s.rejected(ctx, req, status, nil)
+		return s.rejected(ctx, req, sink.Head.Status, nil)
 	}
 	// The answer is read to its end even once the response is in, which keeps the connection.
 	reading, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -1,0 +1,143 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// program is a scripted server that does one thing at a time, in each of its processes.
+type program struct {
+	*Bridge
+
+	mu      sync.Mutex
+	older   bool
+	crashes bool // at its start
+	hangs   bool // from its start
+	got     []string
+}
+
+type process struct {
+	*program
+	inbox          link.Inbox
+	older, crashes bool
+	busy           bool
+}
+
+func newProgram(t *testing.T) *program {
+	t.Helper()
+	p := new(program)
+	p.Bridge = Across(link.Kind{Local: true, Max: 8, MaxPerCaller: 8, New: func(_ context.Context, inbox link.Inbox) link.Transport {
+		return &process{program: p, inbox: inbox, older: p.older, crashes: p.crashes, busy: p.hangs}
+	}})
+	t.Cleanup(p.Close)
+	return p
+}
+
+func (*process) Open(context.Context, *upstream.Request) error { return nil }
+func (*process) Close()                                        {}
+
+func (p *process) Send(_ context.Context, req *upstream.Request, _ link.Inbox) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	m := req.Message
+	p.got = append(p.got, m.Name)
+	switch modern := rawjson.Get(m.Raw, "params", "_meta", wire.MetaVersion) != nil; {
+	case p.crashes || m.Name == "crash":
+		p.inbox.End(&retrypolicy.Failure{Err: upstream.Said("its port is taken")})
+	case m.ID == nil:
+	case p.busy || m.Name == "long":
+		p.busy = true
+	case modern == p.older:
+		p.inbox.Receive(wire.Errorf(0, wire.CodeMethodNotFound, "not in this era").Response(m.ID))
+	default:
+		p.inbox.Receive(wire.Result(m.ID, []byte(`{"supportedVersions":["`+wire.Modern+`"]}`)))
+	}
+	return nil
+}
+
+// call has a modern client call a tool.
+func (p *program) call(ctx context.Context, caller, tool string) error {
+	meta := wire.Meta(nil, wire.Modern, []byte("{}"), nil)
+	m, err := wire.Parse(wire.Request([]byte("1"), wire.ToolsCall, rawjson.Object(rawjson.M("name", rawjson.Quote(tool)), rawjson.M("_meta", meta))))
+	if err != nil {
+		return err
+	}
+	req := &upstream.Request{Message: m, Version: wire.Modern, Caller: &policy.Caller{ID: caller}}
+	return upstream.Ask(ctx, p.Bridge, req, nil, func(upstream.Head, []byte) error { return nil })
+}
+
+func (p *program) wantServed(t *testing.T, caller string) {
+	t.Helper()
+	if err := p.call(t.Context(), caller, "short"); err != nil {
+		t.Fatalf("%s got %v", caller, err)
+	}
+}
+
+func TestBusyProcessIsNotAskedForItsEra(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, ended := newProgram(t), make(chan error, 1)
+		go func() { _ = p.call(t.Context(), "ana", "long") }()
+		time.Sleep(2 * eraLasts)
+		go func() { ended <- p.call(t.Context(), "ana", "next") }()
+		time.Sleep(2 * retrypolicy.Budget)
+		if synctest.Wait(); len(ended) > 0 {
+			t.Fatalf("want the call to wait its turn, got %v", <-ended)
+		}
+		if !slices.Contains(p.got, "next") {
+			t.Error("the call was not sent")
+		}
+	})
+}
+
+func TestProcessOfAModernServerThatCrashesAtItsStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProgram(t)
+		p.wantServed(t, "ana")
+		p.crashes = true
+		err := p.call(t.Context(), "ben", "short")
+		if f, ok := errors.AsType[*retrypolicy.Failure](err); !ok || f.MayHaveActed() || !strings.Contains(f.Error(), "its port is taken") {
+			t.Errorf("want the cause, and that nothing was sent; got %v", err)
+		}
+		p.wantServed(t, "ana") // by the process that she has
+	})
+}
+
+func TestRestartOfOneCallersProcessHoldsUpNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProgram(t)
+		p.wantServed(t, "ben")
+		if p.call(t.Context(), "ana", "crash") == nil {
+			t.Fatal("it did not crash")
+		}
+		p.hangs = true
+		go func() { _ = p.call(t.Context(), "ana", "short") }()
+		time.Sleep(time.Second)
+		began := time.Now()
+		if p.wantServed(t, "ben"); time.Since(began) > 0 {
+			t.Errorf("ben waited %v", time.Since(began))
+		}
+		time.Sleep(retrypolicy.Budget)
+	})
+}
+
+func TestServerThatIsReplacedByAnOlderOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProgram(t)
+		p.wantServed(t, "ana")
+		p.older = true
+		p.wantServed(t, "ben")
+	})
+}
