@@ -30,7 +30,7 @@ func (s *Serving) parseCodeMode(d *caddyfile.Dispenser) error {
 // startCodeMode gives the endpoint a second front if it has code mode, until the config is unloaded.
 func (ep *endpoint) startCodeMode(config context.Context, url string) {
 	api, on := ep.gate.Upstream.(*OpenAPIUpstream)
-	cfg := codemode.Config{Gate: ep.gate, Pool: scriptPool, Endpoint: url}
+	cfg := codemode.Config{Gate: ep.gate, Pool: scriptPool, Endpoint: url, MaxBody: ep.front.MaxBody}
 	if on {
 		cfg.API = api.Server()
 	}

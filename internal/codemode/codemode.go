@@ -32,6 +32,8 @@ type Config struct {
 	Pool *sandbox.Pool
 	// Endpoint is its URL.
 	Endpoint string
+	// MaxBody bounds a script's call as it does a client's, in bytes.
+	MaxBody int64
 }
 
 // Server is the Upstream that stands in front of the gate.

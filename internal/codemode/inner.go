@@ -6,6 +6,8 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
@@ -26,7 +28,7 @@ type innerCall struct {
 
 // Call implements sandbox.Host.
 func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byte, error) {
-	c := &innerCall{script: s, entry: &entry{label: cmp.Or(name, "request")}}
+	c := &innerCall{script: s, entry: &entry{label: clip(cmp.Or(name, "request"), maxLabel)}}
 	s.mu.Lock()
 	s.ledger = append(s.ledger, c.entry)
 	s.mu.Unlock()
@@ -53,10 +55,13 @@ func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]
 		return listing, err
 	})
 	c.mu.Lock()
-	c.entry.label = cmp.Or(call.label, c.entry.label)
+	c.entry.label = cmp.Or(clip(call.label, maxLabel), c.entry.label)
 	c.mu.Unlock()
 	if err != nil {
 		return nil, err
+	}
+	if int64(len(call.arguments)) > c.MaxBody {
+		return nil, problemf("The call is over the limit of %s (max_body). Nothing was sent to the server.", humanize.IBytes(uint64(max(c.MaxBody, 0))))
 	}
 	meta := c.first.Message.Meta
 	if rawjson.Get(meta, "progressToken") != nil { // each request under way needs its own

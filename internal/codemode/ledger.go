@@ -12,7 +12,7 @@ import (
 const (
 	// maxAccount is the room for the ledger, in characters, which its lines share.
 	maxAccount = 11_000
-	maxLabel   = 160
+	maxLabel   = 200
 	maxDetail  = 400 // holds a refusal with its link
 )
 
@@ -106,7 +106,7 @@ func (l ledger) looseEnds() string {
 	if text == "" {
 		return ""
 	}
-	return "The script returned, but these of its calls failed or were not awaited." + text
+	return "The script returned, but these of its calls failed or were not awaited. No code ran after the return." + text
 }
 
 var headings = [...]string{
@@ -125,7 +125,7 @@ func (l ledger) list(include func(*entry) bool) string {
 			if e.current() != f {
 				continue
 			}
-			line := "- " + clip(e.label, 2*maxLabel)
+			line := "- " + e.label
 			if e.detail != "" {
 				line += " → " + e.detail
 			}

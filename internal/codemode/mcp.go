@@ -117,7 +117,7 @@ func (*mcpDialect) resolve(name string, arguments []byte, list func() (*gate.Lis
 			name = meant[0]
 		}
 	}
-	return toolCall{name, arguments, name + "(" + clip(string(arguments), maxLabel) + ")"}, nil
+	return toolCall{name, arguments, name + "(" + string(arguments[:min(len(arguments), 4*maxLabel)]) + ")"}, nil
 }
 
 // identifier is a tool's name as it can be written after a dot. With one more

@@ -133,8 +133,10 @@ func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (*gate.Listing
 		return toolCall{}, problem("codemode.request takes { method: string, path: string, query?, headers?, body?, contentType?: string, rawBody?: boolean }, and nothing else. Nothing was sent to the API.")
 	}
 	call := toolCall{label: strings.ToUpper(r.Method) + " " + r.Path}
-	if body := string(r.Body); body != "" && body != "null" {
-		call.label += " " + clip(body, maxLabel)
+	for _, value := range [][]byte{r.Query, r.Body} {
+		if len(value) > 0 && string(value) != "null" {
+			call.label += " " + string(value[:min(len(value), 4*maxLabel)])
+		}
 	}
 	err := r.moveQuery()
 	if err == nil && r.Bytes != nil {

@@ -42,7 +42,8 @@ type Link struct {
 }
 
 // Stub returns what stands for a part whose value is an object: a few of its
-// members, which a script can read without the part being parsed.
+// members, which a script can read without the part being parsed. That part's
+// links must be to whole members.
 func Stub(part int, members ...rawjson.Member) []byte {
 	return rawjson.Object(append(members, rawjson.M(frame.StubMember, rawjson.Int(int64(part))))...)
 }

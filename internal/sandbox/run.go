@@ -132,6 +132,7 @@ func (r *run) sendDocument(ctx context.Context) error {
 	}
 	r.hasDocument = true
 	r.replies.Go(func() {
+		defer r.contain(frame.DocumentCall)
 		d, err := r.Host.Document(ctx)
 		r.reply(d, frame.DocumentCall, []byte("null"), err)
 	})
@@ -149,20 +150,22 @@ func (r *run) call(ctx context.Context, f frame.Frame) error {
 	}
 	r.replies.Go(func() {
 		defer func() { <-r.running }()
+		defer r.contain(f.ID)
 		value, err := r.makeCall(ctx, f.Data)
 		r.reply(nil, f.ID, value, err)
 	})
 	return nil
 }
 
-func (r *run) makeCall(ctx context.Context, message []byte) (value []byte, err error) {
-	// net/http would contain a handler's panic, and this goroutine is not net/http's.
-	defer func() {
-		if p := recover(); p != nil {
-			slog.Error("panic in a script's call", "panic", p, "stack", string(debug.Stack()))
-			value, err = nil, refusal("The call failed inside the gate, and may have been carried out.")
-		}
-	}()
+// contain answers a call that has panicked. net/http would do so for a handler, but this goroutine is not its own.
+func (r *run) contain(id uint32) {
+	if p := recover(); p != nil {
+		slog.Error("panic in a script's call", "panic", p, "stack", string(debug.Stack()))
+		r.reply(nil, id, nil, refusal("The call failed inside the gate, and may have been carried out."))
+	}
+}
+
+func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
 	if len(message) > frame.MaxRequest {
 		return nil, refusal(fmt.Sprintf("The call is over the limit of %d MiB, and was not sent.", frame.MaxRequest>>20))
 	}
@@ -173,7 +176,7 @@ func (r *run) makeCall(ctx context.Context, message []byte) (value []byte, err e
 	if arguments == nil {
 		return nil, refusal("The call was not sent: its arguments cannot be written as JSON.")
 	}
-	value, err = r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
+	value, err := r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
 	if len(value) > frame.MaxReply {
 		return nil, refusal(fmt.Sprintf("The call was carried out, but its result is over the limit of %d MiB that a script can take. Ask for less at a time.", frame.MaxReply>>20))
 	}
@@ -187,7 +190,7 @@ func (r *run) reply(d *Document, id uint32, value []byte, err error) {
 	}
 	f, _ := errors.AsType[*Failure](err)
 	f = cmp.Or(f, &Failure{Message: err.Error()})
-	members := []rawjson.Member{rawjson.M("message", rawjson.Quote(f.Message))}
+	members := []rawjson.Member{rawjson.M("message", rawjson.Quote(f.Message[:min(len(f.Message), frame.MaxReply)]))}
 	if f.Status != 0 {
 		members = append(members, rawjson.M("status", rawjson.Int(int64(f.Status))))
 	}

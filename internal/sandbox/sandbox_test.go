@@ -205,3 +205,8 @@ func BenchmarkTrivialScript(b *testing.B) {
 		}
 	}
 }
+
+func TestAPanicInACallIsTheScriptsError(t *testing.T) {
+	h := &host{call: func(context.Context, string) ([]byte, error) { panic("a handler's fault") }}
+	wantFailure(t, testPool.Run(t.Context(), script("codemode.get()", h)), "failed inside the gate")
+}

@@ -66,9 +66,11 @@ func (s *script) native(args []any) (any, error) {
 	}
 	switch text(0) {
 	case "part":
-		if i := number(1); i < len(s.parts) {
-			return s.parts[i], nil
-		}
+		return string(s.part(number(1))), nil
+	case "member":
+		return member(s.part(number(1)), text(2)), nil
+	case "listed":
+		s.listing = new(number(1))
 	case "document":
 		s.pending++
 		s.queue(frame.Document, 0, "")

@@ -11,8 +11,12 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 )
 
-// headroom is memory past the limit, in which to report how a script ended.
-const headroom = 8 << 20
+const (
+	// headroom is memory past the limit, in which to report how a script ended.
+	headroom = 8 << 20
+	// lull is how long no script must come before the worker reads ahead.
+	lull = 50 * time.Millisecond
+)
 
 // script is one VM, and the one script that it runs.
 type script struct {
@@ -53,6 +57,20 @@ func (s *script) close() error {
 }
 
 func (s *script) reserve() { s.vm.SetMemoryLimit(frame.MaxMemory + headroom) }
+
+// awaitCode returns the host's next frame. A model takes seconds between two
+// searches, in which the next VM can parse the list that each starts from.
+func (s *script) awaitCode() frame.Frame {
+	if s.listing != nil {
+		select {
+		case f := <-s.in:
+			return f
+		case <-time.After(lull):
+			s.event("readAhead", *s.listing)
+		}
+	}
+	return <-s.in
+}
 
 // run returns when the script has ended, and each of its calls has had a reply.
 func (s *script) run(api frame.API, code string) {
@@ -113,9 +131,10 @@ func (s *script) await(timer <-chan time.Time) {
 		case f := <-s.in:
 			switch f.Kind {
 			case frame.Forget:
-				s.parts = nil
+				s.document = document{}
+				s.event("forget")
 			case frame.Part:
-				s.parts = append(s.parts, string(f.Data))
+				s.parts = append(s.parts, f.Data)
 			default:
 				s.pending--
 				s.tell(frame.Busy, 0, "")

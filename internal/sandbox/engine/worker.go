@@ -12,9 +12,9 @@ import (
 )
 
 type worker struct {
-	in    chan frame.Frame
-	out   *bufio.Writer
-	parts []string // of the document, which is kept from one script to the next
+	in  chan frame.Frame
+	out *bufio.Writer
+	document
 }
 
 // Serve runs the scripts that come on the standard input, until that closes.
@@ -51,7 +51,7 @@ func (w *worker) work() error {
 			return err
 		}
 		w.tell(frame.Ready, 0, "")
-		f := <-w.in
+		f := s.awaitCode()
 		if f.Kind != frame.Run {
 			return fmt.Errorf("got a message of kind %d in place of a script", f.Kind)
 		}

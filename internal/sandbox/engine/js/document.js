@@ -4,7 +4,7 @@
 // Each reference gets a copy of its own, until this many characters have been
 // parsed for references. Then they share, or a walk of every schema would not fit in memory.
 let copyBudget = 2e6;
-const shared = [];
+const shared = []; // also holds what was read ahead, which only one place leads to
 
 // readPart returns the value of a part. chain lists the references that led to it.
 function readPart(index, chain) {
@@ -17,7 +17,10 @@ function readPart(index, chain) {
     copyBudget -= text.length;
   }
   if (links) for (let i = 0; i < links.length; i++) attach(part, links[i], chain);
-  if (stubDepth) wrapStubs(part.value, stubDepth);
+  if (stubDepth) {
+    wrapStubs(part.value, stubDepth);
+    native("listed", index);
+  }
   if (part.acyclic && copyBudget < 0) shared[index] = part.value;
   return part.value;
 }
@@ -51,24 +54,35 @@ function wrapStubs(holder, depth) {
   }
 }
 
+// readMember gives a stub one more member. Most searches read just one of each operation.
+function readMember(stub, key) {
+  if (typeof key !== "string" || !(STUB in stub) || key in stub) return stub[key];
+  const found = native("member", stub[STUB], key);
+  if (found === null) return undefined;
+  return (stub[key] = typeof found === "number" ? readPart(found) : parse(found));
+}
+
 // fill makes a stub its whole object, and keeps the members that a script may already hold.
 function fill(stub) {
   const index = stub[STUB];
   if (index === undefined) return stub;
   delete stub[STUB];
-  const part = parse(native("part", index)), { value, links } = part;
+  const { value, links = [] } = parse(native("part", index)), holder = { value: stub };
+  const unread = links.filter((link) => !hasOwn(stub, link[1]));
   for (const key in value) {
-    const member = key in stub && Object.hasOwn(stub, key) ? stub[key] : value[key];
+    const member = hasOwn(stub, key) ? stub[key] : value[key];
     delete stub[key]; // for the document's order
     stub[key] = member;
   }
-  part.value = stub;
-  if (links) for (let i = 0; i < links.length; i++) attach(part, links[i]);
+  for (const link of unread) attach(holder, link);
   return stub;
 }
 
-const stubHandler = { get: (stub, key) => stub[key] ?? fill(stub)[key] };
+const stubHandler = { get: (stub, key) => stub[key] ?? readMember(stub, key) };
 for (const trap of ["has", "ownKeys", "getOwnPropertyDescriptor", "defineProperty", "deleteProperty", "preventExtensions"]) {
   const forward = Reflect[trap];
   stubHandler[trap] = (stub, key, descriptor) => forward(fill(stub), key, descriptor);
 }
+
+// readAhead reads a part before the script has come.
+const readAhead = (index) => void (shared[index] = readPart(index));

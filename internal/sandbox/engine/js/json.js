@@ -1,7 +1,7 @@
 // JSON on its way into and out of a script.
 
 const { parse, stringify, rawJSON } = JSON;
-const { keys, assign, defineProperty } = Object;
+const { keys, assign, hasOwn, defineProperty } = Object;
 const { isArray } = Array;
 
 // define sets a global or a method as the built-in ones are set.

@@ -41,6 +41,8 @@ const handlers = {
   begin: (openAPI, mayCall) => void define(globalThis, "codemode", newCodemode(openAPI, mayCall)),
   follow: (promise, isProgram) => void follow(promise, isProgram),
   settle,
+  readAhead,
+  forget: () => void (shared.length = 0),
   fire: fireTimer,
   nextTimer: () => (timers.size > 0 ? Math.max(0, earliestTimer().due - now()) | 0 : undefined),
   drop() {
