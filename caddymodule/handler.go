@@ -73,6 +73,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	switch path, ep := r.URL.Path, h.site.paths[r.URL.Path]; {
 	case ep != nil:
 		way := ep.frontFor(r.URL)
+		if r.URL.RawQuery != "" {
+			path += "?" + r.URL.RawQuery // clients check that the resource's metadata names their very URL
+		}
 		// A query could change which tools the upstream has, behind the gate's back.
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
 		way.Serve(withNext(w, r, next), w, r, path)

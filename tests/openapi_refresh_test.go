@@ -115,17 +115,12 @@ func TestOpenAPIServeWithRealClients(t *testing.T) {
 	t.Parallel()
 	addr := testenv.FreeAddr(t)
 	testenv.Start(t, exec.Command(harness.Build(t, "./examples/bookshelf"), "-listen", addr)).AwaitListening(t, addr)
-	served, spec := harness.New(t), "http://"+addr+"/openapi.yaml"
-	serve(t, served, "--openapi", spec)
-	configured := harness.Start(t, "{$URL} {\nmcp {$URL} {\ncode_mode off\n"+openAPILine(spec)+"\n}\n}")
+	caddy := harness.New(t)
+	serve(t, caddy, "--openapi", "http://"+addr+"/openapi.yaml")
 	for _, sdk := range sdks {
-		caddy, path := served, directPath
-		if sdk.name == "Go" { // it cannot sign in at a URL that has a query
-			caddy, path = configured, "/mcp"
-		}
 		for _, version := range sdk.versions {
 			t.Run(sdk.name+" "+version, func(t *testing.T) {
-				got := sdk.run(t, visit{caddy.URL + path, version, caddy.OwnerPassphrase(t), "books_get", `{"id":1}`, "books_delete"})
+				got := sdk.run(t, visit{caddy.URL + directPath, version, caddy.OwnerPassphrase(t), "books_get", `{"id":1}`, "books_delete"})
 				if slices.Sort(got.Tools); strings.Join(got.Tools, " ") != "books_get books_list" {
 					t.Errorf("got the tools %q", got.Tools)
 				}
