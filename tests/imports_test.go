@@ -1,7 +1,10 @@
 package tests
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -37,6 +40,35 @@ func TestOnlyTheWiringImportsCaddy(t *testing.T) {
 		imports := slices.ContainsFunc(deps, func(dep string) bool { return strings.HasPrefix(dep, "github.com/caddyserver/") })
 		if wiring := name == module || name == "caddymodule" || name == "cmd/caddy"; imports != wiring {
 			t.Errorf("%s imports Caddy: %v", name, imports)
+		}
+	}
+}
+
+func TestImportsFollowTheLayersOfTheArchitecture(t *testing.T) {
+	t.Parallel()
+	doc, err := os.ReadFile(filepath.Join(testenv.Root(), "docs", "architecture.md"))
+	must(t, err)
+	_, table, _ := strings.Cut(string(doc), "| Layer |")
+	table, _, _ = strings.Cut(table, "\n\n")
+	rows := map[string]int{module: 2}
+	for i, row := range strings.Split(table, "\n") {
+		for _, name := range regexp.MustCompile("`([a-z]+)").FindAllStringSubmatch(row, -1) {
+			rows[name[1]] = i
+		}
+	}
+	rowOf := func(pkg string) int {
+		top, _, _ := strings.Cut(strings.TrimPrefix(pkg, "internal/"), "/")
+		return max(rows[pkg], rows[top])
+	}
+	all := dependencies(t)
+	for name, deps := range all {
+		if rowOf(name) == 0 && !strings.HasPrefix(name, "examples/") && name != "internal/testenv" {
+			t.Errorf("%s is in no layer", name)
+		}
+		for _, dep := range deps {
+			if all[dep] != nil && rowOf(dep) < rowOf(name) {
+				t.Errorf("%s imports %s, which is above it", name, dep)
+			}
 		}
 	}
 }
