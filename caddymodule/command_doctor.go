@@ -40,9 +40,11 @@ func (f *doctorFlags) examine(cmd *cobra.Command, args []string) (err error) {
 	if f.URL.Path == "/" {
 		f.URL.Path = ""
 	}
-	if page, err := url.Parse(f.Origin); err != nil || page.Host == "" {
+	page, err := url.Parse(f.Origin)
+	if err != nil || page.Scheme == "" || page.Host == "" {
 		return errors.New("--origin takes a page's origin, such as https://app.example.com")
 	}
+	f.Origin = strings.ToLower(page.Scheme + "://" + page.Host) // as a browser sends it, whatever was pasted
 	if f.Key, err = resolveSetting(strings.TrimSpace(f.Key)); err != nil {
 		return fmt.Errorf("--key: %w", err)
 	}

@@ -11,6 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
@@ -59,6 +60,7 @@ func (f *storeFlags) handler(cmd *cobra.Command) (h *Handler, err error) {
 // run makes the body of a command.
 func (f *storeFlags) run(do func(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		caddy.BufferedLog() // never flushed: reading the config is no news
 		h, err := f.handler(cmd)
 		if err != nil {
 			return err

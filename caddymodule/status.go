@@ -68,6 +68,9 @@ func (ep *endpoint) facts() (facts []status.Fact) {
 			facts = append(facts, status.Fact{Name: "Refresh failed", Value: humanize.Time(s.LastFailure) + ": " + s.LastError, Bad: true})
 		}
 	}
+	if ep.scripts != nil {
+		add("Code mode", "tools are reached through search and execute")
+	}
 	if ep.lock != nil {
 		add("Lock", filepath.Base(ep.lock.Path))
 	}

@@ -66,6 +66,16 @@ func (c *Class) Worst() Level {
 	return worst
 }
 
+// DeniedWhen returns the conditions, as written, under which the caller's calls are denied.
+func (c *Class) DeniedWhen(caller *Caller) (conditions []string) {
+	for _, r := range c.denies {
+		if r.when != nil && (r.everyone || r.who.mayHave(caller)) {
+			conditions = append(conditions, r.when.text)
+		}
+	}
+	return conditions
+}
+
 func newCall(c *Caller, arguments []byte) *condition.Call {
 	return &condition.Call{Arguments: arguments, User: condition.User{
 		ID: c.ID, Email: lowerASCII(c.Email), Domain: lowerASCII(c.Domain), Issuer: c.Issuer, Subject: c.Subject, Client: c.Client, Teams: c.Teams,

@@ -62,7 +62,7 @@ func TestLockWithholdsWhatIsNewOrChanged(t *testing.T) {
 	client.Call(t, "c", `{}`).WantToolError(t, "is new")
 	up.WantRequests(t, "tools/call", 0)
 	c.AwaitEntry(t, "withheld by the lock", "has changed")
-	wantCommandFails(t, c, "lock --check", "changed  /mcp b", `- description: "Reads."`, `+ description: "Reads.\u202e\u001b Then`, "new      /mcp c", "gone     /mcp old")
+	wantCommandFails(t, c, "lock --check", "changed  /mcp b", `- description: "Reads."`, `+ description: "Reads.\u202e\u001b Then`, "new      /mcp c", `+ description: "New."`, "gone     /mcp old")
 	if !bytes.Equal(before, read()) {
 		t.Error("--check wrote the file")
 	}
@@ -75,7 +75,8 @@ func TestLockWithholdsWhatIsNewOrChanged(t *testing.T) {
 
 func TestLockFileAsPeopleSaveIt(t *testing.T) {
 	t.Parallel()
-	up := harness.NewUpstream(t, describedTool("a", "<é> \U0001F600"), describedTool("b", ""), `{"name":"twice","title":"x","title":"y"}`)
+	const numbered = `{"name":"b","inputSchema":{"minimum":1.0,"maximum":1E3}}`
+	up := harness.NewUpstream(t, describedTool("a", "<é> \U0001F600"), numbered, `{"name":"twice","title":"x","title":"y"}`)
 	c := notStarted(t, harness.Gate(up.Addr, "sign_in off", "ceiling delete", "lock tools.lock.json"))
 	c.MCP(t, "lock")
 	read, write := lockFileOf(t, c)
@@ -100,7 +101,7 @@ func TestLockFileAsPeopleSaveIt(t *testing.T) {
 	write([]byte(`{"version":2,"endpoints":[]}`))
 	wantCommandFails(t, c, "lock", "its format is 2")
 
-	up.SetTools(describedTool("b", ""), describedTool("a", `<\u00e9> \ud83d\ude00`))
+	up.SetTools(numbered, describedTool("a", `<\u00e9> \ud83d\ude00`))
 	c.MCP(t, "lock", "--force")
 	if !bytes.Equal(read(), original) {
 		t.Errorf("the same tools gave\n%s\nand before\n%s", read(), original)

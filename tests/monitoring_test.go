@@ -80,5 +80,5 @@ func TestStatusAndCommandsOfAnAPI(t *testing.T) {
 	broken.Store(true)
 	wantCommandFails(t, c, "lock --check", "410")
 	c.AwaitEntry(t, "could not be refreshed")
-	harness.WantText(t, statusText(t, statusBrowser(t, c), c.URL+"/status"), "API Pets 7", "Refresh failed", "410", "1 of 1 shown")
+	harness.WantText(t, statusText(t, statusBrowser(t, c), c.URL+"/status"), "API Pets 7", "Code mode", "Refresh failed", "410", "1 of 1 shown")
 }

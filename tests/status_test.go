@@ -42,7 +42,8 @@ func statusText(t *testing.T, b *harness.Browser, address string) (text string) 
 func TestStatusShowsThePolicyAtWork(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t, harness.Tool("read_item", "read"), harness.Tool("write_item", "write"), `{"name":"<script>x\u202e","description":"<img src=x>"}`)
-	config := harness.Gate(up.Addr, statusOwner, "upstream "+up.URL, "ceiling read", "ceiling write for key:ci", "deny raed_item")
+	config := harness.Gate(up.Addr, statusOwner, "upstream "+up.URL, "ceiling read", "ceiling write for key:ci", "deny raed_item",
+		"deny read_item when `has(args.secret)`")
 	c := harness.Start(t, config)
 	up.Handle("read_item", func(x *harness.Exchange) {
 		if len(up.Requests("read_item")) == 1 {
@@ -60,7 +61,8 @@ func TestStatusShowsThePolicyAtWork(t *testing.T) {
 	b := statusBrowser(t, c)
 	harness.WantText(t, statusText(t, b, c.URL+"/status"), "Upstream healthy", "Allowed 1 Refused 2 Retried 1 Failed 0", "1 of 3 shown",
 		"read_item read allowed 2 attempts", "write_item write above ceiling", "&lt;b&gt;made-up unknown tool",
-		"write_item write the tool says so read above the ceiling", `&lt;script&gt;x\u202e`, "deny raed_item Did you mean read_item")
+		"write_item write the tool says so read above the ceiling", `&lt;script&gt;x\u202e`, "deny raed_item Did you mean read_item",
+		"deny when has(args.secret)", "shown, for some calls")
 	page := b.Get(t, c.URL+"/status?q=%22%3E%3Cscript%3E&as=%3Cimg%3E")
 	harness.WantNoText(t, page.Body+b.Get(t, c.URL+"/status").Body, "<script", "<img", "\u202e", "confidential")
 	harness.WantText(t, page.Body, "No tool matches", "names no caller", `<rect class="retried"`, `<rect class="refused"`)
@@ -125,6 +127,7 @@ func TestStatusRevokesAGrant(t *testing.T) {
 
 	harness.NewBrowser(harness.Callback).Submit(t, page, nil)
 	b.Get(t, c.URL+"/status?revoke="+id)
+	b.Forge(t, page).WantStatus(t, http.StatusForbidden)
 	harness.WantText(t, c.MCP(t, "grants", "list"), id)
 
 	harness.WantText(t, b.Submit(t, page, nil).Body, "The grant was revoked", "No app is connected")

@@ -70,20 +70,22 @@ func TestToolsExplainsEachTool(t *testing.T) {
 	up := harness.NewUpstream(t, harness.Tool("get_ticket", "read"), harness.Tool("close_ticket", "write"),
 		`{"name":"manage"}`, `{"name":"list_users"}`, `{"name":"x\u001b[2J\u009b\u202e\ny"}`)
 	c := notStarted(t, harness.Gate(up.Addr, "read list_*", "deny get_tiket lst_*", "read manage when `args.action == \"get\"`",
-		"group tickets *_ticket {\nceiling read\nceiling write for key:ci team:support\n}", "deny list_users for @example.com"))
+		"group tickets *_ticket {\nceiling read\nceiling write for key:ci team:support\n}", "deny list_users for @example.com",
+		"deny get_ticket when `args.id == 1`", "deny get_ticket for key:ci when `args.id == 2`"))
 	output, err := c.Command("mcp", "tools").CombinedOutput()
 	if err != nil {
 		t.Fatal(err, string(output))
 	}
 	harness.WantNoText(t, string(output), "\x1b", "\u009b", "\u202e", `"level"`, "INFO")
 	harness.WantText(t, strings.Join(strings.Fields(string(output)), " "),
-		"get_ticket tickets read the tool says so read yes",
+		"get_ticket tickets read the tool says so read yes, for some calls deny when `args.id == 1` close_ticket",
 		"close_ticket tickets write the tool says so read no, above the ceiling",
 		"list_users - read it matches the rule `read list_*` read yes",
-		"manage - delete nothing says what it does read yes read when `args.action",
+		"manage - delete nothing says what it does read yes, for some calls read when `args.action",
 		`x\u001b[2J\u009b\u202e\ny`, "5 tools: 3 shown, 2 withheld.",
 		"`deny get_tiket` matches no tool. Did you mean get_ticket?", "Did you mean list_*?")
 	harness.WantNoText(t, c.MCP(t, "tools", "--json"), "\x1b", "\u009b", "\u202e")
+	harness.WantText(t, c.MCP(t, "tools", "--as", "key:ci", "--json"), `"denied_when"`, "args.id == 1", "args.id == 2")
 
 	toolsReports(t, c, "--as", "key:ci")[0].wantShown(t, "list_users manage get_ticket close_ticket")
 	toolsReports(t, c, "--as", "Ana@Example.com,team:support")[0].wantShown(t, "manage get_ticket close_ticket")
@@ -167,4 +169,15 @@ func TestToolsOfAnOlderServer(t *testing.T) {
 	t.Parallel()
 	c := notStarted(t, harness.Gate(harness.ConformanceServer(t, harness.Sessions), "read test_simple_text"))
 	toolsReports(t, c)[0].wantShown(t, "test_simple_text")
+}
+
+func TestCommandsKeepCaddysLogToThemselves(t *testing.T) {
+	t.Parallel()
+	c := notStarted(t, harness.Gate("127.0.0.1:1"))
+	for _, command := range []string{"keys", "grants"} {
+		output, err := c.Command("mcp", command, "list").CombinedOutput()
+		must(t, err)
+		harness.WantText(t, string(output), "ENDPOINT")
+		harness.WantNoText(t, string(output), `"level"`)
+	}
 }

@@ -2,8 +2,6 @@ package toolsfilter
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"hash/maphash"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
@@ -81,12 +79,6 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 		t.Listed, t.HeaderParams = t.withHints(), wire.HeaderParams(t.Raw)
 	}
 	return list, nil
-}
-
-// Digest identifies a tool's definition, whatever its white space and the order of its members.
-func Digest(definition []byte) string {
-	sum := sha256.Sum256(rawjson.Canonical(definition))
-	return hex.EncodeToString(sum[:])
 }
 
 // Worse returns whichever of two tools of one name has the higher level:

@@ -2,17 +2,15 @@ package confirm
 
 import (
 	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddy-reach/caddy-reach/internal/plain"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 )
 
 // ShownTool is the tool's name as a person can safely read it.
-func (c call) ShownTool() string { return visible(strings.ReplaceAll(c.Tool, "\n", `\n`)) }
+func (c call) ShownTool() string { return plain.Line(c.Tool) }
 
 // ShownArguments is the arguments, indented, with nothing in them left unseen.
 func (c call) ShownArguments() string {
@@ -20,22 +18,7 @@ func (c call) ShownArguments() string {
 	if err != nil || len(text) > 4*maxArguments { // deep nesting is mostly indent
 		text = []byte(c.Arguments)
 	}
-	return visible(string(text))
-}
-
-// visible escapes the characters that hide or reorder text, in JSON's way.
-func visible(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
+	return plain.Lines(string(text))
 }
 
 // elicitation returns the params of the question for a client to put. It has no

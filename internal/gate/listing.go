@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
@@ -117,33 +116,4 @@ func (g *Gate) learn(req *upstream.Request, l *Listing) {
 	if l != nil && l.nextCursor() == nil && g.report.isNew(l) {
 		g.logListing(l)
 	}
-}
-
-// Survey is List where there is no client's request to go by, as for a command
-// or a page. It speaks to the upstream as a modern client, and failing that as
-// an older one.
-func (g *Gate) Survey(ctx context.Context, caller *policy.Caller) (*Listing, error) {
-	req := &upstream.Request{Caller: caller, Version: wire.Modern, Message: &wire.Message{Version: wire.Modern, Capabilities: []byte("{}"), ClientInfo: wire.Self}}
-	l, err := g.List(ctx, req)
-	if refusal, _ := errors.AsType[*wire.Error](err); refusal == nil || refusal.Status >= http.StatusInternalServerError {
-		return l, err
-	}
-	req = &upstream.Request{Caller: caller}
-	initialize, err := req.Derive(wire.Initialize, wire.InitializeParams(wire.Legacy[0], []byte("{}"), wire.Self))
-	if err == nil {
-		err = upstream.Ask(ctx, g.Upstream, initialize, nil, func(head upstream.Head, response []byte) error {
-			req.Session, req.Version = head.Session, rawjson.Text(response, "result", "protocolVersion")
-			return nil
-		})
-	}
-	if err != nil {
-		return nil, g.describe(req, err, 1)
-	}
-	// If either of these is lost, the list says so or the session expires.
-	_ = g.Upstream.Send(ctx, req.Carrying(&wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}), upstream.Discard())
-	if end := *req; end.Session != "" {
-		end.Op, end.Own = upstream.EndSession, true
-		defer func() { _ = g.Upstream.Send(ctx, &end, upstream.Discard()) }()
-	}
-	return g.List(ctx, req)
 }

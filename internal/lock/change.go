@@ -1,7 +1,6 @@
 package lock
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,7 +41,7 @@ func Compare(before, after Lock) (changes []Change) {
 				c.Kind = Added
 			case c.after == nil:
 				c.Kind = Removed
-			case maps.EqualFunc(c.before, c.after, bytes.Equal):
+			case maps.EqualFunc(c.before, c.after, func(_, _ []byte) bool { return true }): // the digests decide
 				continue
 			}
 			changes = append(changes, c)
@@ -58,13 +57,16 @@ func keysOf[V any](a, b map[string]V) []string {
 }
 
 // String is the change for a terminal: a heading, and each value that differs.
+// A new tool is shown whole, so that it can be reviewed before it is locked.
 func (c Change) String() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%-8s %s %s\n", c.Kind, plain.Line(c.Endpoint), plain.Line(c.Tool))
-	if c.Kind != Changed {
+	if c.Kind == Removed {
 		return b.String()
 	}
 	before, after := c.before.leaves(), c.after.leaves()
+	delete(before, ".name") // it is in the heading
+	delete(after, ".name")
 	for _, at := range keysOf(before, after) {
 		show := func(sign string, these, others []string) {
 			for _, value := range these {

@@ -81,3 +81,27 @@ func ExampleChange() {
 	//   + annotations.readOnlyHint: false
 	//   + inputSchema.properties.key.type: "string"
 }
+
+func TestANumberIsPinnedByItsValue(t *testing.T) {
+	values := [][]string{
+		{"1", "1.0", "1e0", "10E-1", "0.01e+2"}, {"-1", "-1.00"}, {"10", "1e1", "10.0"}, {"0", "0.0", "0e5"}, {"0.1", "1e-1", "0.10"},
+		{"0.00001", "1e-05"}, {"100.5", "1005e-1"}, {"9007199254740993", "9007199254740993.0"}, {"9007199254740992"},
+		{"1e99999999999"}, {"1e99999999998"}, {`"1"`}, {`"1.0"`}, {`"\"1"`}, {`"\"1.0"`}, {`["\\",1]`, `["\\",1.0]`}, {"[1,0]"},
+	}
+	lockOf := func(value string) Lock {
+		l, err := parse([]byte(`{"version":1,"endpoints":{"/mcp":[{"name":"a","maximum":` + value + `}]}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return l
+	}
+	for i, spellings := range values {
+		for _, spelling := range spellings {
+			for j, others := range values {
+				if same := Compare(lockOf(spelling), lockOf(others[0])) == nil; same != (i == j) {
+					t.Errorf("%s and %s: the same is %v", spelling, others[0], same)
+				}
+			}
+		}
+	}
+}

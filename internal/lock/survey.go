@@ -7,8 +7,6 @@ import (
 	"net/http"
 
 	"github.com/caddy-reach/caddy-reach/internal/gate"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
@@ -35,7 +33,7 @@ func Survey(ctx context.Context, cfg gate.Config, caller *policy.Caller) (all []
 	listed := false
 	for _, c := range clients {
 		// A new gate remembers no other client's list.
-		listing, err := c.list(ctx, gate.New(cfg), caller)
+		listing, err := gate.New(cfg).ListAs(ctx, caller, c.version, c.capabilities)
 		switch refusal, _ := errors.AsType[*wire.Error](err); {
 		case err == nil:
 			all, listed = append(all, listing.Tools()...), true
@@ -49,31 +47,4 @@ func Survey(ctx context.Context, cfg gate.Config, caller *policy.Caller) (all []
 		return nil, refused
 	}
 	return all, nil
-}
-
-func (c client) list(ctx context.Context, g *gate.Gate, caller *policy.Caller) (*gate.Listing, error) {
-	req := &upstream.Request{Caller: caller}
-	if c.version == wire.Modern {
-		req.Version, req.Message = c.version, &wire.Message{Version: c.version, Capabilities: []byte(c.capabilities), ClientInfo: wire.Self}
-		return g.List(ctx, req)
-	}
-	hello, err := req.Derive(wire.Initialize, wire.InitializeParams(c.version, []byte(c.capabilities), wire.Self))
-	if err != nil {
-		return nil, err
-	}
-	if err := upstream.Ask(ctx, g, hello, nil, func(head upstream.Head, response []byte) error {
-		req.Version, req.Session = rawjson.Text(response, "result", "protocolVersion"), head.Session
-		return nil
-	}); err != nil {
-		return nil, err
-	}
-	if req.Session != "" {
-		bye := &upstream.Request{Op: upstream.EndSession, Own: true, Caller: caller, Version: req.Version, Session: req.Session}
-		defer func() { _ = g.Upstream.Send(ctx, bye, upstream.Discard()) }() // else the session expires
-	}
-	ready := &wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}
-	if err := g.Send(ctx, req.Carrying(ready), upstream.Discard()); err != nil {
-		return nil, err
-	}
-	return g.List(ctx, req)
 }

@@ -43,17 +43,20 @@ type Tool struct {
 	Group string       `json:"group"`
 	Level policy.Level `json:"level"`
 	// From says where the level came from.
-	From    string         `json:"from"`
-	Cases   []Case         `json:"cases,omitempty"`
-	Ceiling policy.Ceiling `json:"ceiling"`
-	Shown   bool           `json:"shown"`
-	Verdict string         `json:"verdict"`
+	From  string `json:"from"`
+	Cases []Case `json:"cases,omitempty"`
+	// DeniedWhen holds the conditions of the deny rules that apply to the caller.
+	DeniedWhen []string       `json:"denied_when,omitempty"`
+	Ceiling    policy.Ceiling `json:"ceiling"`
+	Shown      bool           `json:"shown"`
+	Verdict    string         `json:"verdict"`
 	// Explanation is what a refused caller is told.
 	Explanation string `json:"explanation,omitempty"`
 
 	definition []byte
 	verdict    policy.Verdict
 	basis      policy.Basis
+	worst      policy.Level
 }
 
 // Case is the level of the calls for which an argument rule holds.
@@ -70,6 +73,11 @@ type Unmatched struct {
 
 // Description returns what the tool says it does.
 func (t Tool) Description() string { return rawjson.Text(t.definition, "description") }
+
+// Partly reports whether the tool is shown, but some of its calls would be refused for their arguments.
+func (t Tool) Partly() bool {
+	return t.Shown && (t.DeniedWhen != nil || !t.Ceiling.Permits(t.worst))
+}
 
 // Obstacle says in a few words why the tool is withheld, or is "".
 func (t Tool) Obstacle() string {
@@ -126,6 +134,7 @@ func decide(t *toolsfilter.Tool, caller *policy.Caller) Tool {
 	row := Tool{
 		Name: t.Name, Group: d.Group, Level: t.Class.Level, From: t.Class.Why(), Ceiling: d.Ceiling,
 		Shown: d.Allowed(), Verdict: d.Verdict.String(), definition: t.Raw, verdict: d.Verdict, basis: d.Basis,
+		DeniedWhen: t.Class.DeniedWhen(caller), worst: t.Class.Worst(),
 	}
 	if !row.Shown {
 		row.Explanation = d.Explain()

@@ -82,6 +82,8 @@ func (o *Overview) rows() (rows [][]cell, silent int) {
 		name, shown := cell{text: plain.Line(t.Name)}, cell{"yes", green}
 		if !t.Shown {
 			name.style, shown = faint, cell{"no, " + t.Obstacle(), faint}
+		} else if t.Partly() {
+			shown = cell{"yes, for some calls", yellow}
 		}
 		if t.basis == policy.ByDefault {
 			silent++
@@ -89,6 +91,9 @@ func (o *Overview) rows() (rows [][]cell, silent int) {
 		rows = append(rows, []cell{name, {text: plain.Line(cmp.Or(t.Group, "-"))}, levelCell(t.Level), {text: plain.Line(t.From)}, levelCell(t.Ceiling), shown})
 		for _, k := range t.Cases {
 			rows = append(rows, []cell{{}, {}, levelCell(k.Level), {text: "when `" + plain.Line(k.When) + "`"}})
+		}
+		for _, when := range t.DeniedWhen {
+			rows = append(rows, []cell{{}, {}, {"deny", red}, {text: "when `" + plain.Line(when) + "`"}})
 		}
 	}
 	return rows, silent
