@@ -181,3 +181,15 @@ func TestCommandsKeepCaddysLogToThemselves(t *testing.T) {
 		harness.WantNoText(t, string(output), `"level"`)
 	}
 }
+
+func TestToolsLeavesABusyUpstreamAlone(t *testing.T) {
+	t.Parallel()
+	up := harness.NewUpstream(t)
+	up.Handle("tools/list", func(x *harness.Exchange) {
+		x.W.Header().Set("Retry-After", "120")
+		x.W.WriteHeader(http.StatusTooManyRequests)
+	})
+	wantCommandFails(t, notStarted(t, harness.Gate(up.Addr)), "tools", "HTTP 429")
+	up.WantRequests(t, "tools/list", 1)
+	up.WantRequests(t, "initialize", 0)
+}

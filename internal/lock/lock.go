@@ -34,7 +34,7 @@ type Definitions map[string][]byte
 
 // document is the file. It holds no digests, so what is reviewed is all that is pinned.
 type document struct {
-	Version   int                         `json:"version"`
+	Version   float64                     `json:"version"`
 	Endpoints map[string][]jsontext.Value `json:"endpoints"`
 }
 
@@ -64,10 +64,13 @@ func Read(path string) (Lock, error) {
 
 func parse(data []byte) (Lock, error) {
 	var doc document
-	err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &doc)
-	switch {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	err := json.Unmarshal(data, &doc)
+	switch syntax, _ := errors.AsType[*jsontext.SyntacticError](err); {
 	case doc.Version > formatVersion:
-		return nil, fmt.Errorf("its format is %d, and this build reads only %d", doc.Version, formatVersion)
+		return nil, fmt.Errorf("its format is %v, and this build reads only %d", doc.Version, formatVersion)
+	case syntax != nil:
+		return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.ByteOffset], []byte("\n")), syntax.Err)
 	case err != nil:
 		return nil, err
 	case doc.Version != formatVersion || doc.Endpoints == nil:

@@ -70,6 +70,18 @@ func TestWhatIsNoLock(t *testing.T) {
 	}
 }
 
+func TestDamageIsFoundByItsLine(t *testing.T) {
+	const text = "\ufeff{\n\"version\": 1,\n\"endpoints\": {\"/mcp\": [\n<<<<<<< HEAD\n]}}"
+	if _, err := parse([]byte(text)); err == nil || !strings.HasPrefix(err.Error(), "line 4: invalid character '<'") {
+		t.Errorf("got %v", err)
+	}
+	for end := range len(text) {
+		if _, err := parse([]byte(text[:end])); err == nil {
+			t.Errorf("%q was read as a lock", text[:end])
+		}
+	}
+}
+
 func ExampleChange() {
 	before, after := Tools{}, Tools{}
 	_ = before.Add([]byte(`{"name":"a","inputSchema":{"properties":{"id":{}}},"annotations":{"readOnlyHint":true}}`))
@@ -89,7 +101,7 @@ func TestANumberIsPinnedByItsValue(t *testing.T) {
 		{"1e99999999999"}, {"1e99999999998"}, {`"1"`}, {`"1.0"`}, {`"\"1"`}, {`"\"1.0"`}, {`["\\",1]`, `["\\",1.0]`}, {"[1,0]"},
 	}
 	lockOf := func(value string) Lock {
-		l, err := parse([]byte(`{"version":1,"endpoints":{"/mcp":[{"name":"a","maximum":` + value + `}]}}`))
+		l, err := parse([]byte(`{"version":1.0,"endpoints":{"/mcp":[{"name":"a","maximum":` + value + `}]}}`))
 		if err != nil {
 			t.Fatal(err)
 		}
