@@ -125,7 +125,11 @@ func (u *OpenAPIUpstream) serving() (cfg serve.Config, headers *headerSet, err e
 	}
 	cfg.Header = headers.apply
 	for name, text := range u.Headers {
-		cfg.Headers[http.CanonicalHeaderKey(name)] = strings.Contains(text, "{env.") || strings.Contains(text, "{file.")
+		name = http.CanonicalHeaderKey(name)
+		cfg.Headers[name] = strings.Contains(text, "{env.") || strings.Contains(text, "{file.")
+		if strings.Contains(text, "{http.request.header.") {
+			cfg.FromClient = append(cfg.FromClient, name)
+		}
 	}
 	resolve := func(what, text string) string {
 		value, failure := resolveSetting(text)

@@ -28,7 +28,7 @@ func (u *OpenAPIUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"default":    u.parseDefault,
 		"api_scopes": listLine(&u.APIScopes, "api_scopes <scope>...", func(scopes []string) ([]string, error) { return scopes, nil }),
 		"refresh":    u.parseRefresh,
-		"output_schemas": func(*caddyfile.Dispenser) error { //nolint:unparam // as every line's parser
+		"output_schemas": func(*caddyfile.Dispenser) error {
 			u.OutputSchemas = true
 			return nil
 		},

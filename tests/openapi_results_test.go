@@ -85,7 +85,7 @@ func TestOpenAPIRetries(t *testing.T) {
 
 func TestOpenAPIRedirects(t *testing.T) {
 	t.Parallel()
-	g, other := startAPIGate(t, nil), newHTTPAPI(t)
+	g, other := startAPIGate(t, nil, "deny search"), newHTTPAPI(t)
 	to := func(status int, location string) http.HandlerFunc {
 		return apiAnswer(status, "", "", "Location", location)
 	}
@@ -102,8 +102,18 @@ func TestOpenAPIRedirects(t *testing.T) {
 	harness.WantText(t, g.took(t, 2)[1].body, `{"id":1}`)
 
 	g.answers(to(302, "/v2/animals/release"), ok)
-	g.Call(t, "get_animal", animal7).WantToolError(t, "higher level")
+	g.Call(t, "get_animal", animal7).WantToolError(t, "call release_all")
 	g.took(t, 1)
+	// The document has this one at the same level, but the operator denies it.
+	g.answers(to(302, "/v2/search"), ok)
+	g.Call(t, "get_animal", animal7).WantToolError(t, "another operation, GET /search")
+	g.took(t, 1)
+	g.answers(to(302, "/v2/animals/7?_method=DELETE"), ok)
+	g.Call(t, "get_animal", animal7).WantToolError(t, "method")
+	g.took(t, 1)
+	g.answers(to(302, "/v2/archive/7.json"), ok)
+	g.Call(t, "get_animal", animal7).WantResult(t)
+	g.took(t, 2)
 	g.answers(to(302, "/login"), ok)
 	g.Call(t, "delete_animal", animal7).WantToolError(t, "302", "outcome is unknown")
 	g.took(t, 1)

@@ -2,6 +2,7 @@ package artifact
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -31,6 +32,9 @@ type Route struct {
 	// Definition is the tool, once the build has been opened.
 	Definition []byte `json:"-"`
 }
+
+// AnyMethod is the Method of a path whose operations could not be read.
+const AnyMethod = "*"
 
 // Deprecated is why an operation that the document marks so is Skipped.
 const Deprecated = "deprecated"
@@ -95,6 +99,12 @@ type Body struct {
 // IsJSON reports whether a media type, in lower case and with no parameters, is JSON.
 func IsJSON(mediaType string) bool {
 	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
+
+// IsText is like IsJSON for any type that is text.
+func IsText(mediaType string) bool {
+	return strings.HasPrefix(mediaType, "text/") ||
+		slices.ContainsFunc([]string{"json", "xml", "yaml", "javascript"}, func(format string) bool { return strings.HasSuffix(mediaType, format) })
 }
 
 // Variable matches a variable of a path or server template.

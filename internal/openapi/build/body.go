@@ -49,8 +49,7 @@ func (b *builder) offer(written string, media *tree.Node) offer {
 		o.encoding = artifact.Form
 	case mediaType == "multipart/form-data":
 		o.encoding = artifact.Multipart
-	case strings.HasPrefix(mediaType, "text/"), strings.HasSuffix(mediaType, "xml"), strings.HasSuffix(mediaType, "yaml"),
-		strings.HasSuffix(mediaType, "json"), strings.HasSuffix(mediaType, "javascript"),
+	case artifact.IsText(mediaType),
 		kind == "string" && !isFile(schema) && strings.HasPrefix(mediaType, "application/") && mediaType != "application/octet-stream":
 		o.mediaType, o.encoding = strings.Replace(written, "text/*", "text/plain", 1), artifact.Text
 	}
@@ -85,10 +84,9 @@ func (b *builder) body(op operation, declared *tree.Node, args *arguments) error
 	if best.encoding == artifact.Text || best.encoding == artifact.Binary {
 		description = strings.TrimSpace(description + " " + schema.Str("description"))
 	}
-	// Authors often leave out `required`, and a body whose fields are required is itself.
-	needed := declared.Is("required") || declared.Get("required") == nil && op.Method != "GET" && op.Method != "DELETE" && schema.Get("required") != nil
-	args.add(artifact.BodyArg, b.place(schema, best), description, needed)
-	if op.isUpdate(needed) {
+	args.add(artifact.BodyArg, b.place(schema, best), description, declared.Is("required"))
+	// Authors often leave out `required` where the body's fields say it.
+	if op.isUpdate(declared.Is("required") || declared.Get("required") == nil && schema.Get("required") != nil) {
 		op.Updates = b.fieldNames(schema)
 	}
 	for _, o := range offers {

@@ -86,7 +86,7 @@ func (b *builder) operations() (ops []operation) {
 		}
 		item, err := document.Follow(written)
 		if err != nil {
-			ops = append(ops, operation{Route: &artifact.Route{Method: "*", Path: path, Level: policy.Activate, Skipped: err.Error()}})
+			ops = append(ops, operation{Route: &artifact.Route{Method: artifact.AnyMethod, Path: path, Level: policy.Activate, Skipped: err.Error()}})
 		}
 		for method, written := range item.Members() {
 			if document.IsMethod(method) {

@@ -100,10 +100,11 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"swagger: '1.2'":                          "version 1.2",
 		"{\"openapi\": \"3.0.0\",\n\"paths\": {,": "line 2",
 		head + "paths: {}\npaths: {/a: {}}":       `line 4: "paths" appears twice`,
+		head + "paths:\n\t/a: {}":                 "a tab that indents",
 		head + "webhooks: {}":                     "no operations",
 		head + "a: &a [*a]":                       "its own anchor",
 		`{"a":` + strings.Repeat("[", 100_000):    "nested deeper",
-		string(bomb):                              "limit of 256 MiB",
+		string(bomb):                              "limit of 16 MiB",
 	}
 	if os.Symlink("../private.yaml", filepath.Join(dir, "link.yaml")) == nil {
 		cases[refTo("link.yaml")] = `"link.yaml" is refused`

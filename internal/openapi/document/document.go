@@ -67,6 +67,12 @@ func Load(data []byte, file string) (*Document, error) {
 	return &Document{root, digest}, nil
 }
 
+// What YAML's aliases may make of a file, so that a small one cannot cost what the largest does.
+const (
+	aliasRoom   = 16 << 20
+	aliasFactor = 50
+)
+
 func parse(data []byte) (*tree.Node, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	switch start := bytes.TrimSpace(data); {
@@ -75,7 +81,7 @@ func parse(data []byte) (*tree.Node, error) {
 	case bytes.HasPrefix(start, []byte("<")):
 		return nil, errors.New("this is HTML or XML: give the JSON or YAML document itself, not a page that shows it")
 	}
-	return tree.ParseYAML(data, MaxSize)
+	return tree.ParseYAML(data, min(MaxSize, aliasRoom+aliasFactor*len(data)))
 }
 
 // maxHops ends a ring of references that only lead to each other.

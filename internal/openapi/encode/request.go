@@ -31,6 +31,14 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 	out := &Request{Header: make(http.Header, 6)}
 	var query, cookies []pair
 	var err error
+	for arg, v := range args.Members() {
+		if arg == artifact.BodyArg && r.Body != nil && r.Body.Encoding == artifact.JSON {
+			continue
+		}
+		if err := checkNames(arg, v); err != nil {
+			return nil, err
+		}
+	}
 	if out.Path, err = fill(template, r.Params, args); err != nil {
 		return nil, err
 	}
@@ -44,6 +52,8 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 		case v == nil:
 		case p.In == artifact.InQuery:
 			query, err = own(query, r, p, v, fixed)
+		case p.In == artifact.InCookie && p.Arg == "":
+			cookies = append(cookies, pair{p.Name, v.Text}) // as the API gave it out: few servers decode a cookie
 		case p.In == artifact.InCookie:
 			cookies, err = own(cookies, r, p, v, "")
 		case p.In == artifact.InHeader:

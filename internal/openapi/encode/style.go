@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"fmt"
 	"math/big"
 	"net/url"
 	"strconv"
@@ -15,6 +16,31 @@ func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text
 
 func asIs(text string) string { return text }
 
+// maxIntegerBits is the most that a server's integers have. Written out, 1e999 would take 200 times its space.
+const maxIntegerBits = 128
+
+// maxNames bounds the names in a query or a form, where each value repeats all that lead to it.
+const maxNames = 16 << 20
+
+// checkNames refuses a value before its names are written, which takes their length times their number.
+func checkNames(arg string, v *tree.Node) error {
+	if namesSize(v, len(arg)) > maxNames {
+		return fmt.Errorf("%s is sent with the whole name of each of its values, and those names are over the limit of %d MiB", arg, maxNames>>20)
+	}
+	return nil
+}
+
+func namesSize(v *tree.Node, prefix int) int {
+	size := prefix
+	for _, item := range v.Items() {
+		size = min(size+namesSize(item, prefix+len("[0]")), maxNames+1)
+	}
+	for name, member := range v.Members() {
+		size = min(size+namesSize(member, prefix+len(name)+len("[]")), maxNames+1)
+	}
+	return size
+}
+
 // text returns a value as a parameter has it. What has no other form is JSON.
 func text(v *tree.Node) string {
 	switch v.Kind() {
@@ -23,7 +49,7 @@ func text(v *tree.Node) string {
 	case tree.Number:
 		// To JSON Schema 7.0 and 1e3 are integers, but not to a server's parser.
 		if strings.ContainsAny(v.Text, ".eE") {
-			if exact, ok := new(big.Rat).SetString(v.Text); ok && exact.IsInt() {
+			if exact, ok := new(big.Rat).SetString(v.Text); ok && exact.IsInt() && exact.Num().BitLen() <= maxIntegerBits {
 				return exact.Num().String()
 			}
 		}

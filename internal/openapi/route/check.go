@@ -119,11 +119,21 @@ func (r *Router) Check(route *artifact.Route, encoded string) error {
 	if !slices.ContainsFunc(own.segments, func(s segment) bool { return s.rank != literal }) {
 		return nil // the caller had no say in it
 	}
+	return r.check(own, encoded, own.segments[len(own.segments)-1].rank == variable)
+}
+
+// CheckRedirect is Check for a path that need not fit the route's template.
+func (r *Router) CheckRedirect(route *artifact.Route, encoded string) error {
+	return r.check(r.templates[route], encoded, true)
+}
+
+// check tries the path without a format's suffix too, if its end is free to have one.
+func (r *Router) check(own *template, encoded string, freeEnd bool) error {
 	all, err := readings(encoded)
 	if err != nil {
 		return err
 	}
-	if own.segments[len(own.segments)-1].rank == variable {
+	if freeEnd {
 		for _, reading := range all {
 			if bare := withoutFormat(reading); slices.Contains(bare, ".") || slices.Contains(bare, "..") {
 				return errDots
@@ -133,8 +143,8 @@ func (r *Router) Check(route *artifact.Route, encoded string) error {
 		}
 	}
 	for _, reading := range all {
-		found := r.candidates(route.Method, reading)
-		if route.Method == "HEAD" { // which most routers answer with the handler of GET
+		found := append(r.candidates(own.route.Method, reading), r.candidates(artifact.AnyMethod, reading)...)
+		if own.route.Method == "HEAD" { // which most routers answer with the handler of GET
 			found = append(found, r.candidates("GET", reading)...)
 		}
 		if rival := own.rival(found); rival != nil {
@@ -156,17 +166,4 @@ func (t *template) rival(found []candidate) *artifact.Route {
 		}
 	}
 	return nil
-}
-
-// Worst returns the operation of the highest level that an encoded path could run, or nil.
-func (r *Router) Worst(method, encoded string) (worst *artifact.Route, err error) {
-	all, err := readings(encoded)
-	for _, reading := range all {
-		for _, c := range r.candidates(method, reading) {
-			if worst == nil || c.route.Level > worst.Level {
-				worst = c.route
-			}
-		}
-	}
-	return worst, err
 }

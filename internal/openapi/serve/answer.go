@@ -34,23 +34,24 @@ const (
 
 func (x *exchange) read(resp *http.Response, body []byte) answer {
 	mediaType, params, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	if charset, err := htmlindex.Get(params["charset"]); err == nil && !strings.EqualFold(params["charset"], "utf-8") {
+	// Java's servers name a charset for images and archives too.
+	if charset, err := htmlindex.Get(params["charset"]); err == nil && artifact.IsText(mediaType) && !strings.EqualFold(params["charset"], "utf-8") {
 		body, _ = charset.NewDecoder().Bytes(body) // what cannot be decoded comes out as U+FFFD
 	}
 	a := answer{mediaType, body, formText}
-	if trimmed := bytes.TrimPrefix(body, []byte("\ufeff")); artifact.IsJSON(mediaType) || startsJSON(trimmed) && mediaType == "" {
+	if trimmed := bytes.TrimPrefix(body, []byte("\ufeff")); artifact.IsJSON(mediaType) || startsJSON(trimmed) && x.mayBeJSON(mediaType) {
 		// This takes out white space, and any escape that could disguise a credential.
 		compact, err := jsontext.AppendFormat(nil, trimmed, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		if err == nil {
 			a.data, a.form = compact, formJSON
 		}
 	}
-	size := len(a.data)
-	switch a.data = x.secrets.hide(a.data); {
-	case size == 0:
+	whole := a.data
+	switch a.data = x.secrets.hide(whole); {
+	case len(whole) == 0:
 		a.form = formEmpty
 	case a.form == formJSON:
-		if len(a.data) != size && !jsontext.Value(a.data).IsValid(jsontext.AllowDuplicateNames(true)) {
+		if !bytes.Equal(a.data, whole) && !jsontext.Value(a.data).IsValid(jsontext.AllowDuplicateNames(true)) {
 			a.form = formText
 		}
 	case strings.HasPrefix(mediaType, "text/"), artifact.IsJSON(mediaType):
@@ -58,6 +59,12 @@ func (x *exchange) read(resp *http.Response, body []byte) answer {
 		a.form = formBinary
 	}
 	return a
+}
+
+// mayBeJSON allows for the types that servers give when their code sets none. What
+// a read returns as text stays as it is, unless the document promises JSON.
+func (x *exchange) mayBeJSON(mediaType string) bool {
+	return mediaType == "" || (mediaType == "text/plain" || mediaType == "text/html") && (!x.reads() || artifact.IsJSON(x.Accept))
 }
 
 func startsJSON(data []byte) bool { return len(data) > 0 && (data[0] == '{' || data[0] == '[') }

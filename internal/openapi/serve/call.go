@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/encode"
@@ -97,17 +96,25 @@ func (x *exchange) prepare(ctx context.Context, cfg *Config) error {
 		}
 	}
 	x.secrets = x.catalog.secretsOf(h)
+	return x.noteCallersToken(cfg)
+}
+
+// noteCallersToken finds out whether the operator's headers pass on the client's credential.
+func (x *exchange) noteCallersToken(cfg *Config) error {
+	x.callersOwn = slices.ContainsFunc(cfg.FromClient, func(name string) bool { return slices.Contains(x.catalog.secretHeaders, name) })
 	bearer := wire.Header(x.peer.Header, "Authorization")
-	if token := bearer[strings.LastIndexByte(bearer, ' ')+1:]; len(token) >= minSecret {
-		for name := range cfg.Headers {
-			x.callersOwn = x.callersOwn || strings.Contains(h.Get(name), token)
-		}
-		if x.callersOwn {
-			x.secrets = append(x.secrets, spellings(token)...)
-		}
+	token := bearer[strings.LastIndexByte(bearer, ' ')+1:]
+	if len(token) < minSecret {
+		return nil
 	}
-	if x.callersOwn && x.peer.Authorization == "" {
-		return errOwnToken
+	for name := range cfg.Headers {
+		switch value := x.out.Header.Get(name); {
+		case x.peer.Authorization == "" && strings.Contains(value, token):
+			return errOwnToken
+		// Nobody has verified this token. If a part could match, a caller could spell out the operator's by guessing.
+		case slices.Contains(strings.Fields(value), token):
+			x.callersOwn, x.secrets = true, append(x.secrets, spellings(token)...)
+		}
 	}
 	return nil
 }
@@ -135,9 +142,7 @@ func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http
 		req.ContentLength = int64(len(data))
 	}
 	if !x.reads() {
-		var stop context.CancelFunc
-		ctx, stop = sendOnce(ctx, req)
-		defer stop()
+		transport = once{transport}
 	}
 	resp, err := transport.RoundTrip(req.WithContext(ctx))
 	if err != nil {
@@ -149,37 +154,6 @@ func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http
 		return nil, nil, &retrypolicy.Failure{Err: err}
 	}
 	return resp, body.Bytes(), nil
-}
-
-// sendOnce keeps net/http from sending a request again by itself. Over HTTP/1 it
-// would for a method such as GET, or with an idempotency key; over HTTP/2 for
-// any request whose stream was reset.
-func sendOnce(ctx context.Context, req *http.Request) (context.Context, context.CancelFunc) {
-	for name, values := range req.Header {
-		if strings.HasSuffix(name, "Idempotency-Key") { // it looks for this spelling, and servers read any
-			delete(req.Header, name)
-			req.Header[strings.ToLower(name)] = values
-		}
-	}
-	switch req.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions:
-		if req.GetBody = nil; req.Body == nil {
-			req.Body = io.NopCloser(strings.NewReader("")) // not sent, but it cannot be rewound
-		}
-	}
-	if req.URL.Scheme == "http" {
-		return ctx, func() {}
-	}
-	ctx, abort := context.WithCancel(ctx)
-	var written atomic.Bool
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		WroteHeaders: func() { written.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) {
-			if written.Load() {
-				abort()
-			}
-		},
-	}), abort
 }
 
 // report is a failure with one account for the caller and another for the log.

@@ -179,6 +179,18 @@ func TestAWriteIsNotResentOverHTTP2(t *testing.T) {
 	}
 }
 
+func TestAWriteWhoseHandshakeIsCutWasNotSent(t *testing.T) {
+	s := serverOf(t, zoo(t), Config{BaseURL: &url.URL{Scheme: "https", Host: "127.0.0.1:1"}})
+	s.transports.Store("https", &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		near, far := net.Pipe()
+		return near, far.Close()
+	}})
+	_, err := s.call(t.Context(), s.current.Load(), peerCalling("delete_animal", []byte(`{"id":"7"}`)))
+	if failure, ok := errors.AsType[*retrypolicy.Failure](err); !ok || failure.MayHaveActed() {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestACallDoesNotOutliveTheDefinitionThatItWasDecidedOn(t *testing.T) {
 	const doc = "openapi: 3.0.0\npaths: {/a: {get: {operationId: same}}, /b: {get: {operationId: turns}}}"
 	s, began := serverOf(t, doc, Config{}), time.Now().Add(-time.Second)

@@ -79,6 +79,13 @@ func newCatalog(b *artifact.Build, cfg *Config) (*catalog, error) {
 			c.secrets = append(c.secrets, spellings(cfg.Defaults[name])...)
 		}
 	}
+	if cfg.BaseURL != nil {
+		for name, values := range cfg.BaseURL.Query() {
+			if _, declared := c.keys[name]; declared || looksSecret(name) {
+				c.secrets = append(c.secrets, spellings(values[0])...)
+			}
+		}
+	}
 	if len(definitions) == 0 {
 		return nil, errors.New("api_scopes leaves no operation: write the scopes as the document does")
 	}

@@ -1,11 +1,13 @@
 package serve
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -34,12 +36,14 @@ func (x *exchange) redirect(resp *http.Response, hops int) ([]byte, error) {
 	case !strings.EqualFold(to.Host, x.url.Host) || to.Scheme == "https" && x.url.Scheme == "http":
 		why = fmt.Sprintf("It redirects to another host, %s://%.200s, which the gate never follows. If the API has moved there, the operator must set base_url.", to.Scheme, to.Host)
 	case !again && (!safe || !x.reads()):
-		why = fmt.Sprintf("It redirects to %.200s, which is not followed for this method.", to.EscapedPath())
+		why = fmt.Sprintf("It redirects to %.200s, which is not followed for this method.", x.secrets.hideText(to.EscapedPath()))
 	case hops == maxRedirects:
 		why = fmt.Sprintf("It redirected more than %d times.", maxRedirects)
-	case x.escalates(to):
-		why = fmt.Sprintf("It redirects to %.200s, which could be an operation of a higher level.", to.EscapedPath())
 	default:
+		if err := x.staysOnRoute(to); err != nil {
+			why = fmt.Sprintf("It redirects to %.200s, which is not followed: %v.", x.secrets.hideText(to.EscapedPath()), err)
+			break
+		}
 		// Behind a proxy, a server often names itself with http://.
 		x.url = &url.URL{Scheme: x.url.Scheme, Host: x.url.Host, Path: to.Path, RawPath: to.RawPath, RawQuery: to.RawQuery}
 		return nil, nil
@@ -51,10 +55,16 @@ func (x *exchange) redirect(resp *http.Response, hops int) ([]byte, error) {
 	return nil, &retrypolicy.Failure{Status: resp.StatusCode, Err: upstream.Reported(text)}
 }
 
-func (x *exchange) escalates(to *url.URL) bool {
-	if strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(x.url.Path, "/") {
-		return false
+// staysOnRoute refuses a place that could be another operation, whatever its level
+// in the document: the operator's rules were asked about this tool alone.
+func (x *exchange) staysOnRoute(to *url.URL) error {
+	for name := range to.Query() {
+		if artifact.OverridesMethod(name) {
+			return errors.New("its query could change the request's method")
+		}
 	}
-	worst, err := x.catalog.router.Worst(x.Method, strings.TrimPrefix(to.EscapedPath(), x.prefix()))
-	return err != nil || worst != nil && worst.Level > x.Level
+	if strings.TrimSuffix(to.EscapedPath(), "/") == strings.TrimSuffix(x.url.EscapedPath(), "/") {
+		return nil
+	}
+	return x.catalog.router.CheckRedirect(x.Route, strings.TrimPrefix(to.EscapedPath(), x.prefix()))
 }

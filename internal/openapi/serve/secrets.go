@@ -15,7 +15,7 @@ import (
 // minSecret is the length below which hiding a value would garble ordinary text.
 const minSecret = 6
 
-var secretName = regexp.MustCompile(`(?i)auth(?:$|[^o]|oriz)|token|secret|passw|cookie|session|signature|credential|(?:api|access|subscription|private|license|app|application|master|functions).?key`)
+var secretName = regexp.MustCompile(`(?i)^key$|auth(?:$|[^o]|oriz)|token|secret|passw|cookie|session|signature|credential|(?:api|access|subscription|private|license|app|application|master|functions).?key`)
 
 func looksSecret(name string) bool { return secretName.MatchString(name) }
 
@@ -35,10 +35,7 @@ func (c *catalog) secretsOf(h http.Header) secrets {
 		value := h.Get(name)
 		switch scheme, token, found := strings.Cut(value, " "); {
 		case name == "Cookie":
-			for cookie := range strings.SplitSeq(value, ";") {
-				_, token, _ = strings.Cut(cookie, "=")
-				all = append(all, spellings(token)...)
-			}
+			all = append(all, assigned(value, ";")...)
 		case !found || len(token) < minSecret:
 			all = append(all, spellings(value)...)
 		case strings.EqualFold(scheme, "Basic"):
@@ -49,21 +46,49 @@ func (c *catalog) secretsOf(h http.Header) secrets {
 			}
 			all = append(append(all, spellings(token)...), spellings(password)...)
 		default:
-			all = append(all, spellings(token)...)
+			all = append(append(all, spellings(token)...), assigned(token, ",")...)
 		}
+	}
+	return all
+}
+
+// assigned returns the spellings of each value in a list of name=value.
+func assigned(list, separator string) (all []string) {
+	for item := range strings.SplitSeq(list, separator) {
+		_, value, _ := strings.Cut(item, "=")
+		all = append(all, spellings(strings.Trim(value, `" `))...)
 	}
 	return all
 }
 
 type secrets []string
 
+// hide finds all secrets before it replaces any. A caller chooses some of them, and
+// one that overlaps the operator's must not leave the rest of that in view.
 func (s secrets) hide(data []byte) []byte {
+	var found [][2]int
 	for _, secret := range s {
-		if bytes.Contains(data, []byte(secret)) {
-			data = bytes.ReplaceAll(data, []byte(secret), []byte("[redacted]"))
+		for text, end := []byte(secret), 0; ; {
+			i := bytes.Index(data[end:], text)
+			if i < 0 {
+				break
+			}
+			end += i + len(text)
+			found = append(found, [2]int{end - len(text), end})
 		}
 	}
-	return data
+	if found == nil {
+		return data
+	}
+	slices.SortFunc(found, func(a, b [2]int) int { return a[0] - b[0] })
+	out, done := make([]byte, 0, len(data)), 0
+	for _, span := range found {
+		if span[0] >= done {
+			out = append(append(out, data[done:span[0]]...), "[redacted]"...)
+		}
+		done = max(done, span[1])
+	}
+	return append(out, data[done:]...)
 }
 
 func (s secrets) hideText(text string) string { return string(s.hide([]byte(text))) }

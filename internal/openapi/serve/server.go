@@ -28,6 +28,8 @@ type Config struct {
 	Header remote.HeaderFunc
 	// Headers says of each of the operator's headers, by its canonical name, whether it is a secret.
 	Headers map[string]bool
+	// FromClient names those of Headers whose value is taken from the client's request.
+	FromClient []string
 	// Defaults has values for parameters, by their name or their argument's.
 	Defaults map[string]string
 	// Scopes are those of the operator's credential, or nil if they are not known.

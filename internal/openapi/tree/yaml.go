@@ -10,6 +10,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// plainer adds the usual causes to the parser's most obscure complaints.
+var plainer = strings.NewReplacer(
+	"cannot start any token", "cannot start any token, such as a tab that indents, a code fence, or an @ outside quotes",
+	"not allowed in this context", "not allowed in this context: look for wrong indentation, a no-break space, or a colon outside quotes",
+)
+
 // ParseYAML reads one YAML document. With its aliases written out it may take limit bytes.
 func ParseYAML(data []byte, limit int) (*Node, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
@@ -17,7 +23,7 @@ func ParseYAML(data []byte, limit int) (*Node, error) {
 	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 		return nil, errors.New("it is empty")
 	} else if err != nil {
-		return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+		return nil, errors.New(plainer.Replace(strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
 	if dec.Decode(&more) == nil && more.Content[0].ShortTag() != "!!null" {
 		return nil, fmt.Errorf("line %d: a second YAML document starts here: keep one in a file", more.Line)
