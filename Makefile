@@ -6,7 +6,7 @@ TAGS := -tags nobadger
 HELPDESK ?= 127.0.0.1:3000
 SERVE ?=
 
-.PHONY: build run test peers lint bench
+.PHONY: build run test peers lint bench xcaddy image dist
 
 # bin/caddy, with the module, and bin/helpdesk.
 build:
@@ -36,3 +36,17 @@ lint:
 	go vet $(TAGS) ./...
 	@files=$$(gofmt -l $$(go list $(TAGS) -f '{{.Dir}}/*.go' ./...)) && test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
 	go mod tidy -diff
+
+# The three below take VERSION, which is otherwise what `git describe` says.
+
+# bin/caddy, built by xcaddy from what xcaddy.json lists.
+xcaddy:
+	scripts/xcaddy
+
+# dist/image.tar, the sidecar's image, built with crane and no daemon.
+image:
+	scripts/image
+
+# Archives and checksums in dist/. Try `make dist PLATFORMS=linux/arm64`.
+dist:
+	scripts/dist
