@@ -6,7 +6,7 @@ TAGS := -tags nobadger
 HELPDESK ?= 127.0.0.1:3000
 SERVE ?=
 
-.PHONY: build run test peers lint bench xcaddy image dist
+.PHONY: build run test peers lint bench test-ship lint-packaging xcaddy image dist
 
 # bin/caddy, with the module, and bin/helpdesk.
 build:
@@ -22,6 +22,11 @@ run: build
 test:
 	go test $(TAGS) -race -timeout 20m ./...
 
+# Builds with xcaddy, go install, `make dist` and `make image`, and has a client use each result.
+# The image's test needs crane, and root for chroot.
+test-ship:
+	TEST_SHIP=1 go test $(TAGS) -race -timeout 40m -count 1 -run '^TestShip' ./tests
+
 # The npm packages that the tests run against the gate.
 peers:
 	cd tests/node && npm ci
@@ -36,6 +41,11 @@ lint:
 	go vet $(TAGS) ./...
 	@files=$$(gofmt -l $$(go list $(TAGS) -f '{{.Dir}}/*.go' ./...)) && test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
 	go mod tidy -diff
+
+lint-packaging:
+	shellcheck -x .ci/run scripts/dist scripts/image scripts/rootfs scripts/xcaddy
+	actionlint
+	PASSPHRASE=unused docker-compose -f examples/compose/compose.yaml config --quiet
 
 # The three below take VERSION, which is otherwise what `git describe` says.
 

@@ -72,7 +72,7 @@ func (f *serveFlags) start(out io.Writer, args []string) error {
 		return err
 	}
 	caddy.TrapSignals()
-	if err := caddy.Run(standalone(f.listen, h)); err != nil {
+	if err := caddy.Run(standalone(f.listen, h, nil)); err != nil {
 		return err
 	}
 	if len(args) > 0 {
@@ -98,14 +98,17 @@ func tryUpstream(h *Handler) error {
 	return err
 }
 
-// standalone returns the config of a Caddy that serves only h.
-func standalone(listen string, h *Handler) *caddy.Config {
+// standalone returns the config of a Caddy that serves only h. trustedProxies may be nil.
+func standalone(listen string, h *Handler, trustedProxies json.RawMessage) *caddy.Config {
 	// The site has no host: a named one would answer a foreign Host with an empty 200.
 	server := &caddyhttp.Server{
 		Listen:    []string{listen},
 		AutoHTTPS: &caddyhttp.AutoHTTPSConfig{Disabled: true},
 		Protocols: []string{"h1"},
 		Routes:    caddyhttp.RouteList{{HandlersRaw: []json.RawMessage{caddyconfig.JSONModuleObject(h, "handler", "mcp", nil)}}},
+
+		// Strict, or a client could choose its own address with X-Forwarded-For.
+		TrustedProxiesRaw: trustedProxies, TrustedProxiesStrict: 1,
 	}
 	return &caddy.Config{
 		Admin:   &caddy.AdminConfig{Disabled: true, Config: &caddy.ConfigSettings{Persist: new(false)}},

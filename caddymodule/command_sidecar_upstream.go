@@ -1,0 +1,90 @@
+package caddymodule
+
+import (
+	"cmp"
+	"encoding/json"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/sidecar"
+)
+
+// upstreamFrom returns the upstream that the variables name, or nil after a mistake.
+func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
+	t := target{
+		to: literal(env, "REACH_UPSTREAM"), openapi: env.Ref("REACH_OPENAPI"), baseURL: env.Ref("REACH_BASE_URL"),
+		headers: headersFrom(env), env: env.Words("REACH_COMMAND_ENV"),
+	}
+	command := literal(env, "REACH_COMMAND")
+	onlyWith(env, t.openapi != "", "REACH_OPENAPI", "REACH_BASE_URL")
+	onlyWith(env, command != "", "REACH_COMMAND", "REACH_COMMAND_ENV")
+	if strings.ContainsAny(strings.Join(t.env, ""), "={}") {
+		env.Failf("REACH_COMMAND_ENV takes the names of variables to pass on, and no values")
+	}
+	var args []string
+	switch {
+	case len(listOf(t.to, t.openapi, command)) != 1:
+		env.Failf("set one of REACH_UPSTREAM (such as http://127.0.0.1:3000/mcp), REACH_OPENAPI and REACH_COMMAND")
+		return nil
+	case command != "" && len(t.headers) > 0:
+		env.Failf("REACH_COMMAND takes no token or headers: pass its variables on with REACH_COMMAND_ENV")
+		return nil
+	case command != "":
+		args = commandFrom(env, command)
+	case t.to != "":
+		u, err := parseUpstreamURL(t.to)
+		if env.Check("REACH_UPSTREAM", err); err != nil {
+			return nil
+		}
+		if front.Loopback(u.Hostname()) { // where the orchestrator cannot probe it
+			cfg.waitFor = cmp.Or(cfg.waitFor, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
+		}
+	}
+	up, _ := t.module(args) // its mistakes are recorded above, by the variables' names
+	return up
+}
+
+// literal returns a value that is taken apart here, and so cannot be a Ref.
+func literal(env *sidecar.Env, name string) string {
+	text := env.Text(name)
+	refusePlaceholders(env, name, text)
+	return text
+}
+
+func refusePlaceholders(env *sidecar.Env, name, text string) {
+	if placeholderPattern.MatchString(text) {
+		env.Failf("%s holds a placeholder, and those work only in a Caddyfile: write the value itself", name)
+	}
+}
+
+func commandFrom(env *sidecar.Env, text string) (args []string) {
+	switch {
+	case !strings.ContainsAny(text, `"'[`):
+		return strings.Fields(text)
+	case json.Unmarshal([]byte(text), &args) != nil || len(args) == 0:
+		env.Failf(`no shell reads REACH_COMMAND: write plain words, or a JSON array such as ["node", "my server.js"]`)
+	case !placeholderPattern.MatchString(text): // JSON can spell a brace another way
+		refusePlaceholders(env, "REACH_COMMAND", strings.Join(args, " "))
+	}
+	return args
+}
+
+func headersFrom(env *sidecar.Env) (headers []string) {
+	const family = "REACH_UPSTREAM_HEADER_"
+	for rest, value := range env.Secrets(family) {
+		name := http.CanonicalHeaderKey(strings.ReplaceAll(rest, "_", "-"))
+		env.Check(family+rest, checkHeaderName(name))
+		headers = append(headers, name+": "+value)
+	}
+	if token := env.Secret("REACH_UPSTREAM_TOKEN"); token != "" {
+		if env.Has(family + "AUTHORIZATION") {
+			env.Failf("REACH_UPSTREAM_TOKEN and %sAUTHORIZATION are one header: keep one", family)
+		}
+		headers = append(headers, "Authorization: Bearer "+token)
+	}
+	return headers
+}
