@@ -47,7 +47,7 @@ type configured struct {
 // handlers returns the config's mcp handlers, one for each public URL, with
 // their sites checked. With no config at all the error is errNoConfig.
 func (f *configFlags) handlers() ([]configured, error) {
-	raw, file, _, err := caddycmd.LoadConfig(f.file, f.adapter)
+	raw, file, err := f.load()
 	if err != nil {
 		return nil, err
 	}

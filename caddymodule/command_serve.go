@@ -31,7 +31,7 @@ type serveFlags struct {
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		Use:   "serve [--listen ADDR] [--ceiling LEVEL] (--to URL | -- COMMAND [ARG...])",
+		Use:   "serve [--listen ADDR] [--ceiling LEVEL] (--to URL | --openapi SPEC | -- COMMAND [ARG...])",
 		Short: "Runs the gate with no config file",
 		Long: `Runs the gate in front of one MCP server, with sign-in by the owner's passphrase.
 It prints the URL to connect to, and what to paste into common clients.`,
@@ -121,7 +121,7 @@ func printConnect(out io.Writer, h *Handler, ceiling policy.Ceiling) error {
 	if err != nil {
 		return err
 	}
-	if f, ok := out.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) { //nolint:gosec // a descriptor is an int
+	if f, ok := out.(*os.File); !ok || !term.IsTerminal(int(f.Fd())) {
 		passphrase = "in " + file // this output may end up in a log
 	}
 	_, err = fmt.Fprintf(out, `

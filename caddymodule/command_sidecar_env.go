@@ -36,7 +36,7 @@ func (cfg *sidecarConfig) fromVariables(env *sidecar.Env) (err error) {
 		return err
 	}
 	if _, err := h.issuerNames(); err != nil {
-		return fmt.Errorf("REACH_ISSUER or REACH_TRUST_ISSUER: %w", err)
+		return fmt.Errorf("REACH_ISSUER, REACH_PROVIDER_NAME or REACH_TRUST_ISSUER: %w", err)
 	}
 	if err := h.SignIn.check(fromEnvironment); err != nil {
 		return fmt.Errorf("REACH_SIGN_IN and REACH_ALLOW: %w", err)
@@ -91,7 +91,7 @@ func signInFrom(env *sidecar.Env) SignIn {
 	p := Provider{
 		Issuer:   cmp.Or(map[string]string{"google": oauthsrv.Google, "github": oauthsrv.GitHub}[kind], env.Ref("REACH_ISSUER")),
 		ClientID: env.Secret("REACH_CLIENT_ID"), Secret: env.Secret("REACH_CLIENT_SECRET"),
-		Scopes: env.Words("REACH_SCOPES"), GroupsClaim: env.Text("REACH_GROUPS_CLAIM"),
+		Name: env.Text("REACH_PROVIDER_NAME"), Scopes: env.Words("REACH_SCOPES"), GroupsClaim: env.Text("REACH_GROUPS_CLAIM"),
 	}
 	provided := kind == "google" || kind == "github" || kind == "oidc"
 	if provided {
@@ -100,7 +100,7 @@ func signInFrom(env *sidecar.Env) SignIn {
 	needs(env, provided, "REACH_SIGN_IN="+kind, "REACH_CLIENT_ID", "REACH_CLIENT_SECRET", "REACH_ALLOW")
 	needs(env, kind == "oidc", "REACH_SIGN_IN=oidc", "REACH_ISSUER")
 	onlyWith(env, provided, "REACH_SIGN_IN=google, github or oidc", "REACH_CLIENT_ID", "REACH_CLIENT_SECRET")
-	onlyWith(env, kind == "oidc", "REACH_SIGN_IN=oidc", "REACH_ISSUER", "REACH_SCOPES", "REACH_GROUPS_CLAIM")
+	onlyWith(env, kind == "oidc", "REACH_SIGN_IN=oidc", "REACH_ISSUER", "REACH_PROVIDER_NAME", "REACH_SCOPES", "REACH_GROUPS_CLAIM")
 
 	trusted := TrustedIssuer{Issuer: env.Ref("REACH_TRUST_ISSUER"), Audience: env.Ref("REACH_TRUST_AUDIENCE")}
 	if trusted.Issuer != "" {

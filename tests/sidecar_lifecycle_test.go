@@ -12,6 +12,9 @@ import (
 
 func ownersGate(t *testing.T, s sidecar, up *harness.Upstream) gate {
 	t.Helper()
+	up.Handle("server/discover", func(x *harness.Exchange) { // so that neither era is bridged
+		x.Result(`{"supportedVersions":["` + harness.Stateless + `"],"capabilities":{"tools":{}}}`)
+	})
 	return gate{s.Client(s.SignIn(t, harness.Passphrase, "read").AccessToken), s.Caddy, up}
 }
 

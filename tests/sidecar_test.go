@@ -114,6 +114,11 @@ func TestSidecarPolicy(t *testing.T) {
 	s := newSidecar(t, "REACH_UPSTREAM="+up.URL+"/mcp", "REACH_CEILING=Stage\r", "REACH_CEILING_WRITE_FOR=key:bot, owner",
 		"REACH_DENY=stage_*", "REACH_TOOLS_READ=delete_item", "REACH_TRUSTED_PROXIES=private_ranges, 192.0.2.1").start(t)
 	s.Client(s.SignIn(t, harness.Passphrase, "write").AccessToken).List(t).WantTools(t, "read_item", "write_item", "delete_item")
+
+	// A command in the same environment needs no --config.
+	key, err := s.Run("mcp", "keys", "create", "other", "--ceiling", "write")
+	must(t, err)
+	s.Client(strings.TrimSpace(key)).List(t).WantTools(t, "read_item", "delete_item")
 }
 
 func TestSidecarValuesStayText(t *testing.T) {
@@ -141,7 +146,7 @@ func TestSidecarWithAProvider(t *testing.T) {
 	port := freePort(t)
 	s := newSidecar(t, "REACH_UPSTREAM="+harness.NewUpstream(t).URL, "REACH_SIGN_IN=oidc", "REACH_ISSUER=http://127.0.0.1:"+port,
 		"REACH_CLIENT_ID=gate", "REACH_CLIENT_SECRET_FILE="+fileWith(t, "gate-secret\n"), "REACH_ALLOW=team:staff",
-		"REACH_CEILING_STAGE_FOR=ana@example.com")
+		"REACH_PROVIDER_NAME=corp", "REACH_CEILING_STAGE_FOR=ana@example.com")
 	s.Env = without(s.Env, "REACH_PASSPHRASE")
 	accounts := fileWith(t, `{"ana":["staff"],"bo":["guests"]}`)
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, s.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
