@@ -33,7 +33,10 @@ type image struct {
 
 func unpackImage(t *testing.T) (img image) {
 	dist := t.TempDir()
-	runIn(t, testenv.Root(), nil, "make", "image", "VERSION=v1.2.3", "DIST="+dist)
+	// From only the files that Docker would be given, since the Dockerfile runs the same script.
+	context := t.TempDir()
+	runIn(t, testenv.Root(), nil, "bash", "-ec", `cp -R --parents Makefile $(sed -n 's/^!//p' .dockerignore) "$0"`, context)
+	runIn(t, context, nil, "make", "image", "VERSION=v1.2.3", "DIST="+dist)
 	must(t, json.Unmarshal([]byte(runIn(t, dist, nil, "tar", "-xOf", "image.tar", "config.json")), &img))
 	runIn(t, dist, nil, "bash", "-eo", "pipefail", "-c", "mkdir -m 755 root; crane export - - <image.tar | tar -xp --numeric-owner -C root")
 	_, err := fmt.Sscanf(img.Config.User, "%d:", &img.uid)
@@ -108,8 +111,7 @@ func TestShipAsAnImage(t *testing.T) {
 	s.Process = testenv.Start(t, img.command(again, "caddy", "mcp", "sidecar"))
 	s.awaitReady(t)
 	s.Client(token).List(t).WantTools(t, "search", "execute")
-	s.Client(token).Call(t, "execute", sumScript).WantToolError(t)
-	s.AwaitEntry(t, "/proc/self/exe")
+	s.Client(token).Call(t, "execute", sumScript).WantToolError(t, "/proc")
 
 	// Every container runtime provides these two. A link and a plain file stand in for them.
 	runIn(t, img.root, nil, "bash", "-ec", "mkdir -p proc/self dev; ln -s /usr/bin/caddy proc/self/exe; install -m 666 /dev/null dev/null")

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -139,6 +140,14 @@ func TestSidecarValuesStayText(t *testing.T) {
 func TestSidecarRunsACommand(t *testing.T) {
 	t.Parallel()
 	wantMainJob(t, newSidecar(t, fmt.Sprintf(`REACH_COMMAND=[%q, "-stdio"]`, harness.Build(t, "./examples/helpdesk"))).start(t).URL)
+}
+
+func TestSidecarBeforeAnAPI(t *testing.T) {
+	t.Parallel()
+	api := testenv.FreeAddr(t)
+	testenv.Start(t, exec.Command(harness.Build(t, "./examples/bookshelf"), "-listen", api)).AwaitListening(t, api)
+	s := newSidecar(t, "REACH_OPENAPI=http://"+api+"/openapi.yaml", "REACH_BASE_URL=http://"+api+"/v1", "REACH_CODE_MODE=off").start(t)
+	s.Client(s.SignIn(t, harness.Passphrase, "read").AccessToken).Call(t, "books_list", `{}`).WantResult(t, "title")
 }
 
 func TestSidecarWithAProvider(t *testing.T) {
