@@ -6,7 +6,7 @@ TAGS := -tags nobadger
 HELPDESK ?= 127.0.0.1:3000
 SERVE ?=
 
-.PHONY: build run test peers lint bench test-ship lint-packaging xcaddy image dist
+.PHONY: build run test peers lint bench faults soak test-ship lint-packaging xcaddy image dist
 
 # bin/caddy, with the module, and bin/helpdesk.
 build:
@@ -35,6 +35,14 @@ peers:
 BENCH ?= .
 bench:
 	go test $(TAGS) ./tests/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 40m $(ARGS)
+
+# 100,000 calls through faulty upstreams. Try `make faults ARGS="-seed 7"`.
+faults:
+	go test $(TAGS) ./tests/faults -run FaultSchedule -v -timeout 30m -calls 100000 $(ARGS)
+
+# 15 minutes of light load with reloads, and the memory, goroutines and files that are left.
+soak:
+	go test $(TAGS) ./tests/faults -run Soak -v -timeout 30m -soak 15m $(ARGS)
 
 lint:
 	golangci-lint run
