@@ -47,7 +47,7 @@ func (f *buildFlags) run(cmd *cobra.Command, spec string) error {
 		return err
 	}
 	show := func(string) {}
-	if term.IsTerminal(int(os.Stderr.Fd())) { //nolint:gosec // a descriptor is an int
+	if term.IsTerminal(int(os.Stderr.Fd())) {
 		show = func(text string) { fmt.Fprintf(os.Stderr, "\r%-50s\r", text) }
 	}
 	source.OutputSchemas = f.outputSchemas

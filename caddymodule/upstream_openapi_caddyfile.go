@@ -23,15 +23,12 @@ func (u *OpenAPIUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	}
 	u.Line = source(d)
 	return lines{
-		"base_url":   u.parseBaseURL,
-		"header":     u.Headers.parseLine,
-		"default":    u.parseDefault,
-		"api_scopes": listLine(&u.APIScopes, "api_scopes <scope>...", func(scopes []string) ([]string, error) { return scopes, nil }),
-		"refresh":    u.parseRefresh,
-		"output_schemas": func(*caddyfile.Dispenser) error {
-			u.OutputSchemas = true
-			return nil
-		},
+		"base_url":       u.parseBaseURL,
+		"header":         u.Headers.parseLine,
+		"default":        u.parseDefault,
+		"api_scopes":     listLine(&u.APIScopes, "api_scopes <scope>...", func(scopes []string) ([]string, error) { return scopes, nil }),
+		"refresh":        u.parseRefresh,
+		"output_schemas": u.parseOutputSchemas,
 	}.parseBlock(d, "upstream openapi")
 }
 
@@ -61,6 +58,14 @@ func (u *OpenAPIUpstream) parseDefault(d *caddyfile.Dispenser) error {
 		u.Defaults = map[string]string{}
 	}
 	u.Defaults[name] = value
+	return nil
+}
+
+func (u *OpenAPIUpstream) parseOutputSchemas(d *caddyfile.Dispenser) error {
+	if !d.AllArgs() {
+		return usage(d, "output_schemas")
+	}
+	u.OutputSchemas = true
 	return nil
 }
 

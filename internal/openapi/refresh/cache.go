@@ -27,9 +27,19 @@ func cacheOf(dir string, s Source) cache {
 
 // builder differs between programs that might build a document differently.
 var builder = sync.OnceValue(func() string {
-	info, _ := debug.ReadBuildInfo()
-	return fmt.Sprintf("%x\n", sha256.Sum256(fmt.Append(nil, info)))
+	program, _ := os.Executable()
+	return stampOf(program)
 })
+
+// stampOf adds the file to the build information, which has no version for a module built from a checkout.
+func stampOf(program string) string {
+	info, _ := debug.ReadBuildInfo()
+	stamp := fmt.Append(nil, info)
+	if file, err := os.Stat(program); err == nil {
+		stamp = fmt.Append(stamp, file.Size(), file.ModTime().UnixNano())
+	}
+	return fmt.Sprintf("%x\n", sha256.Sum256(stamp))
+}
 
 // read returns nil if nothing usable is there. own says that this program built it.
 func (c cache) read() (b *artifact.Build, at time.Time, own bool) {

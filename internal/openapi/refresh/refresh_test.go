@@ -55,6 +55,16 @@ func TestADocumentPastTheLimitIsNotRead(t *testing.T) {
 	}
 }
 
+func TestAProgramThatWasBuiltAgainIsAnotherBuilder(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "caddy")
+	check(t, os.WriteFile(program, []byte("old"), 0o600))
+	before := stampOf(program)
+	check(t, os.WriteFile(program, []byte("newer"), 0o600))
+	if stampOf(program) == before {
+		t.Error("it would serve what the old one built")
+	}
+}
+
 func TestAnotherFormatIsRefused(t *testing.T) {
 	files, err := build.Build([]byte("openapi: 3.0.0\npaths: {/a: {get: {}}}"), build.Options{})
 	check(t, err)

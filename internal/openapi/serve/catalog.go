@@ -75,25 +75,11 @@ func newCatalog(b *artifact.Build, cfg *Config) (*catalog, error) {
 		if !params[name] {
 			return nil, unknown("default: the API has no parameter", name, slices.Sorted(maps.Keys(params)))
 		}
-		if c.keys[name] != "" || looksSecret(name) {
-			c.secrets = append(c.secrets, spellings(cfg.Defaults[name])...)
-		}
-	}
-	if cfg.BaseURL != nil {
-		for name, values := range cfg.BaseURL.Query() {
-			if _, declared := c.keys[name]; declared || looksSecret(name) {
-				c.secrets = append(c.secrets, spellings(values[0])...)
-			}
-		}
 	}
 	if len(definitions) == 0 {
 		return nil, errors.New("api_scopes leaves no operation: write the scopes as the document does")
 	}
-	for name, secret := range cfg.Headers {
-		if secret || looksSecret(name) {
-			c.secretHeaders = append(c.secretHeaders, name)
-		}
-	}
+	c.noteSecrets(cfg)
 	c.listed = slices.Concat([]byte(`"tools":[`), bytes.Join(definitions, []byte(",")), []byte("]}"))
 	return c, nil
 }
@@ -106,6 +92,27 @@ func (c *catalog) noteCredential(p artifact.Param, cfg *Config) {
 	name := http.CanonicalHeaderKey(p.Name)
 	if _, set := cfg.Headers[name]; set && !slices.Contains(c.secretHeaders, name) {
 		c.secretHeaders = append(c.secretHeaders, name)
+	}
+}
+
+func (c *catalog) noteSecrets(cfg *Config) {
+	note := func(name, value string) {
+		if _, declared := c.keys[name]; declared || looksSecret(name) {
+			c.secrets = append(c.secrets, spellings(value)...)
+		}
+	}
+	for name, value := range cfg.Defaults {
+		note(name, value)
+	}
+	if cfg.BaseURL != nil {
+		for name, values := range cfg.BaseURL.Query() {
+			note(name, values[0])
+		}
+	}
+	for name, secret := range cfg.Headers {
+		if secret || looksSecret(name) {
+			c.secretHeaders = append(c.secretHeaders, name)
+		}
 	}
 }
 
