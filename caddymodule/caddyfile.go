@@ -125,7 +125,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if err := block.parseBlock(d, "mcp"); err != nil {
 		return err
 	}
-	if err := h.SignIn.checkCaddyfile(d); err != nil {
+	if err := h.checkCaddyfile(d); err != nil {
 		return err
 	}
 	_, err := h.newSite(checkedURL, standIn)

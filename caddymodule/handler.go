@@ -80,7 +80,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
 		way.Serve(withNext(w, r, next), w, r, path)
 	case h.pages[path] != nil:
-		h.pages[path].ServeHTTP(w, r.WithContext(withNext(w, r, next)))
+		h.pages[path].ServeHTTP(w, r)
 	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):
 		h.access.server.ServeHTTP(w, r)
 	case h.site.isPublic(path):

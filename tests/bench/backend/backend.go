@@ -83,12 +83,28 @@ func write(w io.Writer, before string, pieces [][]byte, after string) {
 	_, _ = io.WriteString(w, after)
 }
 
-// ServeHTTP speaks Streamable HTTP, and HTTP+SSE at /sse. Any other GET opens a silent stream.
+// document describes the API at /item, whose one operation is named as the first tool is.
+const document = `{"openapi":"3.1.0","info":{"title":"Backend","version":"1"},"paths":{"/item":{"get":{"operationId":"tool_0",
+"parameters":[{"name":"size","in":"query","schema":{"type":"integer"}},{"name":"text","in":"query","schema":{"type":"string"}}],
+"responses":{"200":{"description":"The item"}}}}}}`
+
+// ServeHTTP speaks Streamable HTTP, HTTP+SSE at /sse, and is the API that
+// /openapi.json describes. Any other GET opens a silent stream.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if r.Method == http.MethodGet {
+	switch {
+	case r.Method == http.MethodPost:
+		s.post(w, r)
+	case r.URL.Path == "/openapi.json":
+		_, _ = io.WriteString(w, document)
+	case r.URL.Path == "/item":
+		w.Header().Set("Content-Type", "application/json")
+		write(w, `{"text":"`, [][]byte{block[:128]}, `"}`)
+	default:
 		s.listen(w, r)
-		return
 	}
+}
+
+func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	pieces := s.answer(body)
 	switch listener, _ := s.listeners.Load(r.URL.RawQuery); {
