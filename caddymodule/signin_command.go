@@ -1,7 +1,6 @@
 package caddymodule
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -84,9 +83,7 @@ func (f *storeFlags) run(do func(cmd *cobra.Command, args []string, s *site, sto
 // printRows prints a list as JSON, or as a table whose heading and rows have tabs between their cells.
 func printRows[T any](cmd *cobra.Command, list []T, heading string, row func(T) string) error {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-		out := json.NewEncoder(cmd.OutOrStdout())
-		out.SetIndent("", "  ")
-		return out.Encode(list)
+		return printJSON(cmd.OutOrStdout(), list)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, heading)

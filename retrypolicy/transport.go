@@ -1,15 +1,11 @@
 package retrypolicy
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -34,8 +30,7 @@ func (t Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 
 	ctx, cancel := context.WithTimeout(req.Context(), Budget)
-	ctx, abort := context.WithCancelCause(ctx)
-	ex := exchange{base: t.Base, req: req, abort: abort}
+	ex := exchange{base: t.Base, req: req}
 	if ex.base == nil {
 		ex.base = http.DefaultTransport
 	}
@@ -61,13 +56,10 @@ func verbLevel(method string) policy.Level {
 	return policy.Write
 }
 
-var errReplay = errors.New("the request was cut off, and a write is not sent twice")
-
 // exchange is one request over all its attempts.
 type exchange struct {
 	base     http.RoundTripper
 	req      *http.Request
-	abort    context.CancelCauseFunc
 	bodyUsed bool
 	resp     *http.Response // the answer to the latest attempt
 }
@@ -77,51 +69,22 @@ func (ex *exchange) attempt(ctx context.Context) (err error) {
 		closeBody(ex.resp.Body)
 		ex.resp = nil
 	}
-	// The trace knows more than the error does: a handshake that times out or
-	// is cut looks like a lost answer.
-	var dialed, connected, written atomic.Bool
-	req := ex.req.Clone(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn:      func(string) { dialed.Store(true) },
-		WroteHeaders: func() { written.Store(true) },
-		GotConn: func(httptrace.GotConnInfo) {
-			connected.Store(true)
-			// net/http is about to send it again, as it does with any request
-			// whose HTTP/2 stream the server reset with PROTOCOL_ERROR.
-			if written.Load() && verbLevel(ex.req.Method) != policy.Read {
-				ex.abort(errReplay)
-			}
-		},
-	}))
+	req := ex.req.Clone(ctx)
 	if ex.bodyUsed && req.GetBody != nil {
 		if req.Body, err = req.GetBody(); err != nil {
 			return fmt.Errorf("rewinding the request's body: %w", err)
 		}
 	}
 	ex.bodyUsed = true
-	preventReplay(req.Header)
-
-	resp, err := ex.base.RoundTrip(req) //nolint:bodyclose // closed by the next attempt, or by the caller
+	resp, err := Once(ex.base, req) //nolint:bodyclose // closed by the next attempt, or by the caller
 	if err != nil {
-		err = cmp.Or(context.Cause(ctx), err)
-		return &Failure{NeverSent: !connected.Load() && (dialed.Load() || neverConnected(err)), Err: err}
+		return err
 	}
 	ex.resp = resp
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil
 	}
 	return &Failure{Status: resp.StatusCode, RetryAfter: ParseRetryAfter(resp.Header.Get("Retry-After"), time.Now())}
-}
-
-// preventReplay respells the headers that make net/http send a write again by
-// itself when a connection drops. It looks for their canonical spelling only,
-// while servers read any.
-func preventReplay(h http.Header) {
-	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, ok := h[name]; ok {
-			delete(h, name)
-			h[strings.ToLower(name)] = values
-		}
-	}
 }
 
 func closeBody(body io.Closer) {

@@ -3,13 +3,14 @@ package artifact
 import (
 	"archive/tar"
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
 )
 
 // ReadDir reads a built folder.
@@ -34,25 +35,11 @@ func (f *Files) WriteDir(dir string) error {
 		return err
 	}
 	for _, file := range f.each() {
-		if err := Replace(filepath.Join(dir, file.name), *file.data, 0o644); err != nil {
+		if err := atomicfile.Write(filepath.Join(dir, file.name), *file.data, 0o644); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// Replace writes a file so that it has the old content or the new, whatever happens.
-func Replace(path string, data []byte, mode fs.FileMode) error {
-	f, err := os.OpenFile(path+"."+rand.Text()+".tmp", os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), path)
 }
 
 // Pack writes the files as one tar archive.

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 )
 
@@ -65,7 +66,7 @@ func (c cache) write(files *artifact.Files) error {
 	if err := errors.Join(files.Pack(buf), os.MkdirAll(filepath.Dir(string(c)), 0o700)); err != nil {
 		return err
 	}
-	return artifact.Replace(string(c), buf.Bytes(), 0o600)
+	return atomicfile.Write(string(c), buf.Bytes(), 0o600)
 }
 
 func (c cache) touch(now time.Time) error { return os.Chtimes(string(c), now, now) }

@@ -141,10 +141,7 @@ func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http
 		req.Body, _ = req.GetBody()
 		req.ContentLength = int64(len(data))
 	}
-	if !x.reads() {
-		transport = once{transport}
-	}
-	resp, err := transport.RoundTrip(req.WithContext(ctx))
+	resp, err := retrypolicy.Once(transport, req.WithContext(ctx))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -95,13 +95,13 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 		out.Body, _ = body()
 		out.ContentLength = int64(len(m.Raw))
 		// HTTP/1 then resends only what was never written. HTTP/2 would resend more.
-		if u.Scheme == "http" && out.Header["Idempotency-Key"] == nil && out.Header["X-Idempotency-Key"] == nil {
+		if u.Scheme == "http" {
 			out.GetBody = body
 		}
 	}
-	resp, err := s.transport.RoundTrip(out.WithContext(ctx))
+	resp, err := retrypolicy.Once(s.transport, out.WithContext(ctx))
 	if err != nil {
-		return retrypolicy.Classify(err)
+		return err
 	}
 	defer resp.Body.Close()
 	reply := upstream.Reply{Sink: sink}

@@ -1,0 +1,67 @@
+package retrypolicy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+var errReplay = errors.New("the request was cut off, and is not sent twice")
+
+// Once makes one attempt at a request, and keeps net/http from making another by
+// itself. Over HTTP/1 it would for a verb such as GET, or with an idempotency
+// key; over HTTP/2 for any request whose stream was reset. Once may change the
+// request. Its error is a [*Failure].
+func Once(base http.RoundTripper, req *http.Request) (*http.Response, error) {
+	// net/http looks for these spellings only, while servers read any.
+	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, ok := req.Header[name]; ok {
+			delete(req.Header, name)
+			req.Header[strings.ToLower(name)] = values
+		}
+	}
+	if req.URL.Scheme != "http" {
+		return traced(base, req)
+	}
+	// Plain HTTP is HTTP/1 and has no handshake, so it is spared the cost of a trace.
+	if verbLevel(req.Method) == policy.Read {
+		if req.GetBody = nil; req.Body == nil || req.Body == http.NoBody {
+			req.Body = io.NopCloser(strings.NewReader("")) // not sent, but it cannot be rewound
+		}
+	}
+	resp, err := base.RoundTrip(req)
+	if err != nil {
+		return nil, Classify(err)
+	}
+	return resp, nil
+}
+
+// traced watches the connection, which tells more than an error does: a
+// handshake that times out or is cut looks like a lost answer.
+func traced(base http.RoundTripper, req *http.Request) (*http.Response, error) {
+	ctx, abort := context.WithCancelCause(req.Context())
+	var dialed, connected, written atomic.Bool
+	resp, err := base.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn:      func(string) { dialed.Store(true) },
+		WroteHeaders: func() { written.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) {
+			if connected.Store(true); written.Load() {
+				abort(errReplay)
+			}
+		},
+	})))
+	if err != nil {
+		err = cmp.Or(context.Cause(ctx), err)
+		abort(nil)
+		return nil, &Failure{NeverSent: !connected.Load() && (dialed.Load() || neverConnected(err)), Err: err}
+	}
+	resp.Body = cancelOnClose{resp.Body, func() { abort(nil) }}
+	return resp, nil
+}
