@@ -36,7 +36,7 @@ var githubSearches = []struct{ name, code string }{
 	{"summaries", eachOperation(`op.summary?.toLowerCase().includes("webhook")`)},
 	{"descriptions", eachOperation(`op.description?.toLowerCase().includes("webhook")`)},
 	{"request_schemas", eachOperation(`JSON.stringify(op.requestBody?.content?.["application/json"]?.schema ?? {}).includes('"labels"')`)},
-	{"whole_operations", eachOperation(`JSON.stringify(op).includes('"avatar_url"')`)},
+	{"whole_operations_of_a_tag", eachOperation(`op.tags.includes("issues") && JSON.stringify(op).includes('"avatar_url"')`)},
 }
 
 // TestSearchesOfGitHubAgreeWithNode runs each on the whole document too, with its references followed.

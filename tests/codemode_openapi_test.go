@@ -78,7 +78,7 @@ func TestASpecThatDoublesAtEachStepCanBeWalkedAndReturned(t *testing.T) {
 	if text := searchSpec(t, g.Client, "spec").WantResult(t, `"truncated":true`).Text(); !json.Valid([]byte(text)) {
 		t.Errorf("not JSON: %s", text)
 	}
-	wantReturned(t, searchSpec(t, g.Client, `(function leaves(s) { return s.type ? 1 : leaves(s.properties.a) + leaves(s.properties.b) })(spec.components.schemas.S21)`), "524288")
+	wantReturned(t, searchSpec(t, g.Client, `(function leaves(s) { return s.type ? 1 : leaves(s.properties.a) + leaves(s.properties.b) })(spec.components.schemas.S24)`), "65536")
 }
 
 func TestAScriptsRequestsOnTheWire(t *testing.T) {

@@ -5,4 +5,4 @@ package sandbox
 import "syscall"
 
 // lowerPriority covers every thread, since a child leads a process group of its own.
-func lowerPriority(pid int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, pid, 10) }
+func lowerPriority(pid int) { _ = syscall.Setpriority(syscall.PRIO_PGRP, pid, 5) }

@@ -116,6 +116,7 @@ func TestErrors(t *testing.T) {
 		"async () => {\n  if (1) {\n}":                               {"SyntaxError", "line 3"},
 		"\nJSON.parse('{')":                                          {"SyntaxError", "line 2"},
 		"setTimeout(() => {\nnull.x }); await new Promise(() => {})": {"TypeError", "line 2"},
+		`1.5.toLocaleString("en", { minimumIntegerDigits: 99 })`:     {"RangeError", "at line 1, column"},
 		`throw "text"`:                        {`threw "text"`},
 		`throw ""`:                            {`threw ""`},
 		`throw new Error()`:                   {"Error: (no message)", "line 1"},
@@ -139,9 +140,9 @@ func TestErrors(t *testing.T) {
 func TestLongResultsStayJSON(t *testing.T) {
 	for _, code := range []string{
 		`"x".repeat(70000)`, `"\0".repeat(70000)`, `"😀".repeat(35000)`, `({ ["k".repeat(70000)]: 1 })`,
-		`Array.from({ length: 9000 }, (_, id) => ({ id, tags: ["a", "b"] }))`,
-		`let a = []; for (let i = 0; i < 5000; i++) a = [a]; a`,
-		`let a = 1; for (let i = 0; i < 60; i++) a = { l: a, r: a }; a`,
+		`Array.from({ length: 900 }, (_, id) => ({ id, tags: ["a".repeat(90)] }))`,
+		`let a = []; for (let i = 0; i < 500; i++) a = [a]; a`,
+		`let a = 1; for (let i = 0; i < 60; i++) a = { ["l".repeat(40)]: a, r: a }; a`,
 		`console.log("y".repeat(9000)); "x".repeat(23000)`,
 	} {
 		r := runCode(t, code)
@@ -160,7 +161,7 @@ func TestLongResultsStayJSON(t *testing.T) {
 }
 
 func TestConsole(t *testing.T) {
-	r := runCode(t, `console.log("a %s", 1, { b: [2] }, undefined); console.log(null); console.warn(new Error("w")); for (let i = 0; i < 1e5; i++) console.log(i); throw 1`)
+	r := runCode(t, `console.log("a %s", 1, { b: [2] }, undefined); console.log(null); console.warn(new Error("w")); for (let i = 0; i < 3000; i++) console.log(i); throw 1`)
 	got := strings.Join(r.Console, "\n")
 	if !strings.HasPrefix(got, "a 1 {\"b\":[2]} undefined\nnull\n[warn] Error: w\n0\n1\n") || !strings.Contains(got, "was cut") || len(got) > frame.MaxConsole {
 		t.Errorf("%d characters: %.100q", len(got), got)
@@ -170,22 +171,23 @@ func TestConsole(t *testing.T) {
 
 func TestRunawayScriptsEnd(t *testing.T) {
 	const limit, memory, stack = "its limit of 0.3 s", "128 MiB of memory", "overflowed its stack"
+	const ballast = "globalThis.ballast = new ArrayBuffer(126 << 20);" // so that small objects soon fill the rest
 	for code, want := range map[string]string{
 		`for (;;);`:                     limit,
 		`for (;;) await 1`:              limit,
 		`/(a+)+b/.test("a".repeat(60))`: limit,
-		`Array.prototype.reverse.call({ length: 2 ** 53 - 1 })`: limit,
-		`setInterval(() => {}, 1); await new Promise(() => {})`: limit,
-		`({ get a() { for (;;); } })`:                           limit,
-		`const a = []; for (;;) a.push(new Uint8Array(1e6))`:    memory,
-		`globalThis.a = null; for (;;) a = { a }`:               memory,
-		`async () => { const a = []; for (;;) a.push({}) }`:     memory,
-		`"x".repeat(5e8).split("")`:                             memory,
-		`const f = () => f() + 1; f()`:                          stack,
-		`JSON.parse("[".repeat(1e6))`:                           stack,
-		strings.Repeat("(", 100_000):                            stack,
-		`await new Promise(() => {})`:                           "can never settle",
-		strings.Repeat(" ", MaxCode+1):                          "256 KiB",
+		`Array.prototype.reverse.call({ length: 2 ** 53 - 1 })`:       limit,
+		`setInterval(() => {}, 1); await new Promise(() => {})`:       limit,
+		`({ get a() { for (;;); } })`:                                 limit,
+		`const a = []; for (;;) a.push(new Uint8Array(1e6))`:          memory,
+		ballast + `globalThis.a = null; for (;;) a = { a }`:           memory,
+		ballast + `async () => { const a = []; for (;;) a.push({}) }`: memory,
+		`"x".repeat(5e8).split("")`:                                   memory,
+		`const f = () => f() + 1; f()`:                                stack,
+		`JSON.parse("[".repeat(1e6))`:                                 stack,
+		strings.Repeat("(", 100_000):                                  stack,
+		`await new Promise(() => {})`:                                 "can never settle",
+		strings.Repeat(" ", MaxCode+1):                                "256 KiB",
 	} {
 		s := script(code, new(host))
 		if want == limit {

@@ -91,21 +91,21 @@ func blank(text string) string {
 // locate returns the place in code that is highest on a stack, as a line to add to a message.
 func locate(code, stack string) string {
 	lines := strings.Split(strings.TrimRightFunc(code, unicode.IsSpace), "\n")
-	var line, column int
-	for _, m := range stackFrame.FindAllStringSubmatch(stack, -1) {
-		if n, _ := strconv.Atoi(m[1]); n < libraryLine {
-			line = n
-			column, _ = strconv.Atoi(m[2])
-			break
+	places := stackFrame.FindAllStringSubmatch(stack, -1)
+	for _, m := range places {
+		line, _ := strconv.Atoi(m[1])
+		column, _ := strconv.Atoi(m[2])
+		// A place that the script does not have is in the library, or in the form around it.
+		if line--; line < 1 || line > len(lines) || column > len(lines[line-1])+1 {
+			continue
 		}
+		const context = 60
+		text := []rune(lines[line-1])
+		from := max(0, min(column, len(text))-context)
+		return fmt.Sprintf("\n    at line %d, column %d: %s", line, column, strings.TrimSpace(string(text[from:min(len(text), from+2*context)])))
 	}
-	if line--; line < 1 {
-		return ""
-	} else if line > len(lines) {
+	if len(places) == 1 { // the parser's
 		return fmt.Sprintf("\n    at the end of the script, line %d", len(lines))
 	}
-	const context = 60
-	text := []rune(lines[line-1])
-	from := max(0, min(column, len(text))-context)
-	return fmt.Sprintf("\n    at line %d, column %d: %s", line, column, strings.TrimSpace(string(text[from:min(len(text), from+2*context)])))
+	return ""
 }

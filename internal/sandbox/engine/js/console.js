@@ -56,6 +56,7 @@ define(globalThis, "setInterval", timerSetter(true));
 define(globalThis, "clearTimeout", clearTimer);
 define(globalThis, "clearInterval", clearTimer);
 define(globalThis, "queueMicrotask", (callback) => void Promise.resolve().then(callback).catch(threw));
+define(globalThis, "performance", { now });
 define(globalThis, "fetch", () => { throw new Error("A script has no network. Make calls through codemode."); });
 
 // onFirstTouch has a native define these properties when one of them is first read.
