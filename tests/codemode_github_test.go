@@ -48,10 +48,11 @@ func TestSearchesOfGitHubAgreeWithNode(t *testing.T) {
 		const target = (ref) => (done.has(ref) || done.set(ref, {}).set(ref, follow(ref.split("/").slice(1).reduce((v, k) => v[k], document))), done.get(ref));
 		const paths = follow(document.paths), codemode = { spec: async () => ({ paths }) };
 		for (const item of Object.values(paths)) for (const method in item) if (item[method].deprecated) delete item[method];`
+	steps := []string{program}
 	for _, s := range githubSearches {
-		program += "\nconsole.log(JSON.stringify(await (" + s.code + ")()));"
+		steps = append(steps, "console.log(JSON.stringify(await ("+s.code+")()));")
 	}
-	want := strings.Split(testenv.Run(t, testenv.Node(t, "-e", "(async () => {"+program+"})()")), "\n")
+	want := strings.Split(testenv.Run(t, testenv.Node(t, "-e", "(async () => {"+strings.Join(steps, "\n")+"})()")), "\n")
 	for i, s := range githubSearches {
 		wantReturned(t, c.Call(t, "search", codeArguments(s.code)), want[i])
 	}

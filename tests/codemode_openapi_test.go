@@ -196,7 +196,9 @@ func TestAScriptSeesARefreshedDocument(t *testing.T) {
 	t.Parallel()
 	document := saveDocument(t, filepath.Join(t.TempDir(), "api.json"), smallDocument("1", "", "old"))
 	caddy := harness.Start(t, upstreamSite(openAPILine(document, "base_url "+newHTTPAPI(t).URL, "refresh 1s")))
-	paths := func() string { return searchSpec(t, caddy.Client(""), "Object.keys(spec.paths).join()").WantResult(t).Text() }
+	paths := func() string {
+		return searchSpec(t, caddy.Client(""), "Object.keys(spec.paths).join()").WantResult(t).Text()
+	}
 	harness.WantText(t, paths(), "/old")
 	saveDocument(t, document, smallDocument("2", "", "new"))
 	caddy.Process.Await(t, "the new document", func() bool {

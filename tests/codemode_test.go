@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -234,25 +234,12 @@ func TestProgressOfAScriptsCallsOnlyRises(t *testing.T) {
 	wantReturned(t, stream.Rest(t), "ok")
 }
 
-// startHanging starts a script that has made one call and now loops, and returns its reply to come.
-func (g gate) startHanging(t *testing.T, c harness.Client, id int) <-chan *http.Response {
-	t.Helper()
-	before, reply := len(g.up.Requests("read_item")), make(chan *http.Response, 1)
-	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"execute","arguments":%s}}`, id, codeArguments(`await codemode.read_item(); for (;;);`))
-	req := c.NewRequest(t, http.MethodPost, strings.NewReader(body))
-	go func() {
-		resp, _ := http.DefaultClient.Do(req) //nolint:bodyclose // the receiver does
-		reply <- resp
-	}()
-	g.caddy.Process.Await(t, "the script to start", func() bool { return len(g.up.Requests("read_item")) > before })
-	return reply
-}
-
 func TestCallsFlowWhileAScriptSpinsAndCancellingEndsIt(t *testing.T) {
 	t.Parallel()
 	g := openGate(t, codeModeOn)
 	c := g.In(harness.Sessions)
-	reply := g.startHanging(t, c, 7)
+	conn := g.dial(t, `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"execute","arguments":`+codeArguments(`await codemode.read_item(); for (;;);`)+`}}`)
+	g.caddy.Process.Await(t, "the script to start", func() bool { return len(g.up.Requests("read_item")) > 0 })
 	for range 20 {
 		c.At(g.URL+"?codemode=false").Call(t, "read_item", `{}`).WantResult(t)
 		wantReturned(t, execute(t, c, "1 + 1"), "2")
@@ -261,14 +248,11 @@ func TestCallsFlowWhileAScriptSpinsAndCancellingEndsIt(t *testing.T) {
 	g.as("another").In(harness.Sessions).Post(t, cancel)
 	g.up.WantRequests(t, "notifications/cancelled", 1)
 	c.Post(t, cancel).WantStatus(t, 202)
-	select {
-	case resp := <-reply:
-		defer resp.Body.Close()
-		var m harness.Message
-		must(t, json.NewDecoder(resp.Body).Decode(&m))
-		harness.WantText(t, m.Result.Content[0].Text, "cancelled the script")
-	case <-time.After(testenv.Patience):
-		t.Fatal("the script goes on")
-	}
+	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	must(t, err)
+	defer resp.Body.Close()
+	var m harness.Message
+	must(t, json.NewDecoder(resp.Body).Decode(&m))
+	harness.WantText(t, m.Result.Content[0].Text, "cancelled the script")
 	g.caddy.AwaitEntry(t, auditLogger, `"execute"`, `"cancelled"`)
 }

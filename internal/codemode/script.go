@@ -68,7 +68,7 @@ func (s *script) run(ctx context.Context, client converse.Client) ([]byte, error
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)
 	s.client = client
-	s.halted, s.halt = context.WithCancelCause(ctx) //nolint:fatcontext // set once
+	s.halted, s.halt = context.WithCancelCause(ctx)
 	if !req.Modern() {
 		key := requestKey{req.Caller.ID, req.Session, string(req.Message.ID)}
 		s.running.Store(key, s)
@@ -97,7 +97,7 @@ func (s *script) audit(ctx context.Context, result sandbox.Result) {
 		Class: &policy.Class{Name: req.Message.Name, Level: level}, Verdict: policy.Allowed,
 		Level: level, Ceiling: s.Gate.Policy.Most(req.Caller).Min(req.Caller.Token),
 	}
-	rec := &gate.Record{Request: &req, Attempts: 1, Outcome: gate.OK}
+	rec := &gate.Record{Request: &req, Outcome: gate.OK} // the attempts are its calls'
 	switch {
 	case s.replay != nil:
 		rec.Outcome = gate.Refused

@@ -150,7 +150,7 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 
 func TestConcurrentScriptsKeepTheirOwnResults(t *testing.T) {
 	var wg sync.WaitGroup
-	for _, text := range strings.Fields("a b c d e f g h i j k l") {
+	for text := range strings.FieldsSeq("a b c d e f g h i j k l") {
 		wg.Go(func() {
 			for range 5 {
 				wantResults(t, map[string]string{`codemode.echo("` + text + `")`: text})
