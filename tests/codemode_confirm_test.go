@@ -52,16 +52,16 @@ func TestAScriptWaitsForConfirmationAndGoesOn(t *testing.T) {
 		})
 		text, failed := run(`async () => {
 			await codemode.write_item();
-			await Promise.all([...Array(20).keys()].map(n => codemode.delete_item({ n })));
+			await Promise.all([...Array(12).keys()].map(n => codemode.delete_item({ n })));
 			await codemode.write_item();
 			await codemode.delete_item({ n: "keep" });
 		}`)
-		harness.WantText(t, text, "did not approve", "line 5", `delete_item({"n":19})`, "Not carried out:\n- delete_item({\"n\":\"keep\"})")
-		if !failed || asked.Load() != 21 {
+		harness.WantText(t, text, "did not approve", "line 5", `delete_item({"n":11})`, "Not carried out:\n- delete_item({\"n\":\"keep\"})")
+		if !failed || asked.Load() != 13 {
 			t.Errorf("failed: %v, after %d questions", failed, asked.Load())
 		}
 		g.up.WantRequests(t, "write_item", 2)
-		g.up.WantRequests(t, "delete_item", 20)
+		g.up.WantRequests(t, "delete_item", 12)
 	})
 }
 

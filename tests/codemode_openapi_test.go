@@ -71,14 +71,14 @@ func TestASpecThatDoublesAtEachStepCanBeWalkedAndReturned(t *testing.T) {
 	t.Parallel()
 	schemas := []string{`"S40":{"type":"string"}`}
 	for i := range 40 {
-		schemas = append(schemas, fmt.Sprintf(`"S%d":{"properties":{"a":{"$ref":"#/components/schemas/S%d"},"b":{"$ref":"#/components/schemas/S%[2]d"}}}`, i, i+1))
+		schemas = append(schemas, fmt.Sprintf(`"S%d":{"properties":{"a":{"$ref":"#/components/schemas/S%d"},"b":{"$ref":"#/components/schemas/S%[2]d"}},"title":%q}`, i, i+1, filler(50_000)))
 	}
 	g := scriptedAPI(t, saveDocument(t, filepath.Join(t.TempDir(), "api.json"), `{"openapi":"3.1.0","info":{"title":"Deep","version":"1"},"paths":{"/a":{"get":{"responses":{"200":
 		{"description":"","content":{"application/json":{"schema":{"$ref":"#/components/schemas/S0"}}}}}}}},"components":{"schemas":{`+strings.Join(schemas, ",")+`}}}`))
 	if text := searchSpec(t, g.Client, "spec").WantResult(t, `"truncated":true`).Text(); !json.Valid([]byte(text)) {
 		t.Errorf("not JSON: %s", text)
 	}
-	wantReturned(t, searchSpec(t, g.Client, `(function leaves(s) { return s.type ? 1 : leaves(s.properties.a) + leaves(s.properties.b) })(spec.components.schemas.S24)`), "65536")
+	wantReturned(t, searchSpec(t, g.Client, `(function leaves(s) { return s.type ? 1 : leaves(s.properties.a) + leaves(s.properties.b) })(spec.components.schemas.S28)`), "4096") // as copies, 200 MB
 }
 
 func TestAScriptsRequestsOnTheWire(t *testing.T) {

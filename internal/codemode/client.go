@@ -19,6 +19,10 @@ func (c *innerCall) Ask(ctx context.Context, method string, params []byte) ([]by
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.halted, cancel)()
+	if c.first.Modern() {
+		c.batch.join(ctx)
+		defer c.batch.asking.Add(-1)
+	}
 	if c.halted.Err() != nil {
 		return nil, context.Cause(c.halted)
 	}

@@ -33,6 +33,8 @@ func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byt
 	s.ledger = append(s.ledger, c.entry)
 	s.mu.Unlock()
 
+	s.batch.running.Add(1)
+	defer s.batch.running.Add(-1)
 	var value []byte
 	result, err := c.make(ctx, name, arguments)
 	if err = s.offerReplay(err); err == nil {

@@ -44,6 +44,7 @@ type script struct {
 	halt   context.CancelCauseFunc
 	// calling is held for reading by each call, so that a writer sees none under way.
 	calling sync.RWMutex
+	batch   batch
 
 	reporting sync.Mutex
 	progress  float64 // the last that the client was told

@@ -102,8 +102,9 @@ func TestAQuestionIsOffTheClock(t *testing.T) {
 		time.Sleep(2500 * time.Millisecond)
 		return []byte(`"yes"`), nil
 	}
-	if r := testPool.Run(t.Context(), s); r.Text != "yes" {
-		t.Errorf("got %+v", r)
+	p := NewPool(1)
+	if r := p.Run(t.Context(), s); r.Text != "yes" || len(p.idle) != 1 { // waiting does not use up a worker
+		t.Errorf("got %+v, and %d idle workers", r, len(p.idle))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -17,9 +18,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 )
 
-// longRun is when a script starts to yield the processor to ordinary calls. Its
-// worker is then not used again, since a priority cannot be raised back.
-const longRun = time.Second
+// longRun is how much computing a script does before it yields the processor to ordinary
+// calls. Its worker is then not used again, since a priority cannot be raised back.
+const longRun = 2 * time.Second
 
 // run is one script in a worker, as the host sees it.
 type run struct {
@@ -31,6 +32,7 @@ type run struct {
 	hasDocument bool
 	ended       bool
 	printed     int // characters
+	computing   Clock
 	running     chan struct{}
 	replies     sync.WaitGroup
 }
@@ -43,12 +45,17 @@ func (r *run) attend(ctx context.Context) (reusable bool) {
 		stop(refusal(fmt.Sprintf("The script was stopped at its limit of %g s. Look for a loop that never ends, or split the work among several scripts.", r.Clock.limit.Seconds())))
 	})()
 	spare := context.AfterFunc(ctx, r.process.Kill)
-	demotion := time.AfterFunc(longRun, func() { lowerPriority(r.process.PID()) })
+	var demoted atomic.Bool
+	r.computing.pauses, r.computing.left = 1, longRun // so it stands whenever the script is idle
+	defer r.computing.start(func() {
+		demoted.Store(true)
+		lowerPriority(r.process.PID())
+	})()
 
 	r.running = make(chan struct{}, frame.MaxAtOnce)
 	r.send(nil, frame.Run, uint32(r.API), []byte(r.Code))
 	reusable, err := r.converse(ctx)
-	reusable = demotion.Stop() && reusable
+	r.computing.setIdle(true)
 	if err != nil {
 		r.process.Kill()
 		r.fail(r.explain(ctx, err))
@@ -56,7 +63,7 @@ func (r *run) attend(ctx context.Context) (reusable bool) {
 	// A call that has been sent gets the time that is left, so that its outcome is known.
 	r.Clock.setIdle(true)
 	r.replies.Wait()
-	return spare() && reusable
+	return spare() && reusable && !demoted.Load()
 }
 
 func (r *run) explain(ctx context.Context, err error) string {
@@ -89,6 +96,7 @@ func (r *run) converse(ctx context.Context) (reusable bool, err error) {
 		switch f.Kind {
 		case frame.Idle, frame.Busy:
 			r.Clock.setIdle(f.Kind == frame.Idle)
+			r.computing.setIdle(f.Kind == frame.Idle)
 		case frame.Document:
 			err = r.sendDocument(ctx)
 		case frame.Call:
