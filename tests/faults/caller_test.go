@@ -1,0 +1,216 @@
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
+	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
+	"github.com/caddy-reach/caddy-reach/tests/harness"
+)
+
+var (
+	httpFaults = []flaky.Fault{
+		flaky.Progress, flaky.Stall, flaky.Late, flaky.Garbage, flaky.Busy, flaky.BusyAwhile, flaky.Timeout, "500", "502", "503", "504",
+		flaky.ResetFirst, flaky.Reset, flaky.Close, flaky.HalfJSON, flaky.HalfEvent, flaky.NoResult,
+	}
+	stdioFaults = []flaky.Fault{flaky.Progress, flaky.Stall, flaky.Late, flaky.Garbage, flaky.Twice}
+)
+
+// caller makes one request at a time. All callers use the same request id and
+// progress token, so only the gate can keep their answers apart.
+type caller struct {
+	*rig
+	to      route
+	role    role
+	era     string
+	random  *rand.Rand
+	session string
+	history []*call
+}
+
+// callers returns some callers for each route, role and era that the route serves.
+func (r *rig) callers(each int) (all []*caller) {
+	for _, to := range r.routes {
+		for _, era := range eras {
+			if to.kind == "proxy" && era != to.era {
+				continue
+			}
+			for _, role := range slices.Repeat(roles, each) {
+				all = append(all, &caller{rig: r, to: to, role: role, era: era, random: rand.New(rand.NewPCG(*seed, uint64(len(all))))})
+			}
+		}
+	}
+	return all
+}
+
+func (c *caller) lane() string { return c.era + " to " + c.to.name() }
+
+// call is a request, and what came of it.
+type call struct {
+	by    *caller
+	level int
+	flaky.Order
+	// The ceiling was between these, which differ if a reload overlapped the call.
+	low, high int
+	answer
+}
+
+func (c *call) String() string {
+	return fmt.Sprintf("call %d of %s by %s, %s, plan %q: HTTP %d, error %v, %.500q", c.N, flaky.Tools[c.level], c.by.role.name, c.by.lane(), c.Plan, c.status, c.err, c.body)
+}
+
+// answer is what a client got. err is set if the connection ended before the answer did.
+type answer struct {
+	status int
+	body   string
+	err    error
+	harness.Message
+}
+
+func (a answer) succeeded() bool { return a.Result != nil && !a.Result.IsError }
+
+var (
+	errGaveUp = errors.New("the client gave up, as planned")
+	errHung   = errors.New("neither an answer nor a closed connection came")
+)
+
+// draw returns a level, and faults for a fifth of the calls. One in crashEvery ends a stdio server.
+func (c *caller) draw(crashEvery int) (level int, plan []flaky.Fault) {
+	faults := httpFaults
+	if level = c.random.IntN(len(flaky.Tools)); c.random.IntN(2) == 0 {
+		level = c.random.IntN(c.role.ceilings[0] + 1) // else most calls would be refused
+	}
+	if c.to.stdio() {
+		if faults = stdioFaults; c.random.IntN(crashEvery) == 0 {
+			return level, []flaky.Fault{flaky.Crash}
+		}
+	}
+	for odds := 5; len(plan) < 4 && c.random.IntN(odds) == 0; odds = 2 {
+		plan = append(plan, faults[c.random.IntN(len(faults))])
+	}
+	return level, plan
+}
+
+// call calls the tool of a level once, and adds that to the caller's history.
+func (c *caller) call(level int, plan []flaky.Fault) *call {
+	c.join()
+	made := &call{by: c, level: level, Order: flaky.Order{N: int(c.calls.Add(1)), Plan: plan}}
+	arguments, _ := json.Marshal(made.Order)
+	patience, cause := testenv.Patience, errHung
+	if slices.Contains(plan, flaky.Late) {
+		patience, cause = flaky.GiveUp, errGaveUp
+	}
+	first := c.loaded.Load()
+	made.answer = c.request(patience, cause, "tools/call", flaky.Tools[level], fmt.Sprintf(`"name":%q,"arguments":%s,`, flaky.Tools[level], arguments))
+	made.low, made.high = c.ceilingsSince(first)
+	c.history = append(c.history, made)
+	return made
+}
+
+func (c *caller) ceilingsSince(config int64) (low, high int) {
+	if c.loading.Load() == config {
+		return c.role.ceilings[config%2], c.role.ceilings[config%2]
+	}
+	return slices.Min(c.role.ceilings[:]), slices.Max(c.role.ceilings[:])
+}
+
+// list asks for the tools, which must be those within the ceiling.
+func (c *caller) list() {
+	c.join()
+	first := c.loaded.Load()
+	got := c.request(testenv.Patience, errHung, "tools/list", "", "")
+	low, high := c.ceilingsSince(first)
+	if errors.Is(got.err, errHung) || got.succeeded() && (len(got.Result.Tools) <= low || len(got.Result.Tools) > high+1) {
+		c.t.Errorf("the list of %s, %s: %v %s", c.role.name, c.lane(), got.err, got.body)
+	}
+}
+
+// listen holds a stream of notifications open for a moment, and drops it.
+func (c *caller) listen() {
+	if c.join(); c.era == harness.Stateless {
+		c.request(flaky.GiveUp, errGaveUp, "subscriptions/listen", "", `"notifications":{"toolsListChanged":true},`)
+	} else {
+		c.send(flaky.GiveUp, errGaveUp, c.client().NewRequest(c.t, http.MethodGet, nil))
+	}
+}
+
+// join starts a session if the caller needs one. It may fail, like any request.
+func (c *caller) join() {
+	if c.era == harness.Stateless || c.session != "" {
+		return
+	}
+	got := c.request(testenv.Patience, errHung, "initialize", "", `"protocolVersion":"`+c.era+`","capabilities":{},"clientInfo":{"name":"test","version":"1"},`)
+	if got.succeeded() {
+		got = c.send(testenv.Patience, errHung, c.client().NewRequest(c.t, http.MethodPost, strings.NewReader(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)))
+	}
+	if errors.Is(got.err, errHung) {
+		c.t.Errorf("the handshake of %s, %s: %v", c.role.name, c.lane(), got.err)
+	}
+}
+
+func (c *caller) client() harness.Client {
+	client := harness.Client{URL: c.caddy.URL + c.to.path(), Token: c.to.keys[c.role.name], Version: c.era}
+	if c.session != "" {
+		return client.With("Mcp-Session-Id", c.session)
+	}
+	return client
+}
+
+// request sends a request. params holds members, each with a comma after it.
+func (c *caller) request(patience time.Duration, cause error, method, name, params string) answer {
+	client, meta := c.client(), `"progressToken":1`
+	if c.era == harness.Stateless {
+		if client = client.With("Mcp-Method", method); name != "" {
+			client = client.With("Mcp-Name", name)
+		}
+		meta += `,"io.modelcontextprotocol/protocolVersion":"` + c.era + `","io.modelcontextprotocol/clientCapabilities":{}`
+	}
+	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":%q,"params":{%s"_meta":{%s}}}`, method, params, meta)
+	return c.send(patience, cause, client.NewRequest(c.t, http.MethodPost, strings.NewReader(body)))
+}
+
+func (c *caller) send(patience time.Duration, cause error, req *http.Request) (got answer) {
+	ctx, cancel := context.WithTimeoutCause(req.Context(), patience, cause)
+	defer cancel()
+	resp, err := c.web.Do(req.WithContext(ctx))
+	if err == nil {
+		var body []byte
+		body, err = io.ReadAll(resp.Body)
+		resp.Body.Close()
+		got.status, got.body = resp.StatusCode, string(body)
+		if session := resp.Header.Get("Mcp-Session-Id"); session != "" || got.status == http.StatusNotFound {
+			c.session = session
+		}
+	}
+	if got.err = err; err != nil && ctx.Err() != nil {
+		got.err = cause
+	}
+	for line := range strings.Lines(got.body) {
+		var m harness.Message
+		if json.Unmarshal([]byte(strings.TrimPrefix(line, "data:")), &m) == nil && (m.Result != nil || m.Error != nil) {
+			got.Message = m
+		}
+	}
+	return got
+}
+
+// recover calls until an answer comes, as one must once the faults have ended.
+func (c *caller) recover() {
+	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(100 * time.Millisecond) {
+		if last := c.call(read, nil); last.succeeded() {
+			return
+		} else if time.Now().After(deadline) {
+			c.t.Errorf("no recovery: %s", last)
+			return
+		}
+	}
+}

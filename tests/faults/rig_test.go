@@ -1,0 +1,150 @@
+// Package faults runs the real Caddy binary while things around it go wrong:
+// upstreams, its disk, its process, and strangers who send too much.
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/tests/harness"
+)
+
+var eras = []string{harness.Sessions, harness.Stateless}
+
+// The places of the levels in flaky.Tools.
+const (
+	read = iota
+	stage
+	write
+	remove
+)
+
+// role is a kind of caller. Its ceiling is the first in even configs, and the second in odd ones.
+type role struct {
+	name     string
+	key      policy.Ceiling
+	granted  [2]string
+	ceilings [2]int
+}
+
+var roles = []role{
+	{"reader", policy.CeilingRead, [2]string{"delete", "delete"}, [2]int{read, read}},
+	{"editor", policy.CeilingDelete, [2]string{"write", "stage"}, [2]int{write, stage}},
+	{"admin", policy.CeilingDelete, [2]string{"delete", "delete"}, [2]int{remove, remove}},
+}
+
+// route is an endpoint, with a flaky server of one era behind it.
+type route struct {
+	kind, era string
+	keys      map[string]string // by role
+}
+
+func (r route) name() string { return r.kind + "-" + r.era }
+func (r route) path() string { return "/" + r.name() }
+func (r route) stdio() bool  { return r.kind == "exec" || r.kind == "shared" }
+
+// rig is one Caddy with a route for each kind of upstream and each era.
+type rig struct {
+	t               *testing.T
+	caddy           *harness.Caddy
+	program, ledger string
+	routes          []route
+	addrs           map[string]string // of the HTTP servers, by era
+	servers         map[string]*testenv.Process
+	web             *http.Client
+	// loading and loaded count the reloads that have begun, and that have ended.
+	loading, loaded atomic.Int64
+	calls           atomic.Int64
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{
+		t: t, caddy: harness.New(t), program: harness.Build(t, "./tests/faults/flakyserver"), ledger: filepath.Join(t.TempDir(), "ledger"),
+		addrs: map[string]string{}, servers: map[string]*testenv.Process{},
+		web: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}},
+	}
+	t.Cleanup(r.web.CloseIdleConnections)
+	store, err := oauthsrv.OpenStore(t.Context(), oauthsrv.StoreConfig{DSN: storeFile(r.caddy)})
+	must(t, err)
+	for _, era := range eras {
+		r.addrs[era] = testenv.FreeAddr(t)
+		r.restart(era)
+		for _, kind := range []string{"proxy", "url", "exec", "shared"} {
+			to := route{kind, era, map[string]string{}}
+			for _, role := range roles {
+				to.keys[role.name], err = store.CreateKey(t.Context(), r.caddy.URL, oauthsrv.APIKey{Name: role.name + "-" + to.name(), Endpoint: to.path(), Ceiling: role.key})
+				must(t, err)
+			}
+			r.routes = append(r.routes, to)
+		}
+	}
+	must(t, store.Close())
+	r.caddy.Configure(t, r.config(0))
+	r.caddy.Start(t)
+	return r
+}
+
+// config returns the nth config. Each changes a ceiling, and every fourth replaces the upstreams.
+func (r *rig) config(n int64) string {
+	var block, handlers strings.Builder
+	for _, to := range r.routes {
+		fmt.Fprintf(&block, "endpoint %s {\nceiling none\n", to.path())
+		for _, role := range roles {
+			fmt.Fprintf(&block, "ceiling %s for key:%s-%s\n", role.granted[n%2], role.name, to.name())
+		}
+		command := fmt.Sprintf("upstream exec `%s` %s `%s` {\nenv GORACE atexit_sleep_ms=0\nenv GENERATION %d\n", r.program, to.era, r.ledger, n/4)
+		switch to.kind {
+		case "proxy":
+			fmt.Fprintf(&handlers, "reverse_proxy %s %s\n", to.path(), r.addrs[to.era])
+		case "url":
+			fmt.Fprintf(&block, "upstream http://%s/mcp {\nheader X-Generation %d\n}\n", r.addrs[to.era], n/4)
+		case "exec":
+			block.WriteString(command + "}\n")
+		case "shared":
+			block.WriteString(command + "shared\n}\n")
+		}
+		block.WriteString("}\n")
+	}
+	return "{$URL} {\nmcp {$URL} {\n" + owner + "\nendpoint /mcp\n" + block.String() + "}\n" + handlers.String() + "}"
+}
+
+// reload loads the next config through the admin API, which costs no new process.
+func (r *rig) reload() {
+	r.caddy.Configure(r.t, r.config(r.loading.Add(1)))
+	text, err := os.ReadFile(r.caddy.Caddyfile())
+	must(r.t, err)
+	harness.Client{URL: r.caddy.Admin + "/load"}.With("Content-Type", "text/caddyfile").Post(r.t, string(text)).WantStatus(r.t, http.StatusOK)
+	r.loaded.Add(1)
+}
+
+// restart kills the HTTP server of an era, and starts another in its place.
+func (r *rig) restart(era string) {
+	if old := r.servers[era]; old != nil {
+		old.Kill()
+	}
+	r.servers[era] = testenv.Start(r.t, exec.Command(r.program, era, r.ledger, r.addrs[era]))
+	r.servers[era].AwaitListening(r.t, r.addrs[era])
+}
+
+const owner = "sign_in owner {env.PASSPHRASE}"
+
+// storeFile is where Caddy keeps its store by default.
+func storeFile(caddy *harness.Caddy) string {
+	return filepath.Join(caddy.Dir, "data", "caddy", "mcp", "store.db")
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,67 @@
+package faults
+
+import (
+	"flag"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "chooses the calls and their faults")
+	calls = flag.Int("calls", 2000, "how many calls TestFaultSchedule makes at least")
+)
+
+func together(callers []*caller, do func(*caller)) {
+	var wg sync.WaitGroup
+	for _, c := range callers {
+		wg.Go(func() { do(c) })
+	}
+	wg.Wait()
+}
+
+// The seed fixes each caller's calls and faults, and the order of reloads and
+// restarts. How they interleave is left to the machine.
+func TestFaultSchedule(t *testing.T) {
+	r := newRig(t)
+	callers := r.callers(3 + *calls/20_000) // many, since retries wait for real seconds
+	together(callers, (*caller).recover)
+
+	start, ended := r.calls.Load(), make(chan struct{})
+	go func() {
+		defer close(ended)
+		together(callers, func(c *caller) {
+			for range *calls/len(callers) + 1 {
+				if c.call(c.draw(100 + *calls/100)); c.random.IntN(20) == 0 {
+					c.list()
+				}
+			}
+		})
+	}()
+	defer func() { <-ended }()
+	rounds, random := 2+*calls/4000, rand.New(rand.NewPCG(*seed, 1<<32))
+	upsets := slices.Repeat([]func(){r.reload, r.reload, func() { r.restart(eras[0]) }, func() { r.restart(eras[1]) }}, rounds)
+	for i, which := range random.Perm(len(upsets)) {
+		for r.calls.Load()-start < int64(*calls*(i+1)/(len(upsets)+1)) {
+			time.Sleep(5 * time.Millisecond)
+		}
+		upsets[which]()
+	}
+	<-ended
+	together(callers, (*caller).recover)
+
+	sum := r.audit(callers)
+	t.Logf("%d callers, %d reloads and %[2]d restarts: %+v", len(callers), 2*rounds, sum)
+	// A gate that refused everything would keep most promises too.
+	if sum.succeeded < sum.calls/3 || sum.aboveCeiling == 0 || sum.retried == 0 || sum.unknown == 0 {
+		t.Error("too little happened for the run to prove anything")
+	}
+	planned := slices.Concat(httpFaults, stdioFaults, []flaky.Fault{flaky.Crash})
+	if missed := slices.DeleteFunc(planned, func(f flaky.Fault) bool { return sum.faults[f] > 0 }); len(missed) > 0 {
+		t.Errorf("these faults never happened: %q", missed)
+	}
+}

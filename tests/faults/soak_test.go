@@ -1,0 +1,81 @@
+package faults
+
+import (
+	"flag"
+	"testing"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
+	"github.com/caddy-reach/caddy-reach/tests/harness"
+)
+
+var soak = flag.Duration("soak", 0, "how long TestSoak runs; default: three rounds")
+
+const (
+	roundLength = 3 * time.Second
+	// Allowed growth, whatever the length of the run.
+	spareHeap       = 2 << 20
+	spareGoroutines = 4
+	spareFiles      = 6 // the store keeps up to four readers, of two files each
+)
+
+// round is a few seconds of light, faulty load with four reloads, the last of which replaces the upstreams.
+func (r *rig) round(callers []*caller, length time.Duration, grant harness.Grant) harness.Grant {
+	end, ended := time.Now().Add(length), make(chan struct{})
+	go func() {
+		defer close(ended)
+		together(callers, func(c *caller) {
+			for ; time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+				switch c.random.IntN(20) {
+				case 0:
+					c.list()
+				case 1:
+					c.listen()
+				case 2:
+					c.session = "" // as most clients do, it leaves without a word
+				default:
+					c.call(c.draw(500))
+				}
+			}
+		})
+	}()
+	defer func() { <-ended }()
+	for range 3 {
+		time.Sleep(length / 4)
+		grant = grant.Refresh(r.t)
+		r.reload()
+	}
+	<-ended
+	r.reload()
+	return grant
+}
+
+func TestSoak(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	callers, length := r.callers(1), max(roundLength, *soak/30)
+	grant := r.caddy.SignIn(t, harness.Passphrase, "")
+	first := r.caddy.Usage(t)
+	t.Logf("at the start: %s", first)
+	for range max(3, int(*soak/length)) {
+		grant = r.round(callers, length, grant)
+		t.Logf("after %d calls and %d reloads: %s", r.calls.Load(), r.loaded.Load(), r.caddy.Usage(t))
+	}
+
+	// The last reload has stopped the processes. A replaced config is let go when
+	// what its gate knew of the tools expires, which takes up to a minute.
+	r.web.CloseIdleConnections()
+	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(2 * time.Second) {
+		last := r.caddy.Usage(t)
+		if last.Heap <= first.Heap+spareHeap && last.Goroutines <= first.Goroutines+spareGoroutines && last.Files <= first.Files+spareFiles {
+			t.Logf("at rest: %s", last)
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatalf("it does not come back to where it started: %s\n%s", last, r.caddy.Goroutines(t))
+		}
+	}
+	sum := r.audit(callers)
+	if t.Logf("%+v", sum); sum.succeeded < sum.calls/3 {
+		t.Error("too few calls succeeded for the run to prove anything")
+	}
+}
