@@ -12,6 +12,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
+// basePeak caps the memory of a server that holds nothing large. An idle one takes about half.
+const basePeak = 192 << 20
+
 func callOfSize(size int) string {
 	call := strings.Replace(callOf("read_item"), "{}", `{"x":""}`, 1)
 	return strings.Replace(call, `""`, `"`+filler(size-len(call))+`"`, 1)
@@ -40,6 +43,7 @@ func TestBodyLimit(t *testing.T) {
 			harness.WantText(t, resp.Status+string(body), "413", `"error"`, "max_body", tc.name)
 		}
 		g.up.WantRequests(t, "tools/call", 1)
+		g.caddy.WantPeakUnder(t, basePeak+8*limit)
 	}
 }
 
@@ -54,6 +58,7 @@ func TestNestingLimit(t *testing.T) {
 	client.Post(t, nested(257)).WantError(t, http.StatusBadRequest, 0, "256")
 	client.Post(t, nested(1_000_000)).WantError(t, http.StatusBadRequest, 0, "256")
 	g.up.WantRequests(t, "tools/call", 1)
+	g.caddy.WantPeakUnder(t, basePeak)
 }
 
 // Not parallel: on a busy machine the gate's 30 s for a list could end first.
@@ -70,8 +75,8 @@ func TestListLimits(t *testing.T) {
 	}
 	g := openGate(t)
 
-	g.up.Handle("tools/list", pages(100, 0))
-	g.as("many pages").Call(t, "t100", `{}`).WantResult(t)
+	g.up.Handle("tools/list", pages(1000, 0))
+	g.as("many pages").Call(t, "t1000", `{}`).WantResult(t)
 
 	g.up.Forget()
 	g.up.Handle("tools/list", pages(1_000_000, 0))
@@ -83,5 +88,19 @@ func TestListLimits(t *testing.T) {
 
 	g.up.Handle("tools/list", pages(1, 65<<20))
 	g.as("one page too large").List(t).WantError(t, http.StatusBadGateway, 0, "64 MiB")
+
+	for contentType, start := range map[string]string{jsonType: "", sseType: "data: "} {
+		g.up.Handle("tools/list", func(x *harness.Exchange) {
+			x.Write(contentType, start+`{"jsonrpc":"2.0","id":`+string(x.ID)+`,"result":{"tools":[{"name":"`)
+			for n, mebibyte := 0, filler(1<<20); n < 4096 && x.HTTP.Context().Err() == nil; n++ {
+				x.Write(contentType, mebibyte)
+			}
+		})
+		g.as("a page of 4 GiB").Call(t, "t1", `{}`).WantError(t, http.StatusBadGateway, 0, "64 MiB")
+	}
 	g.up.WantRequests(t, "tools/call", 0)
+
+	g.up.Handle("tools/list", pages(3, 21<<20))
+	g.as("just small enough").Call(t, "t3", `{}`).WantResult(t)
+	g.caddy.WantPeakUnder(t, basePeak+8*64<<20)
 }
