@@ -2,9 +2,11 @@ package tests
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -103,4 +105,50 @@ func TestListLimits(t *testing.T) {
 	g.up.Handle("tools/list", pages(3, 21<<20))
 	g.as("just small enough").Call(t, "t3", `{}`).WantResult(t)
 	g.caddy.WantPeakUnder(t, basePeak+8*64<<20)
+}
+
+func TestOpenAPIDocumentLimit(t *testing.T) {
+	t.Parallel()
+	const limit, document = 256 << 20, `{"openapi":"3.1.0","info":{"title":"Padded","version":"1"},"paths":{"/a":{"get":{"operationId":"ping"}}}}`
+	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.Query().Get("size"))
+		padding := bytes.Repeat([]byte{' '}, 1<<20)
+		n, err := io.WriteString(w, document)
+		for size -= n; size > 0 && err == nil; size -= n {
+			n, err = w.Write(padding[:min(size, len(padding))])
+		}
+	}))
+	defer api.Close()
+	site := func(size int) string {
+		return upstreamSite(openAPILine(fmt.Sprint(api.URL, "/spec.json?size=", size), "base_url "+api.URL))
+	}
+	caddy := harness.Start(t, site(limit))
+	directClient(caddy, "").List(t).WantTools(t, "ping")
+	caddy.WantPeakUnder(t, basePeak+4*limit)
+
+	caddy.Kill()
+	caddy = harness.Start(t, upstreamSite("upstream "+api.URL))
+	caddy.Configure(t, site(32*limit))
+	_, err := caddy.Run("reload", "--config", caddy.Caddyfile())
+	harness.WantText(t, fmt.Sprint(err), "limit of 256 MiB")
+	caddy.WantPeakUnder(t, basePeak+4*limit)
+}
+
+// The limits on calls and on what is returned are tried with code mode and the sandbox.
+func TestScriptLimits(t *testing.T) {
+	t.Parallel()
+	g := openGate(t, codeModeOn)
+	wantReturned(t, execute(t, g.Client, strings.Repeat(" ", 256<<10-1)+"1"), "1")
+	execute(t, g.Client, strings.Repeat(" ", 8<<20)+"1").WantToolError(t, "256 KiB")
+	wantReturned(t, execute(t, g.Client, `new Uint8Array(120 << 20).fill(1).length >> 20`), "120")
+	execute(t, g.Client, `new Uint8Array(2000 << 20).fill(1).length`).WantToolError(t, "128 MiB")
+	together(t, 2, func(t *testing.T, i int) {
+		reply := execute(t, g.Client, fmt.Sprintf(`await new Promise(r => setTimeout(r, %d)); 1`, []int{50_000, 3_600_000}[i]))
+		if i == 0 {
+			wantReturned(t, reply, "1")
+		} else {
+			reply.WantToolError(t, "60 s")
+		}
+	})
+	g.caddy.WantPeakUnder(t, basePeak+64<<20)
 }
