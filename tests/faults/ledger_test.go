@@ -49,8 +49,10 @@ var promises = map[string]func(c *call, seen trace) bool{
 
 // tally is how much happened in a run.
 type tally struct {
-	calls, succeeded, aboveCeiling, retried, unknown, cut int
-	faults                                                map[flaky.Fault]int
+	calls, succeeded, aboveCeiling, retried, unknown int
+	// A reload closes idle connections, on which a request may just be setting out.
+	gaveUp, cut, cutAfterArrival int
+	faults                       map[flaky.Fault]int
 }
 
 // audit holds what the callers got against what the upstreams wrote down.
@@ -77,7 +79,10 @@ func (r *rig) audit(callers []*caller) tally {
 			sum.aboveCeiling += count(c.level > c.high)
 			sum.retried += count(traces[c.N].arrived > 1)
 			sum.unknown += count(strings.Contains(c.body, "may have been carried out"))
-			sum.cut += count(c.err != nil)
+			cut := c.err != nil && !errors.Is(c.err, errGaveUp)
+			sum.gaveUp += count(errors.Is(c.err, errGaveUp))
+			sum.cut += count(cut)
+			sum.cutAfterArrival += count(cut && traces[c.N].arrived > 0)
 		}
 	}
 	for _, promise := range slices.Sorted(maps.Keys(broken)) {
