@@ -61,6 +61,8 @@ func (s *Server) parseAccessToken(ctx context.Context, token string) (*accessCla
 		return nil, errExpiredToken
 	case err != nil:
 		return nil, errInvalidToken
+	case time.Until(claims.ExpiresAt.Time) > keyOverlap:
+		return nil, errExpiredToken // it was issued by a clock that has since been set back
 	}
 	return &claims, nil
 }

@@ -55,7 +55,7 @@ func TestClockThatIsSetBack(t *testing.T) {
 	})
 	setBack("an access token does not last the year", func(_ *testing.T, a *app) {
 		a.restart(2 * time.Hour)
-		a.rejects(kept.access, "")
+		a.rejects(kept.access, "expired")
 	})
 	setBack("a rotation replaces the signing key", func(t *testing.T, a *app) {
 		const header = 80 // it has the key's id

@@ -22,18 +22,25 @@ var ErrTooLarge = fmt.Errorf("the request body is larger than the limit of %d Ki
 // ReadBody reads a small request body within limits of size and time.
 func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength > MaxBody {
-		return nil, ErrTooLarge
+		return nil, tooLarge(w, r)
 	}
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(bodyTimeout)) // a writer with no connection has no deadline
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
-	if tooLarge := new(http.MaxBytesError); errors.As(err, &tooLarge) {
-		return nil, ErrTooLarge
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return nil, tooLarge(w, r)
 	} else if err != nil {
 		return nil, fmt.Errorf("the request body did not arrive whole within %s", bodyTimeout)
 	}
 	_ = control.SetReadDeadline(time.Time{})
 	return body, nil
+}
+
+func tooLarge(w http.ResponseWriter, r *http.Request) error {
+	if r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close") // else net/http reads on before it answers
+	}
+	return ErrTooLarge
 }
 
 // Accept vets a request for a page. It lets GET and HEAD through, and a POST

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -34,12 +35,13 @@ type Whole struct {
 	// Each gets every message. Its bytes are valid only during the call.
 	Each func(message sse.Part, facts *wire.Facts) error
 
+	limit int // default: MaxMessage
 	sieve wire.Sieve
 }
 
 // Start implements Sink.
 func (w *Whole) Start(h Head) error {
-	w.Head, w.sieve = h, wire.Sieve{All: true, Limit: MaxMessage}
+	w.Head, w.sieve = h, wire.Sieve{All: true, Limit: cmp.Or(w.limit, MaxMessage)}
 	if w.Started != nil {
 		w.Started()
 	}
@@ -74,6 +76,9 @@ func Ask(ctx context.Context, up Upstream, req *Request, other func(message []by
 	var answered bool
 	var outcome error
 	sink := new(Whole)
+	if req.Method() == wire.ToolsList {
+		sink.limit = wire.MaxList
+	}
 	sink.Each = func(p sse.Part, facts *wire.Facts) error {
 		message := p.Data
 		if !answered && facts.Method != "" && other != nil {

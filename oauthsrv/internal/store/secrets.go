@@ -26,11 +26,17 @@ func (db *DB) Secrets(ctx context.Context, prefix string) ([]Secret, error) {
 	return list, err
 }
 
-// AddSecret stores a secret unless one has the name, and announces changed, if it is given.
+// AddSecret stores a secret unless one has the name, and announces changed, if
+// it is given: the prefix of the secrets that it supersedes.
 func (db *DB) AddSecret(ctx context.Context, name string, value []byte, changed ...string) error {
 	return db.write(ctx, func(t *tx) {
-		t.exec(`INSERT INTO mcp_secrets VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, db.sealer.seal(name, value), now())
 		t.announce(changed)
+		at := now()
+		for _, prefix := range changed {
+			// It must be the newest of its kind, even if the clock has been set back.
+			t.exec(`UPDATE mcp_secrets SET created_at = $3 WHERE substr(name, 1, $1) = $2 AND created_at > $3`, len(prefix), prefix, at-1)
+		}
+		t.exec(`INSERT INTO mcp_secrets VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, db.sealer.seal(name, value), at)
 	})
 }
 
