@@ -9,12 +9,13 @@ import (
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
-var soak = flag.Duration("soak", 0, "how long TestSoak runs; default: three rounds")
+var soak = flag.Duration("soak", 0, "how long TestSoak runs; default: four short rounds")
 
 const (
 	roundLength = 3 * time.Second
 	// Allowed growth, whatever the length of the run.
-	spareHeap       = 2 << 20
+	spareHeap       = 3 << 20 // a server that has served keeps about 2 MiB more than a new one
+	spareDrift      = 1 << 20 // under load, in the second half of a long run
 	spareGoroutines = 4
 	spareFiles      = 6 // the store keeps up to four readers, of two files each
 )
@@ -57,9 +58,15 @@ func TestSoak(t *testing.T) {
 	grant := r.caddy.SignIn(t, harness.Passphrase, "")
 	first := r.caddy.Usage(t)
 	t.Logf("at the start: %s", first)
-	for range max(3, int(*soak/length)) {
+	var heaps []int
+	for range max(4, int(*soak/length)) {
 		grant = r.round(callers, length, grant)
-		t.Logf("after %d calls and %d reloads: %s", r.calls.Load(), r.loaded.Load(), r.caddy.Usage(t))
+		now := r.caddy.Usage(t)
+		heaps = append(heaps, now.Heap)
+		t.Logf("after %d calls and %d reloads: %s", r.calls.Load(), r.loaded.Load(), now)
+	}
+	if half, end := heaps[len(heaps)/2], heaps[len(heaps)-1]; *soak >= 5*time.Minute && end > half+spareDrift {
+		t.Errorf("the heap grew by %d KiB in the second half", (end-half)>>10)
 	}
 
 	// The last reload has stopped the processes. A replaced config is let go when
@@ -71,7 +78,8 @@ func TestSoak(t *testing.T) {
 			t.Logf("at rest: %s", last)
 			break
 		} else if time.Now().After(deadline) {
-			t.Fatalf("it does not come back to where it started: %s\n%s", last, r.caddy.Goroutines(t))
+			t.Errorf("it does not come back to where it started: %s\n%s", last, r.caddy.Goroutines(t))
+			break
 		}
 	}
 	sum := r.audit(callers)

@@ -48,12 +48,12 @@ func wantRows(t *testing.T, db *sql.DB, from string, want int) {
 	}
 }
 
-// wantNothingKept fails if send leaves more than spareHeap behind. It must send several times that.
+// wantNothingKept fails if send leaves more than 2 MiB behind. It must send well over that.
 func wantNothingKept(t *testing.T, caddy *harness.Caddy, send func()) {
 	t.Helper()
 	before := caddy.Usage(t)
 	send()
-	if after := caddy.Usage(t); after.Heap > before.Heap+spareHeap {
+	if after := caddy.Usage(t); after.Heap > before.Heap+2<<20 {
 		t.Errorf("it went from %s to %s", before, after)
 	}
 	caddy.WantPeakUnder(t, strangersPeak)

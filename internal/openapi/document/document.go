@@ -34,14 +34,12 @@ func ReadAll(r io.Reader, size int64) ([]byte, error) {
 	if size > MaxSize {
 		return nil, ErrTooLarge
 	}
-	buf := bytes.NewBuffer(make([]byte, 0, max(size, 0)+bytes.MinRead))
-	if _, err := buf.ReadFrom(io.LimitReader(r, MaxSize+1)); err != nil {
-		return nil, err
-	}
-	if buf.Len() > MaxSize {
+	// Not a bytes.Buffer, whose doubling takes four times the document.
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	if len(data) > MaxSize {
 		return nil, ErrTooLarge
 	}
-	return buf.Bytes(), nil
+	return data, err
 }
 
 // Load reads a document. file is its path, or "" if it has none, and so can refer to no other.
