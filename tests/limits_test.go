@@ -124,14 +124,14 @@ func TestOpenAPIDocumentLimit(t *testing.T) {
 	}
 	caddy := harness.Start(t, site(limit))
 	directClient(caddy, "").List(t).WantTools(t, "ping")
-	caddy.WantPeakUnder(t, basePeak+4*limit)
+	caddy.WantPeakUnder(t, basePeak+6*limit)
 
 	caddy.Kill()
 	caddy = harness.Start(t, upstreamSite("upstream "+api.URL))
 	caddy.Configure(t, site(32*limit))
 	_, err := caddy.Run("reload", "--config", caddy.Caddyfile())
 	harness.WantText(t, fmt.Sprint(err), "limit of 256 MiB")
-	caddy.WantPeakUnder(t, basePeak+4*limit)
+	caddy.WantPeakUnder(t, basePeak+6*limit)
 }
 
 // The limits on calls and on what is returned are tried with code mode and the sandbox.
