@@ -128,7 +128,7 @@ func (r *run) print(f frame.Frame) error {
 		r.ended, r.result.Dropped = true, int(min(f.ID, frame.MaxCalls))
 		r.fail(text)
 	default:
-		r.ended, r.result.Text = true, text
+		r.ended, r.result.Text, r.result.TimerPending = true, text, f.ID != 0
 		r.Host.Ended(false)
 	}
 	return nil

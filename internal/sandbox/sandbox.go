@@ -59,6 +59,8 @@ type Result struct {
 	Console []string
 	// Dropped counts the calls that still waited for their turn when it failed.
 	Dropped int
+	// TimerPending says that it returned before a timer of its own was due.
+	TimerPending bool
 }
 
 // Run runs a script, and returns when it and all its calls have ended. If ctx

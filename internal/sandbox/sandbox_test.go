@@ -102,6 +102,33 @@ func TestGlobals(t *testing.T) {
 	wantFailure(t, runCode(t, `await import("os")`), "could not load module")
 }
 
+func TestJSONParseKeepsLongIntegers(t *testing.T) {
+	wantResults(t, map[string]string{
+		`JSON.parse(JSON.stringify({ id: 9007199254740993n, n: 0.1234567890123456 }))`:              `{"id":9007199254740993,"n":0.1234567890123456}`,
+		`[JSON.parse("[1]", (k, v) => (k ? v + 1 : v)), ["1", "9007199254740993"].map(JSON.parse)]`: `[[2],[1,9007199254740993]]`,
+	})
+}
+
+func TestLocaleCompareSortsAsPeopleDo(t *testing.T) {
+	wantResults(t, map[string]string{
+		`["Zoe", "ab", "émile", "a b", "Ab", "eve"].sort((a, b) => a.localeCompare(b)).join()`:                                   "a b,ab,Ab,émile,eve,Zoe",
+		`["v10", "v9", "v1"].sort((a, b) => a.localeCompare(b, undefined, { numeric: true })).join()`:                            "v1,v9,v10",
+		`["base", "accent", "variant"].flatMap(sensitivity => ["E", "é"].map(s => "e".localeCompare(s, "en", { sensitivity })))`: "[0,0,0,-1,-1,-1]",
+	})
+}
+
+func TestGlobalsWorkBesideAScriptsHelpers(t *testing.T) {
+	wantResults(t, map[string]string{
+		`const escape = () => 1; function unescape() {}; new TextDecoder().decode(new TextEncoder().encode("é"))`: "é",
+		`[new URLSearchParams({ a: 1 })]`: `["a=1"]`,
+	})
+}
+
+func TestErrorsKeepTheirCause(t *testing.T) {
+	wantFailure(t, runCode(t, `await Promise.any([Promise.reject(new Error("a")), Promise.reject("b")])`), "Error: a; b")
+	wantFailure(t, runCode(t, `await new Promise(() => setTimeout(() => { throw new Error("x".repeat(30000)) }))`), "Error: xxx", "line 1")
+}
+
 func TestEachScriptHasAFreshVM(t *testing.T) {
 	for range 3 {
 		wantResults(t, map[string]string{`const seen = [globalThis.x, [].y]; globalThis.x = Array.prototype.y = 1; return String(seen)`: ","})

@@ -82,7 +82,7 @@ func (s *script) native(args []any) (any, error) {
 		s.tell(frame.Console, 0, text(1))
 	case "returned":
 		s.ended = true
-		s.queue(frame.Returned, 0, text(1))
+		s.queue(frame.Returned, uint32(number(2)), text(1)) //nolint:gosec // never negative
 	case "threw":
 		s.fail(text(1), text(2), number(3))
 	case "reserve":
@@ -93,6 +93,8 @@ func (s *script) native(args []any) (any, error) {
 		return nil, intl.Register(s.vm)
 	case "url":
 		return editURL(text(1), text(2), text(3)), nil
+	case "compare":
+		return s.collators.compare(text(1), text(2), number(3) == 1, text(4)), nil
 	case "random":
 		random := make([]byte, min(number(1), 1<<16))
 		_, _ = rand.Read(random)

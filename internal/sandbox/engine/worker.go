@@ -15,6 +15,7 @@ type worker struct {
 	in  chan frame.Frame
 	out *bufio.Writer
 	document
+	collators collators
 }
 
 // Serve runs the scripts that come on the standard input, until that closes.
@@ -22,7 +23,7 @@ func Serve() error {
 	if err := confine(); err != nil {
 		return fmt.Errorf("confining the worker: %w", err)
 	}
-	w := &worker{in: make(chan frame.Frame, 64), out: bufio.NewWriter(os.Stdout)}
+	w := &worker{in: make(chan frame.Frame, 64), out: bufio.NewWriter(os.Stdout), collators: collators{}}
 	// Not on this goroutine: while packages are initialised it is tied to its
 	// thread, which makes every wake-up slower.
 	ended := make(chan error, 1)

@@ -41,7 +41,7 @@ const (
 	Console                   // Data: a line
 	Idle                      // the script waits for a reply or a timer
 	Busy                      // it runs again
-	Returned                  // Data: the text of its result. Calls that it has queued may follow
+	Returned                  // ID: how many timers are pending. Data: the text of its result. Calls that it has queued may follow
 	Threw                     // ID: how many queued calls are dropped. Data: the message
 	End                       // every call has had its reply. ID: 1 if the worker is not to be used again
 )

@@ -48,7 +48,11 @@ function fireTimer() {
   const timer = earliestTimer();
   if (timer.repeats) timer.due = now() + Math.max(timer.delay, 1);
   else timers.delete(timer.id);
-  timer.callback.apply(undefined, timer.values);
+  try {
+    timer.callback.apply(undefined, timer.values);
+  } catch (thrown) {
+    threw(thrown);
+  }
 }
 
 define(globalThis, "setTimeout", timerSetter(false));
@@ -58,6 +62,11 @@ define(globalThis, "clearInterval", clearTimer);
 define(globalThis, "queueMicrotask", (callback) => void Promise.resolve().then(callback).catch(threw));
 define(globalThis, "performance", { now });
 define(globalThis, "fetch", () => { throw new Error("A script has no network. Make calls through codemode."); });
+
+// The engine's own goes by code point, which puts "Zoe" before "adam".
+define(String.prototype, "localeCompare", function (other, _, options) {
+  return native("compare", String(this), String(other), options?.numeric ? 1 : 0, options?.sensitivity);
+});
 
 // onFirstTouch has a native define these properties when one of them is first read.
 function onFirstTouch(loader, places) {
@@ -74,6 +83,7 @@ function onFirstTouch(loader, places) {
   }
 }
 
+assign(native, { escape, unescape }); // for web.js, by when a script may have helpers of these names
 onFirstTouch("web", ["URL", "URLSearchParams", "TextEncoder", "TextDecoder", "atob", "btoa", "structuredClone", "crypto"].map((name) => [globalThis, name]));
 // The engine's own toLocale methods ignore a time zone that they are given.
 onFirstTouch("intl", [[globalThis, "Intl"], [Number.prototype, "toLocaleString"],

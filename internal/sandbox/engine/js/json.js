@@ -10,6 +10,8 @@ const define = (object, name, value) => defineProperty(object, name, { value, wr
 // An id that a double would round must not turn into another object's id.
 const keepDigits = (_, value, { source }) =>
   typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
+// Scripts copy an object by way of JSON, and parse the JSON that a reply holds as text.
+define(JSON, "parse", (text, reviver) => parse(text, typeof reviver !== "function" && /\d{16}/.test(text) ? keepDigits : reviver));
 define(BigInt.prototype, "toJSON", function () { return rawJSON(String(this)); });
 
 const MAX_DEPTH = 100;
@@ -22,7 +24,7 @@ function plain(value) {
   if (value instanceof Set || value instanceof Iterator) return [...value];
   if (value instanceof Error) return { name: value.name, message: value.message, ...value };
   if (value instanceof Promise) return "[a Promise that was not awaited]";
-  if (value instanceof RegExp) return String(value);
+  if (value instanceof RegExp || isSearchParams(value)) return String(value);
   return value instanceof String || value instanceof Number || value instanceof Boolean ? value.valueOf() : value;
 }
 

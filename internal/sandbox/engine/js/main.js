@@ -5,7 +5,8 @@ let ended = false;
 function describe(thrown) {
   if (thrown === null) return "null";
   if (!(thrown instanceof Error)) return `The script threw ${fit(thrown, 2000).text}`;
-  return `${thrown.name}: ${String(thrown.message).slice(0, 4000) || "(no message)"}`;
+  const message = String(thrown.message) || (thrown instanceof AggregateError ? thrown.errors.map(inspect).join("; ") : "");
+  return `${thrown.name}: ${message || "(no message)"}`.slice(0, 4000);
 }
 
 function fail(message, stack = "") {
@@ -31,7 +32,7 @@ async function follow(promise, isProgram) {
     const text = present(value, MAX_RETURNED - consoleUsed);
     if (ended) return;
     ended = consoleFull = true;
-    native("returned", text);
+    native("returned", text, timers.size);
   } catch (thrown) {
     threw(thrown);
   }

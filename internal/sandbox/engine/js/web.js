@@ -1,5 +1,7 @@
 // The other globals that scripts expect of a browser or of Node.
 
+const { escape, unescape } = native;
+
 function fromLatin1(text) {
   if (/[^\0-\xff]/.test(text)) throw new Error("btoa takes only Latin-1. For other text use new TextEncoder().encode(text).toBase64().");
   const bytes = new Uint8Array(text.length);
