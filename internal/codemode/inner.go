@@ -59,7 +59,7 @@ func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]
 	c.mu.Lock()
 	c.entry.label = cmp.Or(clip(call.label, maxLabel), c.entry.label)
 	c.mu.Unlock()
-	if err != nil {
+	if err = cmp.Or(c.rounded.check(arguments), err); err != nil {
 		return nil, err
 	}
 	if int64(len(call.arguments)) > c.MaxBody {

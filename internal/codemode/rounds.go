@@ -18,17 +18,22 @@ import (
 // client's rounds there is none, and the script's calls wait: each is then sent
 // on a token that has just been checked, and the client has been told of all before it.
 type attendance struct {
-	req     *upstream.Request
-	values  context.Context //nolint:containedctx // what later handlers need of the request
-	arrived chan struct{}   // closed once req is set
+	req    *upstream.Request
+	values context.Context //nolint:containedctx // what later handlers need of the request
+	// admitted ends when a direct call would no longer get in as req did.
+	admitted context.Context //nolint:containedctx // a signal
+	arrived  chan struct{}   // closed once req is set
 }
 
 type parkKey struct{ caller, tool, state string }
 
 // serve answers one of the client's requests: the first, or one that resumes the script.
 func (s *script) serve(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	values := context.WithoutCancel(ctx)
+	admitted, unwatch := req.Admission.Watch(values)
+	defer unwatch()
 	s.mu.Lock()
-	s.attendance.req, s.attendance.values = req, context.WithoutCancel(ctx)
+	s.attendance.req, s.attendance.values, s.attendance.admitted = req, values, admitted
 	close(s.attendance.arrived)
 	s.mu.Unlock()
 	if req.Modern() {
@@ -43,10 +48,14 @@ func (s *script) attended(ctx context.Context, e *entry, send func(context.Conte
 	for s.halted.Err() == nil {
 		s.mu.Lock()
 		a := s.attendance
-		if a.req != nil && e != nil {
+		lapsed := a.req != nil && a.admitted.Err() != nil
+		if a.req != nil && !lapsed && e != nil {
 			e.underWay = true
 		}
 		s.mu.Unlock()
+		if lapsed {
+			return errLapsed
+		}
 		if a.req != nil {
 			sendCtx, cancel := context.WithCancel(a.values)
 			defer cancel()

@@ -28,15 +28,17 @@ func problemf(format string, args ...any) error { return problem(fmt.Sprintf(for
 const (
 	errCancelled problem = "The client cancelled the script."
 	errFailed    problem = "The script had already failed."
+	errLapsed    problem = "Since the script began, its token has expired or been revoked, or the gate's config has been reloaded. This call was not sent, and no later one will be."
 )
 
 // script is one call of search or execute, over all its rounds.
 type script struct {
 	*Server
-	first  *upstream.Request
-	code   string
-	clock  *sandbox.Clock
-	client converse.Client
+	first   *upstream.Request
+	code    string
+	rounded rounded
+	clock   *sandbox.Clock
+	client  converse.Client
 	// stop ends the script and its calls.
 	stop context.CancelCauseFunc
 	// halted ends when the script fails. Then nothing new is sent, and nobody is asked anything.
@@ -58,7 +60,7 @@ type script struct {
 }
 
 func newScript(s *Server, req *upstream.Request, code string) *script {
-	sc := &script{Server: s, first: req, code: code, clock: sandbox.NewClock(sandbox.MaxTime), progress: -1}
+	sc := &script{Server: s, first: req, code: code, rounded: findRounded(code), clock: sandbox.NewClock(sandbox.MaxTime), progress: -1}
 	sc.attendance.arrived = make(chan struct{})
 	return sc
 }
@@ -128,10 +130,15 @@ func (s *script) present(result sandbox.Result) []byte {
 	case result.Failed:
 		isError = rawjson.Bool(true)
 		texts[0] += "\n\n" + s.ledger.account(result.Dropped)
+	case result.Text == "undefined" && s.first.Message.Name == executeTool && len(s.ledger)+len(result.Console) == 0 && !result.TimerPending:
+		texts = append(texts, "The script returned nothing and made no call. If it only declares a function, end it with a call of that function.")
 	default:
 		if loose := s.ledger.looseEnds(); loose != "" {
 			texts = append(texts, loose)
 		}
+	}
+	if result.TimerPending {
+		texts = append(texts, "The script returned with a timer pending. The code that waited for it never ran, and made no call.")
 	}
 	if len(result.Console) > 0 {
 		texts = append(texts, "Console:\n"+strings.Join(result.Console, "\n"))
