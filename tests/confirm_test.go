@@ -135,6 +135,9 @@ func TestAnElicitedApprovalIsForOneCallerToolAndArguments(t *testing.T) {
 	harness.WantNoText(t, sent, "requestState", "inputResponses")
 	g.caddy.AwaitEntry(t, auditLogger, "write_item", "unconfirmed")
 
+	no := answering(t, eliciting(t, ana, "write_item", `{}`, ""), "decline")
+	eliciting(t, ana, "write_item", `{}`, no).WantToolError(t, "did not approve")
+	eliciting(t, ana, "write_item", `{}`, strings.Replace(no, "decline", "accept", 1)).WantToolError(t, "already been used")
 	ana.Call(t, "write_item", `{}`).WantToolError(t, "supports elicitation")
 	eliciting(t, ana, "write_item", `{"a":"`+filler(300<<10)+`"}`, "").WantToolError(t, "256 KiB")
 }
