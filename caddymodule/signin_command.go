@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // servedURL is the public URL of `caddy mcp serve` with its defaults.
@@ -41,6 +42,7 @@ func (f *storeFlags) handler(cmd *cobra.Command) (h *Handler, err error) {
 	if errors.Is(err, errNoConfig) {
 		cmd.PrintErrf("There is no config here, so this is for `caddy mcp serve` at %s. For another site, give --config.\n", wanted)
 		h = &Handler{PublicURL: wanted}
+		h.Ceilings = []policy.CeilingRule{{Ceiling: policy.CeilingDelete}} // its --ceiling is not known here
 		h.site, err = h.check()
 		return h, err
 	} else if err != nil {
