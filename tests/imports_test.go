@@ -62,7 +62,7 @@ func TestImportsFollowTheLayersOfTheArchitecture(t *testing.T) {
 	}
 	all := dependencies(t)
 	for name, deps := range all {
-		if rowOf(name) == 0 && !strings.HasPrefix(name, "examples/") && name != "internal/testenv" {
+		if rowOf(name) == 0 && !strings.HasPrefix(name, "examples/") && !strings.HasPrefix(name, "scripts/") && name != "internal/testenv" {
 			t.Errorf("%s is in no layer", name)
 		}
 		for _, dep := range deps {

@@ -61,6 +61,8 @@ type Result struct {
 	Dropped int
 	// TimerPending says that it returned before a timer of its own was due.
 	TimerPending bool
+	// Fault is why no worker could be started, which is for the operator to mend.
+	Fault error
 }
 
 // Run runs a script, and returns when it and all its calls have ended. If ctx
@@ -76,7 +78,7 @@ func (p *Pool) Run(ctx context.Context, s Script) Result {
 	defer leave()
 	w, err := p.take(ctx, owner{s.Caller, s.Access})
 	if err != nil {
-		return Result{Failed: true, Text: "The script was not run, because no sandbox could be started: " + err.Error()}
+		return Result{Failed: true, Text: "The script was not run, because no sandbox could be started: " + err.Error(), Fault: err}
 	}
 	r := &run{Script: s, worker: w}
 	if r.attend(ctx) {
