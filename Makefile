@@ -44,8 +44,9 @@ faults:
 soak:
 	go test $(TAGS) ./tests/faults -run Soak -v -timeout 30m -soak 15m $(ARGS)
 
+# The linter gets a cache of this checkout's own: a shared one reports the paths of another.
 lint:
-	golangci-lint run
+	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint golangci-lint run
 	go vet $(TAGS) ./...
 	@files=$$(gofmt -l $$(go list $(TAGS) -f '{{.Dir}}/*.go' ./...)) && test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
 	go mod tidy -diff
