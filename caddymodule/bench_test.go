@@ -17,6 +17,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/front"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/status"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
@@ -73,7 +74,7 @@ func BenchmarkOwnWork(b *testing.B) {
 	m, err := newMetrics(prometheus.NewRegistry())
 	check(err)
 	audit := zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.AddSync(io.Discard), zap.InfoLevel))
-	o := &observer{metrics: m, audit: audit, endpoint: site + "/mcp", ownsIdentity: true}
+	o := &observer{metrics: m, activity: new(status.Activity), audit: audit, endpoint: site + "/mcp", ownsIdentity: true}
 	endpoint := &front.Endpoint{
 		Path: "/mcp", Auth: bearerAuth{server}, Observer: o, MaxBody: front.DefaultMaxBody,
 		Gate: gate.New(gate.Config{Policy: pol, Upstream: instant{}, Observe: o.ended, Logger: slog.New(slog.DiscardHandler)}),
@@ -82,7 +83,8 @@ func BenchmarkOwnWork(b *testing.B) {
 	message := []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_ticket","arguments":{"id":1},` +
 		`"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`)
 	body := bytes.NewReader(message)
-	r := httptest.NewRequestWithContext(context.WithValue(b.Context(), caddy.ReplacerCtxKey, caddy.NewReplacer()), http.MethodPost, "/mcp", body)
+	repl, unused := caddy.NewReplacer(), caddy.NewReplacer()
+	r := httptest.NewRequestWithContext(context.WithValue(b.Context(), caddy.ReplacerCtxKey, repl), http.MethodPost, "/mcp", body)
 	r.Header = http.Header{
 		"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}, "User-Agent": {"bench"},
 		wire.HeaderVersion: {wire.Modern}, wire.HeaderMethod: {wire.ToolsCall}, wire.HeaderName: {"get_ticket"},
@@ -91,6 +93,7 @@ func BenchmarkOwnWork(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		body.Reset(message)
+		*repl = *unused // Caddy makes one for each request
 		if endpoint.Serve(r.Context(), w, r, "/mcp"); !bytes.Equal(w.body, instantResult) {
 			b.Fatalf("%s", w.body)
 		}

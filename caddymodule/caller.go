@@ -84,23 +84,26 @@ func replacer(r *http.Request) *caddy.Replacer {
 // is empty where it does not apply, so that none is ever sent as its own name.
 func placeholders(req *upstream.Request) caddy.ReplacerFunc {
 	return func(key string) (any, bool) {
-		decided := req.Decision.Class != nil
-		switch {
-		case key == userID && req.Caller.Kind == policy.External && req.Caller.Subject != "":
-			return req.Caller.Subject, true
-		case key == userID:
+		switch level, ceiling := levelAndCeiling(req); key {
+		case userID:
+			if req.Caller.Kind == policy.External && req.Caller.Subject != "" {
+				return req.Caller.Subject, true
+			}
 			return req.Caller.ID, true
-		case key == userEmail:
+		case userEmail:
 			return req.Caller.Email, true
-		case key == userTeams:
+		case userTeams:
 			return strings.Join(req.Caller.Teams, ","), true
-		case key == "mcp.tool" && req.Method() == wire.ToolsCall:
-			return req.Message.Name, true
-		case key == "mcp.level" && decided:
-			return req.Decision.Level.String(), true
-		case key == "mcp.ceiling" && decided:
-			return req.Decision.Ceiling.String(), true
+		case "mcp.tool":
+			if req.Method() == wire.ToolsCall {
+				return req.Message.Name, true
+			}
+			return "", true
+		case "mcp.level":
+			return level, true
+		case "mcp.ceiling":
+			return ceiling, true
 		}
-		return "", key == "mcp.tool" || key == "mcp.level" || key == "mcp.ceiling"
+		return nil, false
 	}
 }

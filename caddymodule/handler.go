@@ -78,7 +78,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		}
 		// A query could change which tools the upstream has, behind the gate's back.
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
-		way.Serve(withNext(w, r, next), w, r, path)
+		ctx := r.Context()
+		if ep.serving.UpstreamRaw == nil {
+			ctx = withNext(w, r, next)
+		}
+		way.Serve(ctx, w, r, path)
 	case h.pages[path] != nil:
 		h.pages[path].ServeHTTP(w, r)
 	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):

@@ -82,7 +82,6 @@ func (in *inbound) request(ctx context.Context, req *upstream.Request) *http.Req
 		r = in.afresh(r, req)
 	} else {
 		in.used = true
-		replacer(r).Map(placeholders(req))
 	}
 	r.Method, r.Header = req.HTTPMethod(), req.HTTPHeader()
 	r.Body, r.ContentLength, r.TransferEncoding, r.Trailer = http.NoBody, 0, nil, nil

@@ -3,9 +3,9 @@ package caddymodule
 import (
 	"net/http"
 	"strconv"
-	"strings"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/status"
@@ -27,15 +27,16 @@ type observer struct {
 	ownsIdentity bool
 }
 
-func (o *observer) Identified(r *http.Request, c *policy.Caller) {
-	if !o.ownsIdentity {
-		return
-	}
-	// These replace what any earlier handler set, and reach the access log.
+// Identified gives later handlers and the access log the request's placeholders.
+// They are worked out when they are asked for, which most never are.
+func (o *observer) Identified(r *http.Request, req *upstream.Request) {
 	repl := replacer(r)
-	repl.Set(userID, c.ID)
-	repl.Set(userEmail, c.Email)
-	repl.Set(userTeams, strings.Join(c.Teams, ","))
+	if o.ownsIdentity {
+		for _, key := range [...]string{userID, userEmail, userTeams} {
+			repl.Delete(key) // what an earlier handler set would come first
+		}
+	}
+	repl.Map(placeholders(req))
 }
 
 func (o *observer) Rejected(status int) {
@@ -46,10 +47,7 @@ func (o *observer) Streams(delta int) { o.streams.WithLabelValues(o.endpoint).Ad
 
 func (o *observer) ended(rec *gate.Record) {
 	req := rec.Request
-	level, ceiling := "", ""
-	if d := req.Decision; d.Class != nil {
-		level, ceiling = d.Level.String(), d.Ceiling.String()
-	}
+	level, _ := levelAndCeiling(req)
 	if !req.Listens() {
 		o.duration.WithLabelValues(o.endpoint, methodLabel(req), string(rec.Outcome)).Observe(rec.Duration.Seconds())
 	}
@@ -62,22 +60,42 @@ func (o *observer) ended(rec *gate.Record) {
 	}
 	o.activity.Add(rec)
 	o.decisions.WithLabelValues(o.endpoint, level, decision).Inc()
-	line := o.audit.Check(zap.InfoLevel, "call")
-	if line == nil {
-		return
+	if line := o.audit.Check(zap.InfoLevel, "call"); line != nil {
+		line.Write(zap.Inline((*auditLine)(rec)))
 	}
-	tool, email := "method:"+req.Method(), zap.Skip()
-	if req.Method() == wire.ToolsCall {
-		tool = req.Message.Name[:min(len(req.Message.Name), maxLoggedName)]
-	}
+}
+
+// auditLine writes a record's fields straight to the log's encoder.
+type auditLine gate.Record
+
+func (a *auditLine) MarshalLogObject(enc zapcore.ObjectEncoder) error {
+	req := a.Request
+	enc.AddString("who", req.Caller.ID)
 	if req.Caller.Email != "" {
-		email = zap.String("email", req.Caller.Email)
+		enc.AddString("email", req.Caller.Email)
 	}
-	line.Write(
-		zap.String("endpoint", o.endpoint), zap.String("who", req.Caller.ID), email, zap.String("client", req.Caller.Client),
-		zap.String("tool", tool), zap.String("level", level), zap.String("ceiling", ceiling), zap.String("decision", decision),
-		zap.Int("attempts", rec.Attempts), zap.String("outcome", string(rec.Outcome)), zap.Duration("duration", rec.Duration),
-	)
+	enc.AddString("client", req.Caller.Client)
+	if req.Method() == wire.ToolsCall {
+		enc.AddString("tool", req.Message.Name[:min(len(req.Message.Name), maxLoggedName)])
+	} else {
+		enc.AddString("tool", "method:"+req.Method())
+	}
+	level, ceiling := levelAndCeiling(req)
+	enc.AddString("level", level)
+	enc.AddString("ceiling", ceiling)
+	enc.AddString("decision", (*gate.Record)(a).Decision())
+	enc.AddInt("attempts", a.Attempts)
+	enc.AddString("outcome", string(a.Outcome))
+	enc.AddDuration("duration", a.Duration)
+	return nil
+}
+
+// levelAndCeiling are empty for a request that was not decided.
+func levelAndCeiling(req *upstream.Request) (level, ceiling string) {
+	if d := &req.Decision; d.Class != nil {
+		return d.Level.String(), d.Ceiling.String()
+	}
+	return "", ""
 }
 
 func methodLabel(req *upstream.Request) string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
 
 	"github.com/caddy-reach/caddy-reach/internal/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/front"
@@ -110,7 +111,8 @@ func (h *Handler) setNextHost(r *http.Request) {
 func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, shared parts) {
 	url, server := h.site.url+ep.path, h.access.server
 	ep.activity = activityAt(ctx, url)
-	observer := &observer{metrics: shared.metrics, activity: ep.activity, audit: ctx.Logger().Named("audit"), endpoint: url, ownsIdentity: server != nil}
+	audit := ctx.Logger().Named("audit").With(zap.String("endpoint", url))
+	observer := &observer{metrics: shared.metrics, activity: ep.activity, audit: audit, endpoint: url, ownsIdentity: server != nil}
 	cfg := gate.Config{
 		Policy: ep.policy, Upstream: up, CacheHints: ep.hints, RateLimits: ep.limits,
 		Observe: observer.ended, Logger: ctx.Slogger().With("endpoint", url),

@@ -32,7 +32,7 @@ type Authenticator interface {
 // Observer is told what happens at an endpoint.
 type Observer interface {
 	// Identified says who makes a request, before it goes on.
-	Identified(*http.Request, *policy.Caller)
+	Identified(*http.Request, *upstream.Request)
 	// Rejected gives the status of a request that did not reach the gate.
 	Rejected(status int)
 	// Streams gives the change in the number of open event streams.
@@ -111,7 +111,7 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	if req.Caller, refusal = e.Auth.Authenticate(r, req.Path); refusal != nil {
 		return refusal
 	}
-	e.Observer.Identified(r, req.Caller)
+	e.Observer.Identified(r, req)
 	req.Header, req.Version = r.Header, wire.Header(r.Header, wire.HeaderVersion)
 	if len(req.Version) > maxVersion {
 		return reject(http.StatusBadRequest, "MCP-Protocol-Version is no revision's name.")

@@ -38,10 +38,10 @@ type scenario struct {
 }
 
 var scenarios = []scenario{
-	{name: "call/proxy"},
+	{name: "call/proxy/json"},
 	{name: "call/proxy/sse", stream: true},
 	{name: "call/proxy/2025", legacy: true},
-	{name: "call/url", upstream: viaURL},
+	{name: "call/url/json", upstream: viaURL},
 	{name: "call/url/sse", upstream: viaURL, stream: true},
 	{name: "call/url/2025", upstream: viaURL, legacy: true},
 	{name: "call/url/oauth", upstream: viaURL, oauth: true},
