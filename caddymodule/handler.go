@@ -53,6 +53,8 @@ type Handler struct {
 	streams front.Streams
 	// nextHost is the Host of requests to later handlers, or nil for the client's own.
 	nextHost *string
+	// firstRequest does, once, what needs the later handlers to be provisioned.
+	firstRequest func()
 }
 
 // CaddyModule returns the Caddy module information.
@@ -70,6 +72,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 
 // ServeHTTP answers every request to the site.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	h.firstRequest()
 	switch path, ep := r.URL.Path, h.site.paths[r.URL.Path]; {
 	case ep != nil:
 		way := ep.frontFor(r.URL)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -32,7 +33,9 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if h.site, err = h.check(); err != nil {
 		return err
 	}
+	h.firstRequest = func() {}
 	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		h.firstRequest = sync.OnceFunc(func() { tuneProxies(server, h.PublicURL) })
 		if err = h.placeIn(server); err != nil {
 			return err
 		}

@@ -2,6 +2,8 @@ package caddymodule
 
 import (
 	"encoding/json"
+	"slices"
+	"sync"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/intercept"
@@ -124,5 +126,29 @@ func (rr routeReader) proxy(h *reverseproxy.Handler) topology.Handler {
 		proxy.Dials = []string{"dynamic"}
 	}
 	proxy.Repeats = h.LoadBalancing != nil && len(h.LoadBalancing.RetryMatchRaw)+len(h.LoadBalancing.RetryMatch) > 0
+	// Only over plain HTTP/1 is net/http sure to have let go of a body when it
+	// returns, and a named route may serve other sites too.
+	t, _ := h.Transport.(*reverseproxy.HTTPTransport)
+	if t != nil && t.TLS == nil && !slices.Contains(t.Versions, "h2c") && rr.depth == 0 && h.RequestBuffers == 0 {
+		proxy.Tune = func() { h.RequestBuffers = smallBody }
+	}
 	return proxy
+}
+
+// smallBody is the size of net/http's write buffer.
+const smallBody = 4 << 10
+
+var tuning sync.Mutex
+
+// tuneProxies tells the proxies behind a gate that small bodies are in memory,
+// as the gate's are. They then send header and body in one write, which saves
+// about a tenth of a call's cost. It must run after they are provisioned, and
+// before any request reaches them.
+func tuneProxies(server *caddyhttp.Server, publicURL string) {
+	tuning.Lock()
+	defer tuning.Unlock()
+	behind, _ := checkRoutes(server, publicURL)
+	for _, tune := range behind.Tunes {
+		tune()
+	}
 }

@@ -24,7 +24,9 @@ type Handler struct {
 	Dials []string // where a proxy sends requests
 	// Repeats is true of a proxy that may send a POST again.
 	Repeats bool
-	Routes  []Route
+	// Tune, if set, fits a proxy to having only the gate's requests.
+	Tune   func()
+	Routes []Route
 	// Aside are routes that it takes on an error or a response, if at all.
 	Aside [][]Route
 }
@@ -33,6 +35,8 @@ type Handler struct {
 type Behind struct {
 	// Dials are the addresses of its proxies.
 	Dials []string
+	// Tunes are the Tune functions of its proxies.
+	Tunes []func()
 	// MatchesHost is true if a route there needs the request's own Host.
 	MatchesHost bool
 }
@@ -77,6 +81,9 @@ func Check(url string, routes, errorRoutes []Route) (Behind, error) {
 			return Behind{}, fmt.Errorf("`reverse_proxy %s` has lb_retry_match, and so could repeat a write: drop it, since the gate retries what is safe to", strings.Join(p.Dials, " "))
 		}
 		w.behind.Dials = append(w.behind.Dials, p.Dials...)
+		if p.Tune != nil {
+			w.behind.Tunes = append(w.behind.Tunes, p.Tune)
+		}
 		covered = covered || !p.conditional && !p.aside
 	}
 	for _, p := range w.proxies {

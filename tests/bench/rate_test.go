@@ -17,8 +17,8 @@ import (
 )
 
 var (
-	roundTime = flag.Duration("round", time.Second, "length of each round")
-	rounds    = flag.Int("rounds", 5, "rounds of each side, taken in turn; the median counts")
+	roundTime = flag.Duration("round", 400*time.Millisecond, "length of each round")
+	rounds    = flag.Int("rounds", 11, "rounds of each side, taken in turn; the median counts")
 	seed      = flag.Uint64("seed", 1, "seed of the made-up tool lists")
 	profile   = flag.String("profile", "", "folder for a CPU profile of the gate in each case")
 
