@@ -53,6 +53,8 @@ func BenchmarkMemory(b *testing.B) {
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(memory(caddy.Process, "VmRSS"), "MB")
 			b.ReportMetric(memory(caddy.Process, "VmRSS")-memory(base.Process, "VmRSS"), "MB-over-plain")
+			// The rest is pages of the binary, which the system shares and can drop.
+			b.ReportMetric(memory(caddy.Process, "RssAnon")-memory(base.Process, "RssAnon"), "MB-own-over-plain")
 		})
 		// One after the other, so that each has the machine's ports to itself.
 		var plainMB float64
