@@ -30,13 +30,17 @@ type observer struct {
 // Identified gives later handlers and the access log the request's placeholders.
 // They are worked out when they are asked for, which most never are.
 func (o *observer) Identified(r *http.Request, req *upstream.Request) {
-	repl := replacer(r)
+	repl, own := replacer(r), placeholders(req)
 	if o.ownsIdentity {
 		for _, key := range [...]string{userID, userEmail, userTeams} {
-			repl.Delete(key) // what an earlier handler set would come first
+			// What an earlier handler set or mapped would come first.
+			if _, claimed := repl.Get(key); claimed {
+				value, _ := own(key)
+				repl.Set(key, value)
+			}
 		}
 	}
-	repl.Map(placeholders(req))
+	repl.Map(own)
 }
 
 func (o *observer) Rejected(status int) {

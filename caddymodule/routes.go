@@ -126,8 +126,8 @@ func (rr routeReader) proxy(h *reverseproxy.Handler) topology.Handler {
 		proxy.Dials = []string{"dynamic"}
 	}
 	proxy.Repeats = h.LoadBalancing != nil && len(h.LoadBalancing.RetryMatchRaw)+len(h.LoadBalancing.RetryMatch) > 0
-	// Only over plain HTTP/1 is net/http sure to have let go of a body when it
-	// returns, and a named route may serve other sites too.
+	// reverse_proxy reuses the buffer when it returns. Over plain HTTP/1 a small body
+	// has gone with the header by then. A named route may serve other sites too.
 	t, _ := h.Transport.(*reverseproxy.HTTPTransport)
 	if t != nil && t.TLS == nil && !slices.Contains(t.Versions, "h2c") && rr.depth == 0 && h.RequestBuffers == 0 {
 		proxy.Tune = func() { h.RequestBuffers = smallBody }

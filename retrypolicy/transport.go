@@ -76,7 +76,7 @@ func (ex *exchange) attempt(ctx context.Context) (err error) {
 		}
 	}
 	ex.bodyUsed = true
-	resp, err := Once(ex.base, req) //nolint:bodyclose // closed by the next attempt, or by the caller
+	resp, err := Once(ex.base, req, verbLevel(req.Method)) //nolint:bodyclose // closed by the next attempt, or by the caller
 	if err != nil {
 		return err
 	}

@@ -61,3 +61,15 @@ func TestAWriteAnsweredBySeeOtherMayBeDone(t *testing.T) {
 	g.Call(t, "write_item", `{}`).WantToolError(t, "may have been carried out")
 	g.caddy.AwaitEntry(t, auditLogger, `"outcome":"unknown"`)
 }
+
+func TestAnEarlierHandlerCannotNameTheCaller(t *testing.T) {
+	t.Parallel()
+	up := harness.NewUpstream(t)
+	caddy := harness.Start(t, "{$URL} {\nmap {header.X-User} {http.auth.user.id} {\n~(.*) ${1}\n}\nmcp {$URL}\nreverse_proxy "+up.Addr+" {\nheader_up X-Who {http.auth.user.id}\n}\n}")
+	caddy.Client(caddy.Key(t, "ci", "read")).With("X-User", "owner").Call(t, "read_item", `{}`).WantResult(t)
+	for _, x := range up.WantRequests(t, "", 2) {
+		if who := x.HTTP.Header.Get("X-Who"); who != "key:ci" {
+			t.Errorf("%s came from %q", x.Method, who)
+		}
+	}
+}

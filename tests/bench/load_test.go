@@ -115,7 +115,8 @@ func (l *load) run(t testing.TB, d time.Duration) (sent int64, took time.Duratio
 }
 
 // p99 sends at a fixed rate, and returns the 99th percentile of the latency. That
-// counts from when a request was due, so a stall is not hidden by sending less.
+// includes a request's wait for a free connection, so a stall of the server is
+// not hidden by sending less. A stall of this process is left out.
 func (l *load) p99(t testing.TB, perSecond float64, d time.Duration) time.Duration {
 	t.Helper()
 	latencies := make([]time.Duration, max(1, int(perSecond*d.Seconds())))

@@ -122,13 +122,15 @@ func (x *exchange) noteCallersToken(cfg *Config) error {
 // prefix is the server's own path, which comes before the operation's.
 func (t *tool) prefix() string { return strings.TrimSuffix(t.server.EscapedPath(), "/") }
 
-// reads reports whether the call was decided to change nothing.
-func (x *exchange) reads() bool {
+// level is the call's as it was decided, which an operator's rule may have changed.
+func (x *exchange) level() policy.Level {
 	if d := x.peer.Decision; d.Class != nil {
-		return d.Level == policy.Read
+		return d.Level
 	}
-	return x.Level == policy.Read
+	return x.Level
 }
+
+func (x *exchange) reads() bool { return x.level() == policy.Read }
 
 // maxAnswer bounds memory, and is far more than a model can read.
 const maxAnswer = 32 << 20
@@ -141,7 +143,7 @@ func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http
 		req.Body, _ = req.GetBody()
 		req.ContentLength = int64(len(data))
 	}
-	resp, err := retrypolicy.Once(transport, req.WithContext(ctx))
+	resp, err := retrypolicy.Once(transport, req.WithContext(ctx), x.level())
 	if err != nil {
 		return nil, nil, err
 	}

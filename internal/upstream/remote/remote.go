@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
@@ -89,7 +90,9 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 			out.Host = host[0]
 		}
 	}
+	level := policy.Read
 	if m := req.Message; m != nil {
+		level = policy.Write // whether to repeat a message is the gate's to say
 		// net/http sends a body of this very type in one write with the header.
 		body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Raw)), nil }
 		out.Body, _ = body()
@@ -99,7 +102,7 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 			out.GetBody = body
 		}
 	}
-	resp, err := retrypolicy.Once(s.transport, out.WithContext(ctx))
+	resp, err := retrypolicy.Once(s.transport, out.WithContext(ctx), level)
 	if err != nil {
 		return err
 	}
