@@ -84,7 +84,7 @@ func replacer(r *http.Request) *caddy.Replacer {
 // is empty where it does not apply, so that none is ever sent as its own name.
 func placeholders(req *upstream.Request) caddy.ReplacerFunc {
 	return func(key string) (any, bool) {
-		switch level, ceiling := levelAndCeiling(req); key {
+		switch key {
 		case userID:
 			if req.Caller.Kind == policy.External && req.Caller.Subject != "" {
 				return req.Caller.Subject, true
@@ -100,8 +100,10 @@ func placeholders(req *upstream.Request) caddy.ReplacerFunc {
 			}
 			return "", true
 		case "mcp.level":
+			level, _ := levelAndCeiling(req)
 			return level, true
 		case "mcp.ceiling":
+			_, ceiling := levelAndCeiling(req)
 			return ceiling, true
 		}
 		return nil, false

@@ -20,13 +20,17 @@ func init() {
 		Name:  "mcp",
 		Short: "Puts sign-in and a reach ceiling in front of an MCP server",
 		CobraFunc: func(cmd *cobra.Command) {
-			cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+			cmd.Args, cmd.RunE = cobra.NoArgs, showHelp
 			for _, subcommand := range subcommands {
 				cmd.AddCommand(subcommand())
 			}
 		},
 	})
 }
+
+// showHelp is the body of a command that only has subcommands. With no body,
+// cobra would take a mistyped subcommand for a request for help.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
 // configFlags are the flags with which `caddy run` finds its config.
 type configFlags struct{ file, adapter string }

@@ -18,7 +18,7 @@ func grantsCommand() *cobra.Command {
 	var f storeFlags
 	cmd := &cobra.Command{
 		Use: "grants", Short: "Shows who is connected through which client, and takes access away",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args: cobra.NoArgs, RunE: showHelp,
 	}
 	f.addTo(cmd)
 	cmd.PersistentFlags().String("person", "", "Only this person's: an address, owner, or <provider-name>:<subject>")

@@ -19,7 +19,7 @@ func keysCommand() *cobra.Command {
 	var f storeFlags
 	cmd := &cobra.Command{
 		Use: "keys", Short: "Manages API keys, for clients with no browser",
-		Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args: cobra.NoArgs, RunE: showHelp,
 	}
 	f.addTo(cmd)
 	create := &cobra.Command{
