@@ -99,6 +99,8 @@ func (s *Server) holder(g store.Grant) (*policy.Caller, error) {
 	case !selfRegistered(g.ClientID) && s.configured[g.ClientID] == nil:
 		return nil, errors.New("the client was taken out of this server's config")
 	}
-	caller.Client, caller.Token = g.ClientID, storedLevel(g.Level)
+	caller.Client = g.ClientID
+	caller.Grant = g.ID
+	caller.Token = storedLevel(g.Level)
 	return caller, nil
 }

@@ -33,6 +33,10 @@ type Caller struct {
 
 	// Client is the id of the OAuth client that holds the token.
 	Client string
+	// Grant is the id of the authorization that the token came from. It tells apart
+	// the connections of one person, and stays the same when a token is refreshed.
+	// It is empty for API keys and for the tokens of trusted issuers.
+	Grant string
 	// Token is the level that the caller's credential carries.
 	Token Ceiling
 }
