@@ -96,6 +96,7 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 		return err
 	}
 	endpoint, _ := ctx.Value(endpointKey{}).(string)
+	keeping.Pinning = u.pinning(endpoint, serving.BaseURL)
 	u.key = sha256.Sum256(fmt.Appendf(nil, "openapi %q %q %q %q %q %q %q %t %d", endpoint, keeping.Source.Path, keeping.Source.URL,
 		serving.BaseURL, *headers, serving.Defaults, serving.Scopes, u.OutputSchemas, keeping.Every))
 	pooled, running, err := connections.LoadOrNew(u.key, func() (_ caddy.Destructor, err error) {
@@ -159,7 +160,7 @@ func parseBaseURL(text string) (*url.URL, error) {
 }
 
 func (u *OpenAPIUpstream) keeping(base *url.URL, headers *headerSet) (cfg refresh.Config, err error) {
-	cfg = refresh.Config{Dir: filepath.Join(dataDir(), "openapi"), FixedServer: base != nil}
+	cfg = refresh.Config{Dir: filepath.Join(dataDir(), "openapi")}
 	if cfg.Source, err = parseSource(u.Source); err != nil {
 		return cfg, err
 	}

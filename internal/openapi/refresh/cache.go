@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 )
@@ -21,9 +23,25 @@ import (
 // Its time is that of the last success.
 type cache string
 
-func cacheOf(dir string, s Source) cache {
+func cacheOf(dir string, s Source, format int) cache {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", s.Path, s.URL, s.OutputSchemas))
-	return cache(filepath.Join(dir, fmt.Sprintf("%x.v%d", sum[:16], artifact.Format)))
+	return cache(filepath.Join(dir, fmt.Sprintf("%x.v%d", sum[:16], format)))
+}
+
+// cachedServers returns the servers of the source's last good build in format 1,
+// with or without output schemas. The first release had no other pins.
+func cachedServers(dir string, s Source) []string {
+	for _, outputSchemas := range []bool{s.OutputSchemas, !s.OutputSchemas} {
+		s.OutputSchemas = outputSchemas
+		files, _, _ := cacheOf(dir, s, 1).unpack()
+		var tools struct {
+			Routes []*artifact.Route `json:"routes"`
+		}
+		if files != nil && json.Unmarshal(files.Tools, &tools) == nil {
+			return serversOf(tools.Routes)
+		}
+	}
+	return nil
 }
 
 // builder differs between programs that might build a document differently.
@@ -44,20 +62,29 @@ func stampOf(program string) string {
 
 // read returns nil if nothing usable is there. own says that this program built it.
 func (c cache) read() (b *artifact.Build, at time.Time, own bool) {
-	f, err := os.Open(string(c))
-	if err != nil {
-		return nil, at, false
-	}
-	defer f.Close()
-	r := bufio.NewReader(f)
-	line, _ := r.ReadString('\n')
-	info, statErr := f.Stat()
-	files, err := artifact.Unpack(r)
-	if errors.Join(err, statErr) != nil {
+	files, at, stamp := c.unpack()
+	if files == nil {
 		return nil, at, false
 	}
 	b, _ = artifact.Open(files)
-	return b, info.ModTime(), b != nil && line == builder()
+	return b, at, b != nil && stamp == builder()
+}
+
+// unpack returns nil if the file is missing or damaged.
+func (c cache) unpack() (files *artifact.Files, at time.Time, stamp string) {
+	f, err := os.Open(string(c))
+	if err != nil {
+		return nil, at, ""
+	}
+	defer f.Close()
+	r := bufio.NewReader(f)
+	stamp, _ = r.ReadString('\n')
+	info, statErr := f.Stat()
+	files, err = artifact.Unpack(r)
+	if errors.Join(err, statErr) != nil {
+		return nil, at, ""
+	}
+	return files, info.ModTime(), stamp
 }
 
 func (c cache) write(files *artifact.Files) error {

@@ -5,9 +5,7 @@ package refresh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net/url"
 	"sync"
 	"time"
 
@@ -24,8 +22,8 @@ type Config struct {
 	Every time.Duration
 	// Dir holds the last good artifacts of each source.
 	Dir string
-	// FixedServer says that calls go to a configured URL, whatever the document says.
-	FixedServer bool
+	// Pinning says which servers a document may name.
+	Pinning Pinning
 	// Use puts a build into service, or refuses it.
 	Use    func(*artifact.Build) error
 	Logger func() *slog.Logger
@@ -52,6 +50,7 @@ type Keeper struct {
 	done  chan struct{}
 
 	busy    sync.Mutex // held for a whole refresh
+	pins    *pins
 	current *artifact.Build
 	// reusable says that current is in the cache, and that this program would build it alike.
 	reusable bool
@@ -63,15 +62,19 @@ type Keeper struct {
 // Start returns once artifacts are in use. For a URL those from an earlier run
 // will do; what is on this machine is read now.
 func Start(ctx context.Context, cfg Config) (*Keeper, error) {
-	k := &Keeper{cfg: cfg, cache: cacheOf(cfg.Dir, cfg.Source), done: make(chan struct{})}
+	pins, err := loadPins(cfg)
+	if err != nil {
+		return nil, err
+	}
+	k := &Keeper{cfg: cfg, pins: pins, cache: cacheOf(cfg.Dir, cfg.Source, artifact.Format), done: make(chan struct{})}
 	kept, at, own := k.cache.read()
-	if kept != nil && cfg.Use(kept) == nil {
+	if kept != nil && k.use(kept) == nil {
 		k.current, k.reusable, k.status = kept, own, Status{Source: kept.Source, Tools: len(kept.Tools.Tools), LastSuccess: at}
 	}
 	due := at.Add(cfg.Every)
 	switch {
 	case k.current == nil || cfg.Source.URL == nil || cfg.Every == 0:
-		if err := k.refresh(ctx, kept); k.current == nil {
+		if err := k.refresh(ctx); k.current == nil {
 			return nil, err
 		}
 		due = k.next()
@@ -116,16 +119,12 @@ func (k *Keeper) Status() Status {
 }
 
 // Refresh reads the source now. A failure goes to the log and the status.
-func (k *Keeper) Refresh(ctx context.Context) { _ = k.refresh(ctx, nil) }
+func (k *Keeper) Refresh(ctx context.Context) { _ = k.refresh(ctx) }
 
-// refresh takes the cached build too, in case that is not the one in use.
-func (k *Keeper) refresh(ctx context.Context, kept *artifact.Build) error {
+func (k *Keeper) refresh(ctx context.Context) error {
 	k.busy.Lock()
 	defer k.busy.Unlock()
-	if k.current != nil {
-		kept = k.current
-	}
-	changed, err := k.swap(ctx, kept)
+	changed, err := k.swap(ctx)
 	if ctx.Err() != nil || k.current == nil {
 		return errors.Join(err, ctx.Err())
 	}
@@ -152,7 +151,7 @@ func (k *Keeper) refresh(ctx context.Context, kept *artifact.Build) error {
 	return nil
 }
 
-func (k *Keeper) swap(ctx context.Context, previous *artifact.Build) (changed bool, err error) {
+func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
 	var known *artifact.Build
 	if k.reusable {
 		known = k.current
@@ -162,10 +161,7 @@ func (k *Keeper) swap(ctx context.Context, previous *artifact.Build) (changed bo
 		return false, err
 	}
 	if changed = k.current == nil || next != k.current && !next.Files.Equal(k.current.Files); changed {
-		if err := k.sameHosts(previous, next); err != nil {
-			return false, err
-		}
-		if err := k.cfg.Use(next); err != nil {
+		if err := k.use(next); err != nil {
 			return false, err
 		}
 		k.current = next
@@ -179,27 +175,18 @@ func (k *Keeper) swap(ctx context.Context, previous *artifact.Build) (changed bo
 	return changed, nil
 }
 
-// sameHosts keeps whoever can change a downloaded document from sending the
-// operator's credential elsewhere.
-func (k *Keeper) sameHosts(previous, next *artifact.Build) error {
-	if previous == nil || k.cfg.FixedServer || k.cfg.Source.URL == nil {
-		return nil
+// use puts a build into service. A cached one is checked like any other, since
+// it may have been stored under a config with base_url.
+func (k *Keeper) use(b *artifact.Build) error {
+	if err := k.pins.check(b); err != nil {
+		return err
 	}
-	known := hosts(previous)
-	for host := range hosts(next) {
-		if !known[host] {
-			return fmt.Errorf("the document now names another server, %.200s, and the API's credential is not sent there unasked: set base_url", host)
-		}
+	if err := k.cfg.Use(b); err != nil {
+		return err
+	}
+	if err := k.pins.keep(b); err != nil {
+		k.cfg.Logger().Error("the API's servers could not be pinned, so a restart may follow its document: set base_url",
+			"error", err.Error())
 	}
 	return nil
-}
-
-func hosts(b *artifact.Build) map[string]bool {
-	all := map[string]bool{}
-	for _, r := range b.Routes {
-		if u, err := url.Parse(r.Server); err == nil && r.Tool != "" {
-			all[u.Scheme+"://"+u.Host] = true
-		}
-	}
-	return all
 }
