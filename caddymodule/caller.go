@@ -1,6 +1,7 @@
 package caddymodule
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -59,20 +60,35 @@ var anonymous = &policy.Caller{ID: "anonymous", Token: policy.CeilingDelete}
 func (externalAuth) Authenticate(r *http.Request, _ string) (*policy.Caller, *wire.Error) {
 	repl := replacer(r)
 	if id, _ := repl.GetString(userID); id != "" {
-		c := &policy.Caller{ID: "user:" + id, Subject: id, Token: policy.CeilingDelete}
-		if c.Email, _ = repl.GetString(userEmail); c.Email == "" && strings.Contains(id, "@") {
-			c.Email = id
-		}
-		c.Domain = c.Email[strings.LastIndexByte(c.Email, '@')+1:]
-		teams, _ := repl.GetString(userTeams)
-		c.Teams = strings.FieldsFunc(teams, func(r rune) bool { return r == ',' })
-		return c, nil
+		return namedCaller(id, repl), nil
 	}
 	if credential := wire.Header(r.Header, "Authorization"); credential != "" {
 		sum := sha256.Sum256([]byte(credential))
 		return &policy.Caller{ID: "credential:" + hex.EncodeToString(sum[:16]), Token: policy.CeilingDelete}, nil
 	}
 	return anonymous, nil
+}
+
+// namedCaller is the caller whom an earlier handler has named.
+func namedCaller(id string, repl *caddy.Replacer) *policy.Caller {
+	c := &policy.Caller{ID: "user:" + id, Subject: id, Token: policy.CeilingDelete}
+	email, _ := repl.GetString(userEmail)
+	c.Email = strings.TrimSpace(email)
+	if strings.Contains(id, "@") {
+		c.Email = cmp.Or(c.Email, id)
+		c.OtherEmails = []string{id}
+	}
+	if at := strings.LastIndexByte(c.Email, '@'); at >= 0 {
+		c.Domain = c.Email[at+1:]
+	}
+	teams, _ := repl.GetString(userTeams)
+	for team := range strings.SplitSeq(teams, ",") {
+		team = strings.TrimSpace(team)
+		if team != "" {
+			c.Teams = append(c.Teams, team)
+		}
+	}
+	return c
 }
 
 func replacer(r *http.Request) *caddy.Replacer {

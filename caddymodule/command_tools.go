@@ -31,6 +31,7 @@ func toolsCommand() *cobra.Command {
 		Use: "tools [--as WHO] [--endpoint PATH] [--json]", Short: "Shows what the policy makes of each of the upstream's tools", Args: cobra.NoArgs,
 		Long: `Lists the upstream of each endpoint, and shows each tool's group and level, where
 the level came from, the ceiling, and whether the caller is shown the tool.
+It also says who can read resources and get prompts.
 It needs no running server and no token.`,
 	}
 	f.addTo(cmd)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -87,55 +86,4 @@ func checkCacheHint(method string, ttl time.Duration) error {
 		return fmt.Errorf("cache_hints %s: the duration is negative; 0 says not to cache", method)
 	}
 	return nil
-}
-
-// resolver fills in the placeholders of a list of callers.
-type resolver func(entry string) (string, error)
-
-func fromEnvironment(entry string) (string, error) {
-	return caddy.NewReplacer().ReplaceOrErr(entry, false, true)
-}
-
-// standIn is the resolver while a Caddyfile is adapted, which may happen in
-// another environment than the one that runs it.
-func standIn(entry string) (string, error) {
-	if strings.Contains(entry, "{") {
-		return "owner", nil
-	}
-	return entry, nil
-}
-
-func (resolve resolver) all(entries []string) (resolved []string, err error) {
-	resolved = slices.Clone(entries) // nil, which means everyone, stays nil
-	for i := 0; i < len(entries) && err == nil; i++ {
-		resolved[i], err = resolve(entries[i])
-	}
-	return resolved, err
-}
-
-// compile returns the policy, with its lists of callers resolved.
-func (s Serving) compile(issuers []string, resolve resolver) (*policy.Policy, error) {
-	cfg := s.Config
-	var lists []*[]string
-	ceilings := func(rules []policy.CeilingRule) []policy.CeilingRule {
-		rules = slices.Clone(rules)
-		for i := range rules {
-			lists = append(lists, &rules[i].For)
-		}
-		return rules
-	}
-	cfg.Ceilings, cfg.Groups, cfg.Deny = ceilings(cfg.Ceilings), slices.Clone(cfg.Groups), slices.Clone(cfg.Deny)
-	for i := range cfg.Groups {
-		cfg.Groups[i].Ceilings = ceilings(cfg.Groups[i].Ceilings)
-	}
-	for i := range cfg.Deny {
-		lists = append(lists, &cfg.Deny[i].For)
-	}
-	for _, list := range lists {
-		var err error
-		if *list, err = resolve.all(*list); err != nil {
-			return nil, err
-		}
-	}
-	return policy.New(cfg, issuers...)
 }

@@ -75,7 +75,7 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 		configs = []Endpoint{{Path: defaultEndpoint, source: h.source}}
 	}
 	// An endpoint's ceilings replace the top level's, which must be sound all the same.
-	if _, err = (Serving{Config: policy.Config{Ceilings: h.Ceilings}}).compile(h.issuers(), resolve); err != nil {
+	if _, err = (Serving{Config: policy.Config{Ceilings: h.Ceilings}}).compile(&h.SignIn, resolve); err != nil {
 		return nil, err
 	}
 	for _, cfg := range configs {
@@ -86,7 +86,7 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 		if err != nil {
 			return nil, fmt.Errorf("%sendpoint %s: %w", cfg.source, cfg.Path, err)
 		}
-		if ep.policy, err = ep.serving.compile(h.issuers(), resolve); err != nil {
+		if ep.policy, err = ep.serving.compile(&h.SignIn, resolve); err != nil {
 			return nil, err
 		}
 		if err = ep.resolveChecks(h.Off); err != nil {

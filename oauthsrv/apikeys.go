@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/plain"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // plainName is a name that can stand in a list of callers.
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+var plainName = plain.Name
 
 // APIKey describes a key for a client that has no browser.
 type APIKey struct {

@@ -51,6 +51,7 @@ func callerOf(p store.Person, kind policy.Kind) *policy.Caller {
 	return &policy.Caller{
 		ID: p.ProviderName + ":" + p.Subject, Kind: kind, Issuer: p.ProviderName, Subject: p.Subject,
 		Email: p.Email, Domain: p.Profile.Domain, Teams: p.Profile.Teams,
+		OtherEmails: p.Profile.Addresses, UnknownEmails: p.Profile.MoreAddresses,
 	}
 }
 
@@ -68,6 +69,7 @@ func (s *Server) personAt(at *provider, id idp.Identity) store.Person {
 func (s *Server) describe(p store.Person, id idp.Identity) store.Person {
 	p.Subject = id.Subject
 	p.Profile = store.Profile{Label: printable(id.Label, 200), Teams: slices.Compact(slices.Sorted(slices.Values(id.Teams)))}
+	p.Profile.Addresses = slices.Concat(id.Emails, id.Claimed)
 	if len(id.Emails) > 0 {
 		p.Email = id.Emails[max(0, slices.IndexFunc(id.Emails, func(email string) bool {
 			return s.allow.Has(&policy.Caller{Kind: policy.Person, Email: email, Domain: id.DomainOf(email)})

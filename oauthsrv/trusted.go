@@ -17,6 +17,9 @@ import (
 // how long it outlives a key that the issuer has withdrawn.
 const trustedMemory = 5 * time.Minute
 
+// recallRetry is how soon the store is asked again for a caller's addresses after it has failed.
+const recallRetry = 5 * time.Second
+
 // trustedIssuerOf returns the issuer that a token claims to be from, if it is trusted.
 func (s *Server) trustedIssuerOf(token string) (trustedIssuer, bool) {
 	var claims jwt.RegisteredClaims
@@ -41,15 +44,37 @@ func (s *Server) verifyTrusted(ctx context.Context, t trustedIssuer, token strin
 	case err != nil:
 		return nil, errors.New("the token was not signed by its issuer")
 	}
-	caller := callerOf(s.describe(store.Person{ProviderName: t.name}, got.Identity), policy.Trusted)
+	id := s.personID(issuerKey(got.Issuer), got.Subject)
+	person := s.describe(store.Person{ID: id, ProviderName: t.name}, got.Identity)
+	caller := callerOf(person, policy.Trusted)
 	if !s.allow.Has(caller) {
 		s.log.Info("refused a trusted issuer's token: not in allow", "who", caller.ID, "email", caller.Email, "teams", caller.Teams, "doubts", got.Doubts)
 		return nil, errNotAdmitted
 	}
 	caller.Client, caller.Token = got.Client, highestScope(got.Scopes, policy.CeilingRead)
 	v := &verified{caller: caller, expires: time.Now().Add(trustedMemory)}
+	if err := s.recallAddresses(ctx, person, caller); err != nil {
+		s.log.Debug("cannot look up a caller's earlier addresses", "who", caller.ID, "error", err)
+		v.expires = time.Now().Add(recallRetry)
+	}
 	if got.Expires.Before(v.expires) {
 		v.expires = got.Expires
 	}
 	return v, nil
+}
+
+// recallAddresses gives a caller the addresses of their earlier tokens. If the store
+// fails, the token is still good, and only rules that go by address refuse it.
+func (s *Server) recallAddresses(ctx context.Context, person store.Person, caller *policy.Caller) error {
+	if len(person.Profile.Addresses) == 0 {
+		return nil // those rules refuse it as it is
+	}
+	if !s.cfg.Store.current(time.Now()) {
+		caller.UnknownEmails = true
+		return ErrUnavailable // asking would hold up each request
+	}
+	profile, err := s.db.RememberAddresses(ctx, person)
+	caller.OtherEmails = profile.Addresses
+	caller.UnknownEmails = profile.MoreAddresses || err != nil
+	return err
 }

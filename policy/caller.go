@@ -27,6 +27,11 @@ type Caller struct {
 	Subject string
 	// Email is set only if it is verified.
 	Email string
+	// OtherEmails are all the addresses that the caller is known to have, to have
+	// had or to have claimed. They grant nothing, but deny rules go by them too.
+	OtherEmails []string
+	// UnknownEmails says that OtherEmails may be incomplete.
+	UnknownEmails bool
 	// Domain is set only if the caller is proven to belong to it.
 	Domain string
 	Teams  []string
@@ -39,4 +44,16 @@ type Caller struct {
 	Grant string
 	// Token is the level that the caller's credential carries.
 	Token Ceiling
+
+	// Hypothetical marks a caller who is only described, to show what a policy does.
+	// What the description leaves out is taken to match no rule. A real caller
+	// whose address or subject is unknown is refused by the rules that need it.
+	Hypothetical bool
 }
+
+// vouchedFor reports whether what is known of the caller comes from outside the gate, and so may have gaps.
+func (c *Caller) vouchedFor() bool { return c.Kind != Owner && c.Kind != Key && !c.Hypothetical }
+
+func (c *Caller) lacksAddress() bool { return c.vouchedFor() && !isAddress(c.Email) }
+
+func (c *Caller) lacksSubject() bool { return c.vouchedFor() && !isSubject(c.Subject) }

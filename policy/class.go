@@ -33,6 +33,15 @@ type Class struct {
 
 // Classify gives a tool its level and groups.
 func (p *Policy) Classify(t Tool) *Class {
+	c := p.classify(t)
+	if name, hashed := plainName(t.Name); hashed {
+		t.Name = name
+		c.keepRestrictions(p.classify(t))
+	}
+	return c
+}
+
+func (p *Policy) classify(t Tool) *Class {
 	c := &Class{Name: t.Name, pins: p.pins, digest: t.Digest}
 	least, level := t.stated()
 	if p.ignoreStated && level != Activate {
@@ -86,7 +95,7 @@ func (p *Policy) label(c *Class, least, level Level) {
 		c.Level, c.Basis = Delete, ByDefault
 	}
 	for _, r := range p.denies {
-		if _, ok := r.names.match(c.Name, c.method); ok {
+		if r.covers(c.Name, c.method) {
 			c.denies = append(c.denies, r)
 		}
 	}

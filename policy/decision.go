@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"slices"
-
 	"github.com/caddy-reach/caddy-reach/policy/internal/condition"
 )
 
@@ -39,15 +37,16 @@ type Decision struct {
 	when   *when  // the condition that gave the level, or denied the call
 	doubt  error  // why that condition could not be evaluated
 	detail string // of the verdicts Unpinned and Ambiguous
+
+	mistakable string // why the caller cannot be told from one whom the deny rule names
 }
 
 // Decide is the decision on a call. arguments is a JSON object with no name
 // repeated, or nil.
 func (c *Class) Decide(caller *Caller, arguments []byte) Decision {
 	d := Decision{Class: c, Level: c.Level}
-	var call *condition.Call
-	if len(c.Cases) > 0 || slices.ContainsFunc(c.denies, func(r *denyRule) bool { return r.when != nil }) {
-		call = newCall(caller, arguments)
+	call := c.newCall(caller, arguments)
+	if call != nil {
 		d.applyCases(call)
 	}
 	if d.decide(caller, call); call != nil && call.Ambiguity != nil {
@@ -95,23 +94,6 @@ func (d *Decision) decide(caller *Caller, call *condition.Call) {
 	default:
 		d.Verdict = Allowed
 	}
-}
-
-func (d *Decision) denied(caller *Caller, call *condition.Call) bool {
-	for _, r := range d.denies {
-		switch {
-		case !r.everyone && !r.who.mayHave(caller):
-		case r.when == nil:
-			d.Level, d.when, d.doubt = d.Class.Level, nil, nil
-			return true
-		case call != nil:
-			if holds, err := r.when.Holds(call); holds || err != nil {
-				d.when, d.doubt = r.when, err
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // Allowed reports whether the call may go ahead.

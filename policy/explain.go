@@ -35,11 +35,19 @@ func (d Decision) Explain() string {
 	case d.Verdict == Ambiguous:
 		return subject + " has a rule on its arguments, and these are ambiguous: " + d.detail + "."
 	case d.Verdict == Denied && d.when != nil:
-		return subject + " is denied to you when " + d.condition() + ". Only the operator of this server can lift that rule."
+		return subject + " is denied to you when " + d.condition() + "." + d.denialRemedy()
 	case len(d.Cases) > 0:
 		subject = "This call of " + d.Name
 	}
 	return fmt.Sprintf("%s has the level %s (%s), and your ceiling %s is %s.%s", subject, d.Level, d.Why(), scope, d.Ceiling, d.remedy())
+}
+
+func (d Decision) denialRemedy() string {
+	const remedy = " Only the operator of this server can lift that rule."
+	if d.mistakable == "" {
+		return remedy
+	}
+	return " You cannot be told from a caller whom it names: " + d.mistakable + "." + remedy
 }
 
 func (d Decision) remedy() string {
@@ -47,7 +55,7 @@ func (d Decision) remedy() string {
 	case d.Verdict == Allowed:
 		return ""
 	case d.Verdict == Denied:
-		return " A deny rule refuses it to you at any ceiling. Only the operator of this server can lift that rule."
+		return " A deny rule refuses it to you at any ceiling." + d.denialRemedy()
 	case d.Verdict == Never:
 		return " No ceiling permits activate: a person must do this, outside the agent."
 	case d.Verdict == AboveCeiling:

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,13 +21,6 @@ type levelRule struct {
 	level Level
 	names patterns
 	when  *when // or nil
-}
-
-type denyRule struct {
-	names    patterns
-	everyone bool
-	who      Who
-	when     *when // or nil
 }
 
 type group struct {
@@ -91,6 +83,9 @@ func compileNames(rule string, names []string) (patterns, error) {
 	}
 	compiled := make(patterns, len(names))
 	for i, name := range names {
+		if err := checkSpelling(name); err != nil {
+			return nil, fmt.Errorf("%s %q %w, or write * in that place", rule, name, err)
+		}
 		p := newPattern(name)
 		switch {
 		case name == "" || name == methodPrefix:
@@ -120,22 +115,6 @@ func compileLevel(r LevelRule) (levelRule, error) {
 	}
 	when, err := compileWhen(r.When, names)
 	return levelRule{r.Level, names, when}, err
-}
-
-func compileDeny(r DenyRule, issuers []string) (*denyRule, error) {
-	names, err := compileNames("deny", r.Tools)
-	if err != nil {
-		return nil, err
-	}
-	who, err := ParseWho(r.For, issuers)
-	if err != nil {
-		return nil, err
-	}
-	if r.For != nil && who.Empty() {
-		return nil, errors.New("`deny … for` names nobody, so it would deny nothing: name callers, or drop `for` to deny everyone")
-	}
-	when, err := compileWhen(r.When, names)
-	return &denyRule{names, r.For == nil, who, when}, cmp.Or(err, who.checkDeniable())
 }
 
 func (p *Policy) compileGroup(g Group) (*group, error) {
@@ -235,21 +214,22 @@ func (u Unmatched) String() string { return strings.TrimSpace(u.Rule + " " + u.N
 // Unmatched returns what the rules name in vain, which is usually a typing mistake.
 func (p *Policy) Unmatched(tools []Tool) []Unmatched {
 	var idle []Unmatched
-	check := func(rule string, names patterns) {
+	check := func(rule string, names patterns, spell func(string) string) {
 		for _, n := range names {
-			if !n.method && !slices.ContainsFunc(tools, func(t Tool) bool { return n.matches(t.Name, false) }) {
+			if !n.method && !slices.ContainsFunc(tools, func(t Tool) bool { return n.matches(spell(t.Name), false) }) {
 				idle = append(idle, Unmatched{rule, n.text})
 			}
 		}
 	}
+	asListed := func(name string) string { return name }
 	for _, r := range p.levels {
-		check(r.level.String(), r.names)
+		check(r.level.String(), r.names, asListed)
 	}
 	for _, r := range p.denies {
-		check("deny", r.names)
+		check("deny", r.names, lowerASCII)
 	}
 	for _, g := range p.groups {
-		check("group "+g.name, g.names)
+		check("group "+g.name, g.names, asListed)
 		if g.names == nil && !slices.ContainsFunc(tools, g.holds) {
 			idle = append(idle, Unmatched{Rule: "group " + g.name})
 		}

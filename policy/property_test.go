@@ -24,7 +24,7 @@ func (d draw) word(letters ...string) string {
 func (d draw) names() []string  { return []string{d.word("a", "b", "*"), d.word("a", "b")} }
 func (d draw) ceiling() Ceiling { return Ceiling{Level(d.IntN(5))} }
 func (d draw) who() []string {
-	return []string{pick(d, "owner", "key:k", "@example.com", "a@example.com", "anyone")}
+	return []string{pick(d, "owner", "key:k", "@example.com", "a@example.com", "sub:a", "anyone")}
 }
 
 func (d draw) ceilings() []CeilingRule {
@@ -60,7 +60,10 @@ func (d draw) tool() Tool {
 
 func (d draw) caller() *Caller {
 	c := pick(d, Caller{Kind: Owner}, Caller{Kind: Key, Subject: "k"}, Caller{},
-		Caller{Kind: Person, Email: "a@example.com"}, Caller{Kind: Person, Email: "b@example.com", Domain: "example.com"})
+		Caller{Kind: Person, Subject: "a", Email: "a@example.com"},
+		Caller{Kind: Person, Subject: "b", Email: "b@example.com", Domain: "example.com"},
+		Caller{Kind: Trusted, Subject: "c", Email: "c@other.example", Domain: "other.example"},
+		Caller{Kind: External, Subject: "a"})
 	c.Token = d.ceiling()
 	return &c
 }
@@ -133,6 +136,93 @@ func TestTheOrderOfRulesDoesNotMatter(t *testing.T) {
 	})
 }
 
+// recase changes the case of some letters.
+func (d draw) recase(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		b.WriteString(pick(d, string(r), strings.ToUpper(string(r))))
+	}
+	return b.String()
+}
+
+// disguise returns the same caller with less known of them, or under another name.
+func (d draw) disguise(c Caller) *Caller {
+	if c.Kind == Owner || c.Kind == Key {
+		c.Subject = d.recase(c.Subject)
+		return &c
+	}
+	c.Subject = pick(d, c.Subject, d.recase(c.Subject), "")
+	switch d.IntN(5) {
+	case 0:
+		c.Email, c.Domain = "", ""
+	case 1:
+		c.Email, c.Domain = d.recase(c.Email), ""
+	case 2:
+		c.Email = strings.Replace(c.Email, "@", "+tag@", 1)
+	case 3:
+		c.UnknownEmails = true
+		c.Email, c.Domain = "new@new.example", "new.example"
+	case 4:
+		if c.Email != "" {
+			c.OtherEmails = []string{c.Email}
+			c.Email, c.Domain = "new@new.example", "new.example"
+		}
+	}
+	return &c
+}
+
+func TestNoDisguiseLiftsADenyRule(t *testing.T) {
+	forAll(t, func(d draw, cfg Config, tool Tool, caller *Caller) (bool, bool) {
+		rule := DenyRule{Tools: []string{d.recase(tool.Name)}, For: d.who()}
+		if d.IntN(2) == 0 {
+			rule.For = nil
+			rule.When = pick(d, `user.email == "a@example.com"`, `user.email.endsWith("@example.com")`,
+				`user.domain == "example.com"`, `user.subject in ["a", "k"]`)
+		}
+		cfg.Deny = append(cfg.Deny, rule)
+		class := mustNew(t, cfg).Classify(tool)
+		return class.Decide(caller, nil).Verdict == Denied, class.Decide(d.disguise(*caller), nil).Verdict == Denied
+	})
+}
+
+func TestOtherAddressesGrantNothing(t *testing.T) {
+	forAll(t, func(_ draw, cfg Config, tool Tool, caller *Caller) (bool, bool) {
+		before := allowed(t, cfg, tool, caller)
+		caller.OtherEmails = []string{"a@example.com"}
+		return !before, !allowed(t, cfg, tool, caller)
+	})
+}
+
+func TestAListDeniesAsWrittenOrIsRefused(t *testing.T) {
+	forAll(t, func(d draw, cfg Config, tool Tool, caller *Caller) (bool, bool) {
+		name := d.who()[0]
+		cfg.Deny = []DenyRule{{Tools: []string{"*"}, For: []string{name}}}
+		before := mustNew(t, cfg).Classify(tool).Decide(caller, nil).Verdict
+		junk := pick(d, "\ufeff", "\u200b", "\u00ad", "\u202e", "\x00", "\xa0", `"`, "“", "`", ";", "\r\n", "\u00a0")
+		at := pick(d, 0, len(name), strings.IndexAny(name, ":@")+1)
+		cfg.Deny[0].For = []string{d.recase(name[:at]) + junk + d.recase(name[at:])}
+		p, err := New(cfg)
+		return before == Denied, err != nil || p.Classify(tool).Decide(caller, nil).Verdict == Denied
+	})
+}
+
+func TestDenyingEverythingLeavesNoMethod(t *testing.T) {
+	forAll(t, func(d draw, cfg Config, tool Tool, caller *Caller) (bool, bool) {
+		cfg.Deny = []DenyRule{{Tools: []string{"*"}, For: pick(d, nil, d.who())}}
+		p := mustNew(t, cfg)
+		method := pick(d, append([]string{"vendor/export"}, readMethods...)...)
+		return p.Classify(tool).Decide(caller, nil).Verdict == Denied, !p.ClassifyMethod(method).Decide(caller, nil).Allowed()
+	})
+}
+
+func TestAHashInANameLiftsNoDenyRule(t *testing.T) {
+	forAll(t, func(_ draw, cfg Config, tool Tool, caller *Caller) (bool, bool) {
+		before := mustNew(t, cfg).Classify(tool).Decide(caller, nil).Verdict
+		tool.Name += "_0123cdef"
+		return before == Denied || before == Never, !allowed(t, cfg, tool, caller)
+	})
+}
+
 func byRegexp(pattern, name string) bool {
 	return regexp.MustCompile(`(?s)\A` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*") + `\z`).MatchString(name)
 }
@@ -151,5 +241,3 @@ func FuzzPattern(f *testing.F) {
 		}
 	})
 }
-
-func isASCII(s string) bool { return !strings.ContainsFunc(s, func(r rune) bool { return r > 127 }) }

@@ -69,17 +69,52 @@ func (c *Class) Worst() Level {
 // DeniedWhen returns the conditions, as written, under which the caller's calls are denied.
 func (c *Class) DeniedWhen(caller *Caller) (conditions []string) {
 	for _, r := range c.denies {
-		if r.when != nil && (r.everyone || r.who.mayHave(caller)) {
+		applies, _ := r.appliesTo(caller)
+		if applies && r.when != nil {
 			conditions = append(conditions, r.when.text)
 		}
 	}
 	return conditions
 }
 
-func newCall(c *Caller, arguments []byte) *condition.Call {
-	return &condition.Call{Arguments: arguments, User: condition.User{
-		ID: c.ID, Email: lowerASCII(c.Email), Domain: lowerASCII(c.Domain), Issuer: c.Issuer, Subject: c.Subject, Client: c.Client, Teams: c.Teams,
-	}}
+// newCall prepares the variables of the class's conditions, or returns nil if it has none.
+func (c *Class) newCall(caller *Caller, arguments []byte) *condition.Call {
+	var conditional, readsUser bool
+	for _, k := range c.Cases {
+		conditional = true
+		readsUser = readsUser || k.ReadsUser
+	}
+	for _, r := range c.denies {
+		if r.when != nil {
+			conditional = true
+			readsUser = readsUser || r.when.ReadsUser
+		}
+	}
+	if !conditional {
+		return nil
+	}
+	call := &condition.Call{Arguments: arguments}
+	if readsUser {
+		call.User = userOf(caller)
+	}
+	return call
+}
+
+func userOf(c *Caller) condition.User {
+	user := condition.User{
+		ID: c.ID, Issuer: c.Issuer, Subject: c.Subject, Client: c.Client, Teams: c.Teams,
+		Email: lowerASCII(c.Email), Domain: lowerASCII(c.Domain),
+
+		UnknownEmail:   c.lacksAddress() || c.UnknownEmails,
+		UnknownSubject: c.lacksSubject(),
+		// Providers leave the claim out both for no teams and for too many.
+		UnknownTeams: c.vouchedFor() && len(c.Teams) == 0,
+	}
+	for _, email := range append([]string{c.Email}, c.OtherEmails...) {
+		user.Addresses = append(user.Addresses, lowerASCII(email), foldAddress(withoutTag(email)))
+	}
+	user.Addresses = slices.Compact(user.Addresses)
+	return user
 }
 
 // applyCases gives the call the highest level among the cases that hold. One
@@ -90,7 +125,12 @@ func (d *Decision) applyCases(call *condition.Call) {
 		if d.when != nil && k.Level <= d.Level {
 			continue
 		}
-		switch holds, err := k.Holds(call); {
+		evaluate := k.Holds
+		if k.Level >= d.Class.Level {
+			evaluate = k.MayHold
+		}
+		holds, err := evaluate(call)
+		switch {
 		case holds || err != nil && k.Level >= d.Class.Level:
 			d.Level, d.when, d.doubt = k.Level, k.when, err
 		case err != nil && !condition.Missing(err) && k.Level > doubted.Level:

@@ -1,12 +1,14 @@
 package policy
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/caddy-reach/caddy-reach/internal/plain"
 )
 
 // Who is a set of callers. The zero Who holds nobody.
@@ -31,12 +33,18 @@ type member struct {
 
 // ParseWho reads a list of callers, each one of ana@example.com, @example.com,
 // team:<name>, sub:<id>, key:<name>, owner or anyone. An entry may itself be a
-// list, separated by commas or spaces. issuers names the configured providers:
-// with several, teams and subjects must name theirs, as in team:okta:admins.
+// list, separated by commas, spaces or lines, and may start with a byte order mark.
+// A name that could match nobody, such as one in quotes, is an error. issuers names
+// the configured providers: with several, teams and subjects must name theirs, as
+// in team:okta:admins.
 func ParseWho(entries, issuers []string) (Who, error) {
 	who := Who{members: map[member]struct{}{}}
 	for _, entry := range entries {
-		for _, word := range splitEntry(entry) {
+		text, err := decodeList(entry)
+		if err != nil {
+			return Who{}, err
+		}
+		for _, word := range splitEntry(text) {
 			m, err := parseMember(word, issuers)
 			if err != nil {
 				return Who{}, err
@@ -48,10 +56,11 @@ func ParseWho(entries, issuers []string) (Who, error) {
 }
 
 // splitEntry splits on commas and spaces, except that a team's name may hold
-// spaces: the words after it belong to it until one reads as a caller.
+// spaces: the words after it belong to it until one reads as a caller, or the line ends.
 func splitEntry(entry string) []string {
 	var words []string
-	for part := range strings.SplitSeq(entry, ",") {
+	for part := range strings.FieldsFuncSeq(entry, endsName) {
+		part = strings.TrimPrefix(part, "\ufeff") // files that were joined each keep their mark
 		inTeam := false
 		for _, word := range strings.FieldsFunc(part, unicode.IsSpace) {
 			lower := lowerASCII(word)
@@ -66,35 +75,46 @@ func splitEntry(entry string) []string {
 	return words
 }
 
+func endsName(r rune) bool { return r == ',' || r == '\n' || r == '\r' || r == '\t' }
+
 func parseMember(word string, issuers []string) (member, error) {
 	prefix, name, _ := strings.Cut(word, ":")
+	prefix = lowerASCII(prefix)
 	lower := lowerASCII(word)
-	switch prefix = lowerASCII(prefix); {
+	if err := cmp.Or(checkSpelling(word), checkSpelling(name)); err != nil {
+		return member{}, fmt.Errorf("%q %w", word, err)
+	}
+	switch {
 	case lower == "anyone":
 		return member{kind: anyone}, nil
 	case lower == "owner":
 		return member{kind: owner}, nil
 	case strings.Contains(word, "*"):
 		return member{}, fmt.Errorf("%q: callers take no wildcard; write @example.com for a domain, or anyone", word)
-	case prefix == "key" && name != "":
+	case strings.Contains(word, ";"):
+		return member{}, fmt.Errorf("%q: separate callers with commas, spaces or lines, not semicolons", word)
+	case strings.Contains(word, " # "):
+		return member{}, fmt.Errorf("%q: a list of callers takes no comments", word)
+	case prefix == "key" && plain.Name.MatchString(name):
 		return member{kind: key, name: name}, nil
 	case prefix == "team" && name != "":
 		return issuedMember(team, prefix, name, issuers)
-	case prefix == "sub" && name != "":
+	case prefix == "sub" && isSubject(name):
 		return issuedMember(subject, prefix, name, issuers)
+	case strings.HasPrefix(lower, "@") && domainName.MatchString(lower[1:]):
+		return member{kind: domain, name: lower[1:]}, nil
+	case isAddress(lower):
+		return member{kind: address, name: lower}, nil
 	}
-	local, host, _ := strings.Cut(lower, "@")
-	switch {
-	case host == "" || strings.ContainsAny(host, "@:;<>") || strings.ContainsAny(local, ":<"):
-		return member{}, fmt.Errorf("%q names no caller: use ana@example.com, @example.com, team:<name>, sub:<id>, key:<name>, owner or anyone", word)
-	case local == "":
-		return member{kind: domain, name: host}, nil
-	}
-	return member{kind: address, name: lower}, nil
+	return member{}, fmt.Errorf(
+		"%q names no caller: use ana@example.com, @example.com, team:<name>, sub:<id>, key:<name>, owner or anyone", word)
 }
 
 func issuedMember(kind memberKind, prefix, name string, issuers []string) (member, error) {
 	if issuer, rest, _ := strings.Cut(name, ":"); rest != "" && slices.Contains(issuers, issuer) {
+		if err := checkSpelling(rest); err != nil {
+			return member{}, fmt.Errorf("%q %w", prefix+":"+name, err)
+		}
 		return member{kind, issuer, rest}, nil
 	}
 	switch len(issuers) {
@@ -117,6 +137,16 @@ func (w *Who) add(other Who) {
 // Empty reports whether the set holds nobody.
 func (w Who) Empty() bool { return len(w.members) == 0 }
 
+// NamesOwnerOrKey reports whether the set names the owner or an API key.
+func (w Who) NamesOwnerOrKey() bool {
+	for m := range w.members {
+		if m.kind == owner || m.kind == key {
+			return true
+		}
+	}
+	return false
+}
+
 // Has reports whether the caller is in the set. Its cost does not depend on
 // the size of the set.
 func (w Who) Has(c *Caller) bool {
@@ -136,35 +166,7 @@ func (w Who) Has(c *Caller) bool {
 		slices.ContainsFunc(c.Teams, func(name string) bool { return w.has(team, c.Issuer, name) })
 }
 
-// mayHave is Has for a deny rule. It also counts an address at a domain to
-// which the caller is not proven to belong: a missing claim must not lift a rule.
-func (w Who) mayHave(c *Caller) bool {
-	return w.Has(c) || w.has(domain, "", lowerASCII(c.Email[strings.LastIndexByte(c.Email, '@')+1:]))
-}
-
 func (w Who) has(kind memberKind, issuer, name string) bool {
 	_, ok := w.members[member{kind, issuer, name}]
 	return ok
-}
-
-var errDenyTeam = errors.New("deny takes no team:, since a missing claim would lift it; name addresses, or grant with `ceiling … for team:…`")
-
-func (w Who) checkDeniable() error {
-	for m := range w.members {
-		if m.kind == team {
-			return errDenyTeam
-		}
-	}
-	return nil
-}
-
-// lowerASCII leaves other letters alone: Unicode folding would make the
-// Kelvin sign equal to k, and so two addresses equal.
-func lowerASCII(s string) string {
-	return strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' {
-			return r + 'a' - 'A'
-		}
-		return r
-	}, s)
 }

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/caddy-reach/caddy-reach/internal/plain"
 )
@@ -14,12 +15,14 @@ var barePattern = regexp.MustCompile(`^[\w@./:=+-]+$`)
 // then mean anything but that one name.
 func token(name string) (string, bool) {
 	if name == "" || len(name) > 256 || strings.ContainsAny(name, ",*{}\"\\`") || strings.ContainsFunc(name, plain.Hidden) ||
-		strings.HasPrefix(name, "method:") ||
+		strings.IndexFunc(name, isQuote) == 0 || strings.HasPrefix(strings.ToLower(name), "method:") ||
 		slices.ContainsFunc([]string{"for", "when", "import"}, func(word string) bool { return strings.EqualFold(name, word) }) {
 		return "", false
 	}
 	return Quote(name), true
 }
+
+func isQuote(r rune) bool { return unicode.Is(unicode.Quotation_Mark, r) }
 
 // Quote returns an operator's own text as one word, with its placeholders at work.
 func Quote(text string) string {

@@ -36,7 +36,7 @@ func (r *listReport) isNew(l *Listing) bool {
 // logListing tells the operator what the policy makes of a list, for a caller
 // whom no `for` line names.
 func (g *Gate) logListing(l *Listing) {
-	anybody := &policy.Caller{Token: policy.CeilingDelete}
+	anybody := &policy.Caller{Token: policy.CeilingDelete, Hypothetical: true}
 	var ceilings []string
 	for _, c := range g.Policy.Ceilings(anybody) {
 		if c.Group != "" {

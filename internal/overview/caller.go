@@ -16,7 +16,7 @@ const Anyone = "anyone"
 // nothing. who is written as in a config; a person may be a list with commas,
 // such as "ana@example.com, team:support". issuers is as for [policy.ParseWho].
 func Caller(who string, issuers []string) (*policy.Caller, error) {
-	c := &policy.Caller{Kind: policy.Person, Token: policy.CeilingDelete}
+	c := &policy.Caller{Kind: policy.Person, Token: policy.CeilingDelete, Hypothetical: true}
 	if len(issuers) == 1 {
 		c.Issuer = issuers[0]
 	}

@@ -25,6 +25,8 @@ type Overview struct {
 	Tools     []Tool      `json:"tools"`
 	Shown     int         `json:"shown"`
 	Unmatched []Unmatched `json:"unmatched"`
+	// Methods has the decisions on reading resources and getting prompts.
+	Methods []Method `json:"methods"`
 	// Problem is what is wrong with the lock file.
 	Problem string `json:"problem,omitempty"`
 }
@@ -80,8 +82,10 @@ func (t Tool) Partly() bool {
 }
 
 // Obstacle says in a few words why the tool is withheld, or is "".
-func (t Tool) Obstacle() string {
-	switch t.verdict {
+func (t Tool) Obstacle() string { return obstacle(t.verdict) }
+
+func obstacle(verdict policy.Verdict) string {
+	switch verdict {
 	case policy.Allowed:
 		return ""
 	case policy.Denied:
@@ -96,7 +100,7 @@ func (t Tool) Obstacle() string {
 
 // Of returns the overview of a list. It leaves Endpoint, As and Problem empty.
 func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Overview {
-	o := &Overview{Tools: make([]Tool, len(tools)), Unmatched: []Unmatched{}}
+	o := &Overview{Tools: make([]Tool, len(tools)), Unmatched: []Unmatched{}, Methods: methods(p, caller)}
 	groups := map[string]int{}
 	for i, c := range p.Ceilings(caller) {
 		groups[c.Group], o.Ceilings = i, append(o.Ceilings, Ceiling{Group: c.Group, Ceiling: c.Ceiling})

@@ -15,6 +15,9 @@ import (
 // maxNameWidth keeps one very long cell from widening every row.
 const maxNameWidth = 64
 
+// maxWhoWidth cuts a long list of callers short. JSON has all of it.
+const maxWhoWidth = 400
+
 // style is the parameter of a terminal's SGR sequence.
 type style string
 
@@ -61,6 +64,9 @@ func (o *Overview) WriteTable(to io.Writer, color bool) error {
 	fmt.Fprintf(out, "\n%s: %d shown, %d withheld.\n", plain.Count(len(o.Tools), "tool"), o.Shown, len(o.Tools)-o.Shown)
 	if silent > 0 {
 		fmt.Fprintf(out, "Nothing says what %s can do, which counts as delete. Give a level with a line such as `read <tool>`.\n", plain.Count(silent, "tool"))
+	}
+	for _, m := range o.Methods {
+		fmt.Fprintf(out, "%s (%s): %s. Open to %s.\n", m.Of, m.Name, m.Answer(), plain.Summary(plain.Line(m.Who), maxWhoWidth))
 	}
 	for _, u := range o.Unmatched {
 		text := "`" + u.Rule + "` matches no tool."

@@ -3,10 +3,14 @@ package plain
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
 )
+
+// Name matches what can name an API key or a provider, and so stand in a list of callers.
+var Name = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Hidden reports whether a character could drive a terminal, or hide or reorder text.
 func Hidden(r rune) bool {

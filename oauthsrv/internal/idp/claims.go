@@ -55,6 +55,13 @@ func identity(issuer, groupsClaim string, sources ...claims) Identity {
 	id := Identity{Subject: sources[0].text("sub"), DomainOf: domainOf}
 	claimed := first("email").text("email")
 	id.Label = cmp.Or(claimed, first("preferred_username").text("preferred_username"), first("name").text("name"))
+	for _, source := range sources {
+		for _, name := range []string{"email", "preferred_username", "upn", "sub"} {
+			if address := source.text(name); strings.Contains(address, "@") {
+				id.Claimed = append(id.Claimed, address)
+			}
+		}
+	}
 	// An address and the word that it is verified must come from the same source.
 	if email := cmp.Or(first("email_verified").verifiedEmail(), first("xms_edov").verifiedEmail()); email != "" {
 		id.Emails, id.Label = []string{email}, email

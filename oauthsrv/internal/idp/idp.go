@@ -23,6 +23,8 @@ type Identity struct {
 	Subject string
 	// Emails are verified. The person's main one is first.
 	Emails []string
+	// Claimed are addresses that the account goes by, verified or not. They grant nothing.
+	Claimed []string
 	// DomainOf gives the domain to which the holder of one of Emails is proven to belong.
 	DomainOf func(email string) string
 	Teams    []string

@@ -25,6 +25,7 @@ type Trusted struct {
 // AccessToken is what a trusted issuer's token says.
 type AccessToken struct {
 	Identity
+	Issuer  string
 	Client  string
 	Scopes  []string
 	Expires time.Time
@@ -68,7 +69,7 @@ func (t *Trusted) Verify(ctx context.Context, token string) (AccessToken, error)
 		return AccessToken{}, jwt.ErrTokenInvalidSubject
 	}
 	result := AccessToken{
-		Identity: id, Expires: c.ExpiresAt.Add(Leeway),
+		Identity: id, Issuer: c.Issuer, Expires: c.ExpiresAt.Add(Leeway),
 		Client: cmp.Or(c.all.text("client_id"), c.all.text("azp"), c.all.text("cid"), c.all.text("appid")),
 	}
 	// Okta and Entra say scp. Roles count only in place of scopes, as Entra gives

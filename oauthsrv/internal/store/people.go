@@ -31,6 +31,10 @@ type Profile struct {
 	Label  string   `json:"label,omitempty"`
 	Domain string   `json:"domain,omitempty"`
 	Teams  []string `json:"teams,omitempty"`
+	// Addresses are all that the person has had or claimed. Saving a person only adds to them.
+	Addresses []string `json:"addresses,omitempty"`
+	// MoreAddresses says that some did not fit.
+	MoreAddresses bool `json:"more_addresses,omitempty"`
 }
 
 const personColumns = `p.id, p.issuer, p.epoch, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at, p.sealed <> ''`
@@ -50,6 +54,7 @@ func (db *DB) Person(ctx context.Context, id string) (Person, error) {
 // asked again. An empty credential keeps the one that is there.
 func (db *DB) SavePerson(ctx context.Context, p Person, credential []byte) error {
 	return db.write(ctx, func(t *tx) {
+		p.Profile = t.rememberAddresses(p)
 		differs := t.exec(`UPDATE mcp_people SET email = $2, profile = $3 WHERE id = $1 AND (email <> $2 OR profile <> $3)`,
 			p.ID, p.Email, asJSON(&p.Profile))
 		t.exec(`INSERT INTO mcp_people VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10) ON CONFLICT (id) DO UPDATE

@@ -30,31 +30,17 @@ type Call struct {
 
 // ResolveName implements interpreter.Activation.
 func (c *Call) ResolveName(name string) (any, bool) {
-	switch name {
-	case "args":
-		if c.args == nil {
-			if kind := string(c.Arguments[:min(1, len(c.Arguments))]); kind != "" && kind != "{" && kind != "n" {
-				c.ambiguous("the arguments are not an object")
-			}
-			c.args = c.object(c.Arguments)
-		}
-		return c.args, true
-	case "user.teams":
-		return types.NewStringList(types.DefaultTypeAdapter, c.User.Teams), true
-	case "user.id":
-		return types.String(c.User.ID), true
-	case "user.email":
-		return types.String(c.User.Email), true
-	case "user.domain":
-		return types.String(c.User.Domain), true
-	case "user.issuer":
-		return types.String(c.User.Issuer), true
-	case "user.subject":
-		return types.String(c.User.Subject), true
-	case "user.client":
-		return types.String(c.User.Client), true
+	if name != "args" {
+		return c.User.resolve(name)
 	}
-	return nil, false
+	if c.args == nil {
+		kind := string(c.Arguments[:min(1, len(c.Arguments))])
+		if kind != "" && kind != "{" && kind != "n" {
+			c.ambiguous("the arguments are not an object")
+		}
+		c.args = c.object(c.Arguments)
+	}
+	return c.args, true
 }
 
 // Parent implements interpreter.Activation.

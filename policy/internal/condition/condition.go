@@ -17,12 +17,6 @@ import (
 	"cel.dev/cel-go/ext"
 )
 
-// User is what a condition knows of the caller.
-type User struct {
-	ID, Email, Domain, Issuer, Subject, Client string
-	Teams                                      []string
-}
-
 // In CEL, true == "true" is false. A server may well take one for the other, so
 // these replace ==, != and in, and fail on values of different types.
 var strict = map[string]string{operators.Equals: "strict_equals", operators.NotEquals: "strict_differs", operators.In: "strict_in"}
@@ -86,6 +80,9 @@ func in(value, collection ref.Val) ref.Val {
 
 // Condition is a compiled expression. It is safe for concurrent use.
 type Condition struct {
+	// ReadsArguments and ReadsUser say which variables the expression mentions.
+	ReadsArguments, ReadsUser bool
+
 	program cel.Program
 	texts   []ref.Val // its string literals
 }
@@ -108,7 +105,13 @@ func Compile(expression string) (*Condition, error) {
 	parsed, _ := env.Parse(expression)
 	c := new(Condition)
 	ast.PostOrderVisit(parsed.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if makeStrict(e); e.Kind() == ast.LiteralKind && e.AsLiteral().Type() == types.StringType {
+		makeStrict(e)
+		if e.Kind() == ast.IdentKind {
+			name := strings.TrimPrefix(e.AsIdent(), ".")
+			c.ReadsArguments = c.ReadsArguments || name == "args"
+			c.ReadsUser = c.ReadsUser || name == "user"
+		}
+		if e.Kind() == ast.LiteralKind && e.AsLiteral().Type() == types.StringType {
 			c.texts = append(c.texts, e.AsLiteral())
 		}
 	}))
@@ -132,9 +135,11 @@ func makeStrict(e ast.Expr) {
 	e.SetKindCase(ast.NewExprFactory().NewCall(e.ID(), strict[call.FunctionName()], call.Args()...))
 }
 
+const missingPrefix = "no such key"
+
 // Missing reports whether an error of Holds is only that an argument is absent.
 // CEL has no type for that.
-func Missing(err error) bool { return strings.HasPrefix(err.Error(), "no such key") }
+func Missing(err error) bool { return strings.HasPrefix(err.Error(), missingPrefix) }
 
 var errNotBool = errors.New("it yields neither true nor false")
 

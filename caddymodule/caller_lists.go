@@ -1,0 +1,106 @@
+package caddymodule
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// maxListFile is where Caddy stops reading a {file.*}, less the line ending that it then trims.
+const maxListFile = 1<<20 - len("\r\n")
+
+// resolver fills in the placeholders of a list of callers.
+type resolver func(entry string) (string, error)
+
+func fromEnvironment(entry string) (string, error) {
+	text, err := caddy.NewReplacer().ReplaceOrErr(entry, false, true)
+	if len(text) >= maxListFile {
+		return "", fmt.Errorf("%s reaches the limit of 1 MiB, past which Caddy reads no more: split it", entry)
+	}
+	return text, err
+}
+
+// standIn is the resolver while a Caddyfile is adapted, which may happen in
+// another environment than the one that runs it.
+func standIn(entry string) (string, error) {
+	if strings.Contains(entry, "{") {
+		return "somebody@example.com", nil
+	}
+	return entry, nil
+}
+
+func (resolve resolver) all(entries []string) (resolved []string, err error) {
+	resolved = slices.Clone(entries) // nil, which means everyone, stays nil
+	for i := 0; i < len(entries) && err == nil; i++ {
+		resolved[i], err = resolve(entries[i])
+	}
+	return resolved, err
+}
+
+func (resolve resolver) ceilings(rules []policy.CeilingRule) ([]policy.CeilingRule, error) {
+	rules = slices.Clone(rules)
+	for i, rule := range rules {
+		who, err := resolve.all(rule.For)
+		if err != nil {
+			return nil, atRule(rule.Source, err)
+		}
+		rules[i].For = who
+	}
+	return rules, nil
+}
+
+// denied resolves the callers of a deny rule. A part that is missing would lift the rule for somebody.
+func (resolve resolver) denied(entries []string) ([]string, error) {
+	for _, placeholder := range placeholderPattern.FindAllString(strings.Join(entries, " "), -1) {
+		text, err := resolve(placeholder)
+		if err == nil && strings.TrimSpace(text) == "" {
+			return nil, fmt.Errorf("`deny … for %s` names nobody: it is unset, empty or unreadable", placeholder)
+		}
+	}
+	return resolve.all(entries)
+}
+
+func atRule(source string, err error) error {
+	if source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", source, err)
+}
+
+var errDenyWithoutSignIn = errors.New("under `sign_in off` no caller is the owner or a key, so this would deny nobody: " +
+	"name them by sub:<id> or by address")
+
+// compile returns the policy, with its lists of callers resolved.
+func (s Serving) compile(signIn *SignIn, resolve resolver) (_ *policy.Policy, err error) {
+	cfg := s.Config
+	cfg.Ceilings, err = resolve.ceilings(cfg.Ceilings)
+	if err != nil {
+		return nil, err
+	}
+	cfg.Groups = slices.Clone(cfg.Groups)
+	for i, group := range cfg.Groups {
+		cfg.Groups[i].Ceilings, err = resolve.ceilings(group.Ceilings)
+		if err != nil {
+			return nil, err
+		}
+	}
+	cfg.Deny = slices.Clone(cfg.Deny)
+	for i, rule := range cfg.Deny {
+		cfg.Deny[i].For, err = resolve.denied(rule.For)
+		if err != nil {
+			return nil, atRule(rule.Source, err)
+		}
+		if signIn.Off {
+			who, _ := policy.ParseWho(cfg.Deny[i].For, nil) // policy.New reports a mistake
+			if who.NamesOwnerOrKey() {
+				return nil, atRule(rule.Source, errDenyWithoutSignIn)
+			}
+		}
+	}
+	return policy.New(cfg, signIn.issuers()...)
+}
