@@ -72,8 +72,8 @@ func atRule(source string, err error) error {
 	return fmt.Errorf("%s: %w", source, err)
 }
 
-var errDenyWithoutSignIn = errors.New("under `sign_in off` no caller is the owner or a key, so this would deny nobody: " +
-	"name them by sub:<id> or by address")
+var errDenyWithoutSignIn = errors.New("under `sign_in off` no caller is the owner or a key, " +
+	"so this would deny nobody: name them by sub:<id> or by address")
 
 // compile returns the policy, with its lists of callers resolved.
 func (s Serving) compile(signIn *SignIn, resolve resolver) (_ *policy.Policy, err error) {

@@ -66,7 +66,8 @@ func (o *Overview) WriteTable(to io.Writer, color bool) error {
 		fmt.Fprintf(out, "Nothing says what %s can do, which counts as delete. Give a level with a line such as `read <tool>`.\n", plain.Count(silent, "tool"))
 	}
 	for _, m := range o.Methods {
-		fmt.Fprintf(out, "%s (%s): %s. Open to %s.\n", m.Of, m.Name, m.Answer(), plain.Summary(plain.Line(m.Who), maxWhoWidth))
+		who := plain.Summary(plain.Line(m.Who), maxWhoWidth)
+		fmt.Fprintf(out, "%s (%s): %s. Open to %s.\n", m.Of, m.Name, m.Answer(), who)
 	}
 	for _, u := range o.Unmatched {
 		text := "`" + u.Rule + "` matches no tool."

@@ -23,7 +23,7 @@ import (
 // Its time is that of the last success.
 type cache string
 
-func cacheOf(dir string, s Source, format int) cache {
+func cacheOf(dir string, s Source, format int) cache { //nolint:unparam // pins are read from format 1 for good
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %t", s.Path, s.URL, s.OutputSchemas))
 	return cache(filepath.Join(dir, fmt.Sprintf("%x.v%d", sum[:16], format)))
 }

@@ -91,8 +91,9 @@ func (p *pins) check(b *artifact.Build) error {
 	}
 	for _, server := range serversOf(b.Routes) {
 		if !slices.Contains(p.servers, server) {
-			return fmt.Errorf("the document now names another server, %.200s, and the API's credential is not sent there unasked: "+
-				"set base_url (so far calls went to %.200s)", server, strings.Join(p.servers, ", "))
+			return fmt.Errorf("the document now names another server, %.200s, "+
+				"and the API's credential is not sent there unasked: set base_url (so far calls went to %.200s)",
+				server, strings.Join(p.servers, ", "))
 		}
 	}
 	return nil

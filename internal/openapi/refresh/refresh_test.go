@@ -82,8 +82,9 @@ func TestABuildThatIsRefusedIsNotKept(t *testing.T) {
 		check(t, os.WriteFile(file, []byte("openapi: 3.0.0\ninfo: {version: "+version+"}\npaths: {/a: {get: {}}}"), 0o600))
 	}
 	cfg := Config{
-		Source: Source{Path: file, Progress: func(int, int) { builds++ }}, Dir: t.TempDir(), Pinning: Pinning{Dir: t.TempDir()},
-		Logger: func() *slog.Logger { return slog.New(slog.DiscardHandler) },
+		Source: Source{Path: file, Progress: func(int, int) { builds++ }}, Dir: t.TempDir(),
+		Pinning: Pinning{Dir: t.TempDir()},
+		Logger:  func() *slog.Logger { return slog.New(slog.DiscardHandler) },
 		Use: func(b *artifact.Build) error {
 			if b.Source.Version == "unfit" {
 				return errors.New("it does not fit the config")

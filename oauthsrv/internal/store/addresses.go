@@ -50,7 +50,8 @@ func (t *tx) rememberAddresses(p Person) Profile {
 		return p.Profile
 	}
 	// A row from before there were histories has an address too.
-	stored, err := one(t.ctx, t.sql, column[string], `SELECT COALESCE(MAX(email), '') FROM mcp_people WHERE id = $1`, p.ID)
+	stored, err := one(t.ctx, t.sql, column[string],
+		`SELECT COALESCE(MAX(email), '') FROM mcp_people WHERE id = $1`, p.ID)
 	if err != nil || stored == "" && p.Email == "" && len(p.Profile.Addresses) == 0 {
 		t.err = err
 		return p.Profile
@@ -76,7 +77,8 @@ func (db *DB) RememberAddresses(ctx context.Context, p Person) (Profile, error) 
 	}
 	history := row.Profile.with(p.Profile.Addresses...)
 	profile := p.Profile.withHistory(history)
-	unchanged := len(history.Addresses) == len(row.Profile.Addresses) && history.MoreAddresses == row.Profile.MoreAddresses
+	unchanged := len(history.Addresses) == len(row.Profile.Addresses) &&
+		history.MoreAddresses == row.Profile.MoreAddresses
 	if unchanged && time.Until(row.Confirmed) > historyLifetime-24*time.Hour {
 		return profile, nil
 	}
