@@ -14,7 +14,8 @@ type Records[T any] struct {
 	Store *Store
 	// Kind names the collection.
 	Kind string
-	// PerOwner and Total bound the values that have an owner. The oldest make room.
+	// PerOwner and Total bound the values that have an owner. Past a bound, Put
+	// removes the oldest, and Update refuses.
 	PerOwner, Total int
 }
 
@@ -49,14 +50,47 @@ func (r Records[T]) Take(ctx context.Context, id string) (value T, found bool, e
 	return value, found, err
 }
 
+// Entry is a value as it is stored.
+type Entry[T any] struct {
+	Value T
+	// Owner is whose bound the value counts against. With none, it counts against no bound.
+	Owner   string
+	Expires time.Time
+}
+
+// FullError says that Update would have passed PerOwner or Total.
+type FullError = store.FullError
+
+// Update reads an entry, lets change alter it, and stores it if change returns
+// true. An entry that is missing or has expired is the zero Entry. Updates of
+// one id take turns on all replicas, so change must be quick, and must not use the Store.
+func (r Records[T]) Update(ctx context.Context, id string, change func(*Entry[T]) bool) error {
+	return r.table().Update(ctx, r.Store.db, id, func(record *store.Record[T]) bool {
+		entry := Entry[T]{Value: record.Data, Owner: record.Source, Expires: record.Expires}
+		changed := change(&entry)
+		record.Data, record.Source, record.Expires = entry.Value, entry.Owner, entry.Expires
+		return changed
+	})
+}
+
 // List returns the values that have not expired, the latest first.
 func (r Records[T]) List(ctx context.Context, limit int) ([]T, error) {
 	records, err := r.table().List(ctx, r.Store.db, limit)
+	return valuesOf(records), err
+}
+
+// ListOwned is List for all the values that have an owner.
+func (r Records[T]) ListOwned(ctx context.Context) ([]T, error) {
+	records, err := r.table().ListSourced(ctx, r.Store.db)
+	return valuesOf(records), err
+}
+
+func valuesOf[T any](records []store.Record[T]) []T {
 	values := make([]T, len(records))
 	for i, record := range records {
 		values[i] = record.Data
 	}
-	return values, err
+	return values
 }
 
 func unless(expected, err error) (bool, error) {

@@ -53,7 +53,9 @@ func (db *DB) Sweep(ctx context.Context) error {
 	}{
 		{`DELETE FROM mcp_tokens WHERE hash IN (SELECT hash FROM mcp_tokens WHERE expires_at < $1 LIMIT 1000)`, now()},
 		{`DELETE FROM mcp_grants WHERE id IN (SELECT id FROM mcp_grants WHERE expires_at < $1 LIMIT 1000)`, now()},
-		{`DELETE FROM mcp_records WHERE (kind, id) IN (SELECT kind, id FROM mcp_records WHERE expires_at < $1 LIMIT 1000)`, now()},
+		// Postgres checks only the outer condition again on a row that an update has just renewed.
+		{`DELETE FROM mcp_records WHERE expires_at < $1
+			AND (kind, id) IN (SELECT kind, id FROM mcp_records WHERE expires_at < $1 LIMIT 1000)`, now()},
 		{`DELETE FROM mcp_changes WHERE expires_at < $1`, now()},
 		// An expired key stays listed for a while, which explains why a client stopped working.
 		{`DELETE FROM mcp_api_keys WHERE expires_at BETWEEN 1 AND $1`, now() - 30*day},

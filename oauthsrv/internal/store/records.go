@@ -71,7 +71,11 @@ func (table Table[T]) trim(t *tx, source string) {
 
 // Get returns a record that has not expired.
 func (table Table[T]) Get(ctx context.Context, db *DB, id string) (Record[T], error) {
-	return one(ctx, db.reader, recordFields[T],
+	return table.get(ctx, db.reader, id)
+}
+
+func (table Table[T]) get(ctx context.Context, q querier, id string) (Record[T], error) {
+	return one(ctx, q, recordFields[T],
 		`SELECT id, source, data, expires_at FROM mcp_records WHERE kind = $1 AND id = $2 AND expires_at > $3`, table.Kind, id, now())
 }
 
