@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -50,7 +50,8 @@ func (s *Serving) parseConfirm(d *caddyfile.Dispenser) (err error) {
 	return located(d, s.Confirm.check())
 }
 
-// RateLimit bounds the calls of each caller, at each endpoint and on each replica.
+// RateLimit bounds the calls of each caller, at each endpoint. Replicas share
+// the count of calls above read, and each counts its own reads.
 type RateLimit struct {
 	// Calls is how many are let through in any Window.
 	Calls  int            `json:"calls"`
@@ -59,11 +60,11 @@ type RateLimit struct {
 	Level policy.Level `json:"level,omitempty"`
 }
 
-// maxRateCalls bounds the memory of one caller's recent calls, at 8 bytes each.
+// maxRateCalls is the highest limit that a config may set.
 const maxRateCalls = 1_000_000
 
-func (r RateLimit) resolve() (gate.RateLimit, error) {
-	limit := gate.RateLimit{Calls: r.Calls, Window: time.Duration(r.Window), Level: max(r.Level, policy.Read)}
+func (r RateLimit) resolve() (ratelimit.Limit, error) {
+	limit := ratelimit.Limit{Calls: r.Calls, Window: time.Duration(r.Window), Level: max(r.Level, policy.Read)}
 	if limit.Calls < 1 || limit.Calls > maxRateCalls || limit.Window <= 0 || limit.Level == policy.Activate {
 		return limit, errors.New("rate_limit takes from 1 to 1000000 calls, a window and a level up to delete, as in `rate_limit 30 1m write`")
 	}

@@ -117,7 +117,7 @@ func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, s
 	audit := ctx.Logger().Named("audit").With(zap.String("endpoint", url))
 	observer := &observer{metrics: shared.metrics, activity: ep.activity, audit: audit, endpoint: url, ownsIdentity: server != nil}
 	cfg := gate.Config{
-		Policy: ep.policy, Upstream: up, CacheHints: ep.hints, RateLimits: ep.limits,
+		Policy: ep.policy, Upstream: up, CacheHints: ep.hints, Limiter: h.limiter(ctx, ep, url),
 		Observe: observer.ended, Logger: ctx.Slogger().With("endpoint", url),
 	}
 	var auth front.Authenticator = externalAuth{}

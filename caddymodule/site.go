@@ -11,6 +11,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/front"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/lock"
+	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
 	"github.com/caddy-reach/caddy-reach/internal/status"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -38,7 +39,7 @@ type endpoint struct {
 	serving Serving
 	policy  *policy.Policy
 	hints   map[string]time.Duration
-	limits  []gate.RateLimit
+	limits  []ratelimit.Limit
 	lock    *lock.File // or nil
 
 	gate     *gate.Gate
@@ -117,7 +118,7 @@ func (ep *endpoint) resolveChecks(signInOff bool) (err error) {
 	if ep.hints, err = ep.serving.cacheHints(); err != nil {
 		return err
 	}
-	ep.limits = make([]gate.RateLimit, len(ep.serving.RateLimits))
+	ep.limits = make([]ratelimit.Limit, len(ep.serving.RateLimits))
 	for i, limit := range ep.serving.RateLimits {
 		if ep.limits[i], err = limit.resolve(); err != nil {
 			return err

@@ -47,7 +47,7 @@ func TestAScriptWaitsForConfirmationAndGoesOn(t *testing.T) {
 				if asked.Add(1); strings.Contains(req.Params.Message, "keep") {
 					return &mcp.ElicitResult{Action: "decline"}, nil
 				}
-				return &mcp.ElicitResult{Action: "accept"}, nil
+				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}, nil
 			},
 		})
 		text, failed := run(`async () => {

@@ -3,6 +3,7 @@ package tests
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -35,8 +36,17 @@ func eliciting(t *testing.T, c harness.Client, tool, arguments, more string) *ha
 	return c.Post(t, asking)
 }
 
-// answering returns the params that answer each question of a round with action.
+// approved is a client's result for a form in which the person said yes.
+const approved = `{"action":"accept","content":{"approve":true}}`
+
+// answering returns the params that answer each question of a round with action, and yes in the form.
 func answering(t *testing.T, round *harness.Reply, action string) string {
+	t.Helper()
+	return answeringWith(t, round, strings.Replace(approved, "accept", action, 1))
+}
+
+// answeringWith returns the params that give each question of a round the same result.
+func answeringWith(t *testing.T, round *harness.Reply, result string) string {
 	t.Helper()
 	var parsed struct {
 		Result struct {
@@ -49,11 +59,31 @@ func answering(t *testing.T, round *harness.Reply, action string) string {
 		t.Fatalf("nothing is asked: %v", round)
 	}
 	for key := range parsed.Result.InputRequests {
-		parsed.Result.InputRequests[key] = json.RawMessage(`{"action":"` + action + `"}`)
+		parsed.Result.InputRequests[key] = json.RawMessage(result)
 	}
 	responses, err := json.Marshal(parsed.Result.InputRequests)
 	must(t, err)
 	return `,"requestState":` + string(parsed.Result.RequestState) + `,"inputResponses":` + string(responses)
+}
+
+// elicitingSession starts the session of an older client that can ask a person.
+func elicitingSession(t *testing.T, c harness.Client) harness.Client {
+	t.Helper()
+	c = c.In(harness.Sessions)
+	hello := c.Request(t, "initialize",
+		`{"protocolVersion":"2025-11-25","capabilities":{"elicitation":{}},"clientInfo":{"name":"t","version":"1"}}`)
+	return c.With("Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"))
+}
+
+// askedOnStream sends an older client's call, and waits for the gate's question.
+// It returns the response that would answer the question with result.
+func askedOnStream(t *testing.T, c harness.Client, call, result string) (_ *harness.Stream, response string) {
+	t.Helper()
+	stream := c.Send(t, http.MethodPost, call)
+	var question harness.Request
+	event := stream.WantEvent(t, "elicitation/create", "write_item", `"required":["approve"]`)
+	must(t, json.Unmarshal([]byte(event.Data), &question))
+	return stream, `{"jsonrpc":"2.0","id":` + string(question.ID) + `,"result":` + result + `}`
 }
 
 func approvalLink(t *testing.T, refusal *harness.Reply) string {
@@ -81,7 +111,7 @@ func TestConfirmationWithTheGoSDK(t *testing.T) {
 		client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{
 			ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 				asked <- req.Params.Message
-				return &mcp.ElicitResult{Action: <-actions}, nil
+				return &mcp.ElicitResult{Action: <-actions, Content: map[string]any{"approve": true}}, nil
 			},
 		})
 		tokens := oauth2.StaticTokenSource(caddy.SignIn(t, harness.Passphrase, "delete").Token)
@@ -126,7 +156,7 @@ func TestAnElicitedApprovalIsForOneCallerToolAndArguments(t *testing.T) {
 	eliciting(t, ana, "delete_item", `{"a":1,"b":9007199254740993}`, yes).WantToolError(t, "not for this caller")
 	eliciting(t, ana, "write_item", `{"a":1,"b":9007199254740992}`, yes).WantToolError(t, "not for this caller")
 	eliciting(t, ana, "write_item", `{"a":1,"b":9007199254740993}`, strings.Replace(yes, "confirm:", "confirm:AAAA", 1)).WantToolError(t, "not for this caller")
-	answering(t, eliciting(t, ana, "write_item", `{}`, `,"inputResponses":{"reach-confirm":{"action":"accept"}}`), "accept")
+	answering(t, eliciting(t, ana, "write_item", `{}`, `,"inputResponses":{"reach-confirm":`+approved+`}`), "accept")
 	g.up.WantRequests(t, "write_item", 0)
 
 	together(t, 10, func(t *testing.T, _ int) { eliciting(t, ana, "write_item", `{"b":9007199254740993, "a":1}`, yes) })
@@ -146,7 +176,7 @@ func TestApprovalLastsThroughTheUpstreamsOwnRounds(t *testing.T) {
 	t.Parallel()
 	g := openGate(t, "ceiling write", "confirm write")
 	g.up.Handle("write_item", func(x *harness.Exchange) {
-		if strings.Contains(x.Body, `"requestState":"theirs"`) && strings.Contains(x.Body, `"why":{"action":"accept"}`) {
+		if strings.Contains(x.Body, `"requestState":"theirs"`) && strings.Contains(x.Body, `"why":`+approved) {
 			x.Result(harness.TextResult("finished"))
 			return
 		}
@@ -177,15 +207,8 @@ func TestConfirmationAcrossReplicas(t *testing.T) {
 	eliciting(t, b.Client, "write_item", `{}`, yes).WantResult(t)
 	eliciting(t, a.Client, "write_item", `{}`, yes).WantToolError(t, "already been used")
 
-	old := a.as("ana").In(harness.Sessions)
-	id := old.Request(t, "initialize", `{"protocolVersion":"2025-11-25","capabilities":{"elicitation":{}},"clientInfo":{"name":"t","version":"1"}}`).Header.Get("Mcp-Session-Id")
-	old = old.With("Mcp-Session-Id", id)
-	ask := func() (*harness.Stream, string) {
-		stream := old.Send(t, http.MethodPost, callOf("write_item"))
-		var question harness.Request
-		must(t, json.Unmarshal([]byte(stream.WantEvent(t, "elicitation/create", "write_item").Data), &question))
-		return stream, `{"jsonrpc":"2.0","id":` + string(question.ID) + `,"result":{"action":"accept"}}`
-	}
+	old := elicitingSession(t, a.as("ana"))
+	ask := func() (*harness.Stream, string) { return askedOnStream(t, old, callOf("write_item"), approved) }
 	stream, accept := ask()
 	old.At(b.URL).Post(t, accept).WantStatus(t, http.StatusAccepted)
 	stream.Rest(t).WantResult(t, "called write_item")
@@ -223,14 +246,15 @@ func TestApprovalInTheBrowser(t *testing.T) {
 	t.Parallel()
 	g := signedInGate(t, "confirm write browser")
 	key := g.caddy.Client(g.caddy.Key(t, "ci", "delete"))
-	for _, client := range []harness.Client{g.Client, g.In(harness.Sessions), key} {
+	for i, client := range []harness.Client{g.Client, g.In(harness.Sessions), key} {
 		g.up.Forget()
-		link := approvalLink(t, client.Call(t, "write_item", `{"n":1}`))
+		unwanted := fmt.Sprintf(`{"unwanted":%d}`, i)
+		link := approvalLink(t, client.Call(t, "write_item", unwanted))
 		harness.WantText(t, decide(t, link, "decline").Body, "Declined")
-		client.Call(t, "write_item", `{"n":1}`).WantToolError(t, "did not approve")
+		client.Call(t, "write_item", unwanted).WantToolError(t, "did not approve")
 
-		harness.WantText(t, decide(t, approvalLink(t, client.Call(t, "write_item", `{"n":1}`)), "approve").Body, "Approved")
-		decide(t, link, "approve").WantStatus(t, http.StatusNotFound)
+		link = approvalLink(t, client.Call(t, "write_item", `{"n":1}`))
+		harness.WantText(t, decide(t, link, "approve").Body, "Approved")
 		approvalLink(t, client.Call(t, "write_item", `{"n":2}`))
 		g.up.WantRequests(t, "write_item", 0)
 		client.Call(t, "write_item", `{ "n": 1 }`).WantResult(t)

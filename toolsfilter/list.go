@@ -28,6 +28,9 @@ type Tool struct {
 	Listed []byte
 	// HeaderParams are the arguments that it wants mirrored in headers.
 	HeaderParams []wire.HeaderParam
+	// AppOnly says that the server keeps it, or another tool of its name, from models.
+	// Lists still hold it: the client shows it to the server's app, and hides it from the model.
+	AppOnly bool
 }
 
 // Find returns the tool of that name, or nil.
@@ -64,6 +67,7 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 	list.raw = bytes.Clone(r.Since(start))
 	list.sum = maphash.Bytes(seed, list.raw)
 	list.byName = make(map[string]*Tool, len(list.Tools))
+	markAppOnly(list.Tools)
 	for i, t := range list.Tools {
 		end := offsets[i] + len(t.Raw)
 		if t.Raw = list.raw[offsets[i]:end:end]; f.policy.Pinned() {
@@ -81,11 +85,16 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 	return list, nil
 }
 
-// Worse returns whichever of two tools of one name has the higher level:
-// nobody can say which of them a call would reach. Either may be nil.
+// Worse returns whichever of two tools of one name has the higher level, as
+// AppOnly if either is: nobody can say which of them a call would reach. Either may be nil.
 func Worse(a, b *Tool) *Tool {
 	if a == nil || b != nil && b.Class.Level > a.Class.Level {
-		return b
+		a, b = b, a
+	}
+	if b != nil && b.AppOnly && !a.AppOnly {
+		marked := *a
+		marked.AppOnly = true
+		return &marked
 	}
 	return a
 }

@@ -100,7 +100,7 @@ func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.
 	return s.Gate.Send(ctx, req, sink)
 }
 
-// visible returns the tools that the request's caller would be listed.
+// visible returns the tools that the request's caller would be listed, less those that are not for models.
 func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []*toolsfilter.Tool, err error) {
 	listing, err := s.Gate.List(ctx, req)
 	if err != nil {
@@ -108,7 +108,7 @@ func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []
 	}
 	viewer := s.Gate.Viewer(req.Caller)
 	for _, t := range listing.Tools() {
-		if t.Class.Listing(viewer).Allowed() {
+		if t.Class.Listing(viewer).Allowed() && !listing.Find(t.Name).AppOnly {
 			visible = append(visible, t)
 		}
 	}
@@ -166,6 +166,12 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 	case req.Message.RequestState != nil && string(req.Message.RequestState) != "null":
 		// To start over might repeat what an earlier round did.
 		return s.malformed(req, "The requestState is not one that code mode handed out, so the script was not run.")
+	}
+	// The script counts as a read, and each call that it makes counts at its own level.
+	rec := &gate.Record{Request: req, Outcome: gate.Refused}
+	if err := s.Gate.CountRead(ctx, rec); err != nil {
+		s.observe(rec)
+		return err
 	}
 	return newScript(s, req, code).serve(ctx, req, sink)
 }

@@ -107,7 +107,8 @@ func (*mcpDialect) resolve(name string, arguments []byte, list func() (*gate.Lis
 	if listing.Find(name) == nil {
 		var meant []string
 		for _, t := range listing.Tools() {
-			if id := identifier(t.Name); id == name || id+"_" == name {
+			id := identifier(t.Name)
+			if !t.AppOnly && (id == name || id+"_" == name) {
 				meant = append(meant, t.Name)
 			}
 		}

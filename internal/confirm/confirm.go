@@ -1,11 +1,10 @@
 // Package confirm holds a call back until a person has seen it and agreed: in
 // the client, by elicitation, or else in a browser, at /approve. An approval is
-// for one caller, tool and arguments, is used once, and expires. All state is in
-// the store or sealed, so any replica can take any step.
+// for one connection, tool and arguments, is used once, and expires. All state
+// is in the store or sealed, so any replica can take any step.
 package confirm
 
 import (
-	"cmp"
 	"context"
 	"crypto/aes"
 	"crypto/cipher"
@@ -16,8 +15,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strconv"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
@@ -30,6 +31,8 @@ const (
 	lifetime = 10 * time.Minute
 	// maxArguments is more than anyone would read, and bounds what is stored.
 	maxArguments = 256 << 10
+	// maxWaitingOnSite bounds the calls of all callers that wait at /approve.
+	maxWaitingOnSite = 2000
 )
 
 // Approvals is the state that the endpoints of one site share.
@@ -38,15 +41,20 @@ type Approvals struct {
 	log     *slog.Logger
 	key     []byte
 	aead    cipher.AEAD
-	pending oauthsrv.Records[call]
-	answers oauthsrv.Records[answer]
-	spent   oauthsrv.Records[struct{}]
+	calls   oauthsrv.Records[call]     // those that wait at /approve, or have an answer
+	answers oauthsrv.Records[answer]   // to the questions on open streams
+	spent   oauthsrv.Records[struct{}] // the nonces of sealed states
 	waiting waiting
 }
 
 // call is a call as a person is shown it.
 type call struct {
-	ID        string       `json:"id"`
+	// ID is the same each time that one connection makes the same call.
+	ID string `json:"id"`
+	// Nonce is new each time that the call starts to wait, so an old page cannot answer for it.
+	Nonce  string `json:"nonce"`
+	Status status `json:"status"`
+
 	Endpoint  string       `json:"endpoint"`
 	Caller    string       `json:"caller"`
 	Account   string       `json:"account"`
@@ -65,7 +73,9 @@ type answer struct {
 func New(ctx context.Context, url string, store *oauthsrv.Store, log *slog.Logger) (*Approvals, error) {
 	a := &Approvals{
 		url: url, log: log,
-		pending: oauthsrv.Records[call]{Store: store, Kind: "confirm-pending " + url, PerOwner: maxWaiting, Total: 2000},
+		calls: oauthsrv.Records[call]{
+			Store: store, Kind: "confirm-call " + url, PerOwner: maxWaiting, Total: maxWaitingOnSite,
+		},
 		answers: oauthsrv.Records[answer]{Store: store, Kind: "confirm-answer", PerOwner: 200, Total: 100_000},
 		spent:   oauthsrv.Records[struct{}]{Store: store, Kind: "confirm-spent"},
 	}
@@ -91,6 +101,11 @@ func (a *Approvals) id(parts ...string) string {
 	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:24])
 }
 
+// connection names one client connection of a caller. A refreshed token keeps it.
+func (a *Approvals) connection(c *policy.Caller) string {
+	return a.id("connection", c.ID, c.Client, c.Grant)
+}
+
 // Rule is the confirmation that one endpoint asks for.
 type Rule struct {
 	*Approvals
@@ -104,31 +119,48 @@ type Rule struct {
 	NoPage bool
 }
 
-// Confirm returns when an allowed call may go on, with the sink for its answer.
-// It may change the request's message. Any error is the answer to send in its place.
-func (r *Rule) Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (upstream.Sink, error) {
+// Confirm implements gate.Confirmer.
+func (r *Rule) Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (gate.Approval, error) {
 	if req.Decision.Level < r.Level || !req.IsCall() {
-		return sink, nil
+		return gate.Approval{Sink: sink}, nil
 	}
 	c, err := r.describe(req)
 	if err != nil {
-		return nil, err
+		return gate.Approval{}, err
 	}
-	// Elicitation trusts the client to ask a person. Behind a key there may be none.
-	elicit := req.Elicits && !r.Browser && !c.ByAdmin && req.Method() == wire.ToolsCall
-	switch {
-	case req.Modern():
-		sink, err = r.inRounds(ctx, req, sink, c, elicit)
-	case elicit:
-		sink, err = r.onStream(ctx, req, sink, c)
-	default:
-		err = r.inBrowser(ctx, req, c)
-	}
+	approval, err := r.obtain(ctx, req, sink, c)
 	if errors.Is(err, oauthsrv.ErrUnavailable) {
 		r.log.Error("a call cannot be confirmed", "error", err.Error())
-		return nil, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "The call needs a person's approval, and the gate cannot record one at the moment. Nothing was sent to the server.")
+		return gate.Approval{}, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal,
+			"The call needs a person's approval, and the gate cannot record one at the moment. "+
+				"Nothing was sent to the server.")
 	}
-	return sink, err
+	switch {
+	case req.Modern():
+		approval.Sink = r.carryApproval(sink, c)
+	case approval.Sink == nil:
+		approval.Sink = sink
+	}
+	return approval, err
+}
+
+// obtain uses the answer that a call already has, or else asks for one.
+func (r *Rule) obtain(ctx context.Context, req *upstream.Request, sink upstream.Sink, c call) (gate.Approval, error) {
+	// Elicitation trusts the client to ask a person. Behind a key there may be none.
+	elicit := req.Elicits && !r.Browser && !c.ByAdmin && req.Method() == wire.ToolsCall
+	if sealed, ok := sealedState(req); ok {
+		return r.resume(ctx, req, c, sealed, elicit)
+	}
+	approval, found, err := r.useAnswer(ctx, req, c)
+	switch {
+	case found || err != nil:
+		return approval, err
+	case !elicit:
+		return gate.Approval{}, r.askInBrowser(ctx, req, c)
+	case req.Modern():
+		return gate.Approval{}, r.askInRound(req, c)
+	}
+	return r.askOnStream(ctx, req, sink, c)
 }
 
 func (r *Rule) describe(req *upstream.Request) (call, error) {
@@ -143,9 +175,12 @@ func (r *Rule) describe(req *upstream.Request) (call, error) {
 	if arguments == nil || string(arguments) == "null" {
 		arguments = []byte("{}")
 	}
+	// With Browser in the id, an approval from a client ends when the config stops trusting clients.
+	id := r.id("call", r.Endpoint, strconv.FormatBool(r.Browser), r.connection(caller),
+		m.Method, tool, string(rawjson.Canonical(arguments)))
 	return call{
-		ID:       r.id("call", r.Endpoint, caller.ID, m.Method, tool, string(rawjson.Canonical(arguments))),
-		Endpoint: r.Endpoint, Caller: caller.ID, Account: cmp.Or(caller.Email, caller.ID),
+		ID:       id,
+		Endpoint: r.Endpoint, Caller: caller.ID, Account: accountOf(caller),
 		ByAdmin: caller.Kind != policy.Owner && caller.Kind != policy.Person && caller.Kind != policy.External,
 		Tool:    tool, Level: req.Decision.Level, Arguments: string(arguments), Asked: time.Now(),
 	}, nil
@@ -157,26 +192,4 @@ func refused(req *upstream.Request, format string, args ...any) error {
 
 func declined(req *upstream.Request) error {
 	return refused(req, "The person did not approve this call. Do not try it again unless they ask you to.")
-}
-
-// inBrowser uses the answer that was given at /approve, or asks for one.
-func (r *Rule) inBrowser(ctx context.Context, req *upstream.Request, c call) error {
-	if r.NoPage {
-		return refused(req, "The call needs a person's approval, and this client cannot ask for one: use a client that supports elicitation.")
-	}
-	switch a, found, err := r.answers.Take(ctx, c.ID); {
-	case err != nil || found && a.Approved:
-		return err
-	case found:
-		return declined(req)
-	}
-	if err := r.pending.Put(ctx, c.ID, c.Caller, c, time.Now().Add(lifetime)); err != nil {
-		return err
-	}
-	who := "the person who signed in"
-	if c.ByAdmin {
-		who = "an admin of this server"
-	}
-	return refused(req, "This call has the level %s, and needs approval. Ask %s to open %s%s?call=%s within %d minutes. Once it is approved, repeat the call with the same arguments.",
-		c.Level, who, r.url, Path, c.ID, int(lifetime.Minutes()))
 }

@@ -2,10 +2,11 @@ package confirm
 
 import (
 	"cmp"
+	"context"
 	_ "embed" // for the page
 	"net/http"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/caddy-reach/caddy-reach/internal/page"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
@@ -24,11 +25,10 @@ pre { margin: 0; padding: .75rem .9rem; border: 1px solid var(--line); border-ra
 
 type view struct {
 	Account string
-	// Call is the one to decide or just decided. With none, the page lists Waiting.
-	Call               *call
-	Approved, Declined bool
-	Waiting            []call
-	Minutes            int
+	// Call is the one that the link names. With none, the page lists Waiting.
+	Call    *call
+	Waiting []call
+	Minutes int
 }
 
 // Page serves Path.
@@ -43,26 +43,33 @@ func (p Page) mayDecide(person *policy.Caller, c call) bool {
 	return c.ByAdmin && p.IsAdmin(person) || !c.ByAdmin && c.Caller == person.ID
 }
 
+// decisions maps the page's buttons to what they make of a call.
+var decisions = map[string]status{"approve": statusApproved, "decline": statusDeclined}
+
 func (p Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	person, ok := p.Server.Person(w, r)
 	if !ok {
 		return
 	}
-	v := view{Account: cmp.Or(person.Email, person.ID), Minutes: int(lifetime.Minutes())}
+	v := view{Account: accountOf(person), Minutes: int(lifetime.Minutes())}
 	var problem *page.Problem
-	if id := r.URL.Query().Get("call"); id != "" {
-		problem = p.one(r, person, id, &v)
-	} else if waiting, err := p.pending.List(r.Context(), p.pending.Total); err != nil {
-		problem = unavailable(err)
+	if reference := r.URL.Query().Get("call"); reference != "" {
+		v.Call, problem = p.find(r.Context(), person, reference)
 	} else {
-		v.Waiting = slices.DeleteFunc(waiting, func(c call) bool { return !p.mayDecide(person, c) })
+		v.Waiting, problem = p.list(r.Context(), person)
 	}
-	if problem != nil {
+	decision := decisions[r.PostForm.Get("decision")]
+	switch {
+	case problem != nil:
 		p.Server.Site().Fail(w, *problem)
-		return
+	case v.Call != nil && decision != "":
+		p.answer(w, r, person, *v.Call, decision)
+	default:
+		approvePage.Render(w, p.Server.Site(), http.StatusOK, v)
 	}
-	approvePage.Render(w, p.Server.Site(), http.StatusOK, v)
 }
+
+func accountOf(c *policy.Caller) string { return cmp.Or(c.Email, c.ID) }
 
 var gone = &page.Problem{
 	Status: http.StatusNotFound, Title: "This call is no longer waiting",
@@ -70,37 +77,51 @@ var gone = &page.Problem{
 	Link:   Path, LinkText: "See what is waiting",
 }
 
-// one shows a call, or records the decision that was posted for it.
-func (p Page) one(r *http.Request, person *policy.Caller, id string, v *view) *page.Problem {
-	ctx := r.Context()
-	c, found, err := p.pending.Get(ctx, id)
-	decision := r.PostForm.Get("decision")
-	switch {
-	case err != nil:
-		return unavailable(err)
-	case !found:
-		return gone
-	case !p.mayDecide(person, c):
-		who := map[bool]string{false: "the person whose agent made it", true: "an admin"}[c.ByAdmin]
-		return &page.Problem{
-			Status: http.StatusForbidden, Title: "This call is not yours to approve",
-			Advice: "Only " + who + " can approve it, and you are signed in as " + v.Account + ".", Link: "/account", LinkText: "Change account",
-		}
-	case decision != "approve" && decision != "decline":
-		v.Call = &c
-		return nil
-	}
-	if _, found, err = p.pending.Take(ctx, id); found {
-		err = p.answers.Put(ctx, id, c.Caller, answer{decision == "approve"}, time.Now().Add(lifetime))
-	}
+// list returns the waiting calls that a person may decide.
+func (p Page) list(ctx context.Context, person *policy.Caller) ([]call, *page.Problem) {
+	calls, err := p.calls.ListOwned(ctx)
 	if err != nil {
-		return unavailable(err)
-	} else if !found {
-		return gone
+		return nil, unavailable(err)
 	}
-	p.log.Info("a call was answered", "decision", decision, "by", person.ID, "who", c.Caller, "tool", c.Tool, "endpoint", c.Endpoint)
-	v.Call, v.Approved, v.Declined = &c, decision == "approve", decision == "decline"
-	return nil
+	return slices.DeleteFunc(calls, func(c call) bool { return !p.mayDecide(person, c) }), nil
+}
+
+// find returns the call that a link refers to, if the person may decide it.
+func (p Page) find(ctx context.Context, person *policy.Caller, reference string) (*call, *page.Problem) {
+	id, nonce, _ := strings.Cut(reference, ".")
+	c, found, err := p.calls.Get(ctx, id)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	if !found || c.Nonce != nonce {
+		return nil, gone
+	}
+	if p.mayDecide(person, c) {
+		return &c, nil
+	}
+	who := "the person whose agent made it"
+	if c.ByAdmin {
+		who = "an admin"
+	}
+	return nil, &page.Problem{
+		Status: http.StatusForbidden, Title: "This call is not yours to approve",
+		Advice: "Only " + who + " can approve it, and you are signed in as " + accountOf(person) + ".",
+		Link:   "/account", LinkText: "Change account",
+	}
+}
+
+// answer records a decision. It then redirects to the call's page, so that a reload posts nothing.
+func (p Page) answer(w http.ResponseWriter, r *http.Request, person *policy.Caller, c call, decision status) {
+	changed, err := p.decide(r.Context(), c, decision)
+	if err != nil {
+		p.Server.Site().Fail(w, *unavailable(err))
+		return
+	}
+	if changed {
+		p.log.Info("a call was answered", "decision", r.PostForm.Get("decision"), "by", person.ID,
+			"who", c.Caller, "tool", c.Tool, "endpoint", c.Endpoint)
+	}
+	page.Redirect(w, c.Link())
 }
 
 func unavailable(cause error) *page.Problem {

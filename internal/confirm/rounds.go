@@ -9,8 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
@@ -46,66 +47,83 @@ func (a *Approvals) open(c call, sealed string) (s state, ok bool) {
 	return s, err == nil && json.Unmarshal(box, &s) == nil && time.Now().Before(s.Expires)
 }
 
-// inRounds confirms a modern client's call.
-func (r *Rule) inRounds(ctx context.Context, req *upstream.Request, sink upstream.Sink, c call, elicit bool) (upstream.Sink, error) {
-	m := req.Message
-	text, _ := rawjson.String(m.RequestState)
-	var err error
-	switch sealed, ours := strings.CutPrefix(text, statePrefix); {
-	case ours:
-		err = r.resume(ctx, req, c, sealed, elicit)
-	case elicit:
-		err = &wire.Error{Status: http.StatusOK, Message: "The call needs a person's approval.", Result: wire.InputRequired(
-			rawjson.Object(rawjson.M(questionKey, wire.InputRequest("elicitation/create", c.elicitation()))),
-			r.seal(c, state{State: m.RequestState, Responses: m.InputResponses}),
-		)}
-	default:
-		err = r.inBrowser(ctx, req, c)
+// sealedState returns the state that a modern client has brought back, if it is the gate's.
+func sealedState(req *upstream.Request) (sealed string, ok bool) {
+	text, _ := rawjson.String(req.Message.RequestState)
+	sealed, ok = strings.CutPrefix(text, statePrefix)
+	return sealed, ok && req.Modern()
+}
+
+// askInRound returns the answer that has a modern client ask its person and come back.
+func (r *Rule) askInRound(req *upstream.Request, c call) error {
+	question := wire.InputRequest("elicitation/create", c.elicitation())
+	sealed := r.seal(c, state{State: req.Message.RequestState, Responses: req.Message.InputResponses})
+	return &wire.Error{
+		Status:  http.StatusOK,
+		Message: "The call needs a person's approval.",
+		Result:  wire.InputRequired(rawjson.Object(rawjson.M(questionKey, question)), sealed),
 	}
-	return &approvedSink{Sink: sink, approvals: r.Approvals, call: c}, err
 }
 
 // resume checks and spends the state that a client has brought back, and gives
 // the request the upstream's own state in its place.
-func (r *Rule) resume(ctx context.Context, req *upstream.Request, c call, sealed string, elicit bool) error {
+func (r *Rule) resume(
+	ctx context.Context, req *upstream.Request, c call, sealed string, elicit bool,
+) (gate.Approval, error) {
 	m := req.Message
 	s, ok := r.open(c, sealed)
 	if !ok || !s.Approved && !elicit {
-		return refused(req, "The approval is not for this caller, tool and arguments, or it has expired. Make the call afresh.")
-	}
-	if first, err := r.spent.Claim(ctx, s.Nonce, struct{}{}, s.Expires.Add(time.Minute)); err != nil {
-		return err
-	} else if !first {
-		return refused(req, "The approval has already been used. Make the call afresh if it is to be done again.")
+		return gate.Approval{}, refused(req, "The approval is not for this caller, connection, tool and arguments, "+
+			"or it has expired. Make the call afresh.")
 	}
 	if s.Approved {
 		s.Responses = m.InputResponses
-	} else if !accepted(rawjson.Get(m.InputResponses, questionKey)) {
-		return declined(req)
 	}
 	params := rawjson.Set(m.Params, rawjson.M("requestState", s.State), rawjson.M("inputResponses", s.Responses))
 	restored, refusal := wire.Parse(rawjson.Set(m.Raw, rawjson.M("params", params)))
 	if refusal != nil {
-		return refusal
+		return gate.Approval{}, refusal
 	}
-	req.Message = restored
-	return nil
+	approval, err := r.spend(ctx, req, c, s)
+	if err == nil {
+		req.Message = restored
+	}
+	return approval, err
 }
 
-// approvedSink carries the approval through the upstream's own rounds, so that
-// the person is not asked again for each.
-type approvedSink struct {
-	upstream.Sink
-	approvals *Approvals
-	call      call
-	within    bool
+// spend uses up a state, whether or not the person agreed.
+func (r *Rule) spend(ctx context.Context, req *upstream.Request, c call, s state) (gate.Approval, error) {
+	first, err := r.spent.Claim(ctx, s.Nonce, struct{}{}, s.Expires.Add(time.Minute))
+	if err != nil {
+		return gate.Approval{}, err
+	}
+	if !s.Approved && !accepted(rawjson.Get(req.Message.InputResponses, questionKey)) {
+		return gate.Approval{}, declined(req)
+	}
+	if !first {
+		// The client may be sending a request again that could not be delivered.
+		approval, found, err := r.useAnswer(ctx, req, c)
+		if !found && err == nil {
+			err = refused(req, "The approval has already been used. Make the call afresh if it is to be done again.")
+		}
+		return approval, err
+	}
+	refund := r.refundFromClient(c)
+	if refund == nil || s.Approved {
+		// Only this same request may be sent again. After an earlier round, a new call would be a second one.
+		refund = func(ctx context.Context) {
+			_, _, err := r.spent.Take(ctx, s.Nonce)
+			r.logLostApproval(err)
+		}
+	}
+	return gate.Approval{Refund: refund}, nil
 }
 
-func (s *approvedSink) Write(p sse.Part) error {
-	whole := !s.within && !p.More
-	if s.within = p.More; whole && wire.Scan(p.Data).InputRequired {
-		sealed := s.approvals.seal(s.call, state{Approved: true, State: rawjson.Get(p.Data, "result", "requestState")})
-		p = p.With(rawjson.SetIn(p.Data, []string{"result"}, rawjson.M("requestState", sealed)))
-	}
-	return s.Sink.Write(p)
+// carryApproval returns a sink that seals the approval into the upstream's own
+// rounds, so that the person is not asked again for each.
+func (a *Approvals) carryApproval(sink upstream.Sink, c call) upstream.Sink {
+	return converse.OnInputRequired(sink, func(response []byte) []byte {
+		sealed := a.seal(c, state{Approved: true, State: rawjson.Get(response, "result", "requestState")})
+		return rawjson.SetIn(response, []string{"result"}, rawjson.M("requestState", sealed))
+	})
 }

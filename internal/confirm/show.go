@@ -21,11 +21,25 @@ func (c call) ShownArguments() string {
 	return plain.Lines(string(text))
 }
 
-// elicitation returns the params of the question for a client to put. It has no
-// fields: the client's own accept and decline are the answer.
+// Link is the path of the call's page.
+func (c call) Link() string { return Path + "?call=" + c.ID + "." + c.Nonce }
+
+// formSchema has one required field, because some clients accept a form with
+// none by themselves. A client that fills in defaults says no.
+const formSchema = `{"type":"object","required":["approve"],` +
+	`"properties":{"approve":{"type":"boolean","title":"Approve this call","default":false}}}`
+
+// elicitation returns the params of the question for a client to put.
 func (c call) elicitation() []byte {
-	message := fmt.Sprintf("Allow this call? It has the level %s.\n\nTool: %s\nServer: %s\nArguments: %s", c.Level, c.ShownTool(), c.Endpoint, c.ShownArguments())
-	return rawjson.Object(rawjson.M("message", rawjson.Quote(message)), rawjson.M("requestedSchema", []byte(`{"type":"object","properties":{}}`)))
+	message := fmt.Sprintf("Allow this call? It has the level %s.\n\nTool: %s\nServer: %s\nArguments: %s",
+		c.Level, c.ShownTool(), c.Endpoint, c.ShownArguments())
+	return rawjson.Object(
+		rawjson.M("message", rawjson.Quote(message)),
+		rawjson.M("requestedSchema", []byte(formSchema)),
+	)
 }
 
-func accepted(result []byte) bool { return rawjson.Text(result, "action") == "accept" }
+// accepted reports whether a client's result is a yes to the form.
+func accepted(result []byte) bool {
+	return rawjson.Text(result, "action") == "accept" && rawjson.IsTrue(result, "content", "approve")
+}

@@ -11,10 +11,12 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
 const (
@@ -25,15 +27,17 @@ const (
 	pollsPerKeepAlive = 20
 )
 
-// onStream asks an older client by a request on the call's own stream, and waits.
-func (r *Rule) onStream(ctx context.Context, req *upstream.Request, sink upstream.Sink, c call) (upstream.Sink, error) {
+// askOnStream asks an older client by a request on the call's own stream, and waits.
+func (r *Rule) askOnStream(
+	ctx context.Context, req *upstream.Request, sink upstream.Sink, c call,
+) (gate.Approval, error) {
 	ctx, unwatch := req.Admission.Watch(ctx)
 	defer unwatch()
 	ctx, cancel := context.WithTimeout(ctx, converse.Patience)
 	defer cancel()
 	w := &waiter{question: questionPrefix + rand.Text(), req: req, cancel: cancel, answered: make(chan struct{}, 1)}
 	if !r.waiting.add(w) {
-		return nil, refused(req, "The call needs a person's approval, and the limit of %d calls that wait for one is reached.", maxWaiting)
+		return gate.Approval{}, tooManyWaiting(req, &oauthsrv.FullError{Limit: maxWaiting})
 	}
 	defer r.waiting.remove(w)
 	send := func(p sse.Part) error { return cmp.Or(sink.Write(p), sink.Flush()) }
@@ -47,21 +51,26 @@ func (r *Rule) onStream(ctx context.Context, req *upstream.Request, sink upstrea
 		case <-w.answered:
 		case <-ctx.Done():
 		}
-		a, found, failure := r.answers.Take(ctx, r.id("question", c.Caller, w.question))
+		a, found, failure := r.answers.Take(ctx, r.questionID(req, w.question))
 		switch {
 		case ctx.Err() != nil:
 			_ = send(sse.Message(wire.Cancellation(rawjson.Quote(w.question))))
-			return nil, unanswered(req, ctx.Err())
+			return gate.Approval{}, unanswered(req, ctx.Err())
 		case found && a.Approved:
-			return continued{sink}, nil
+			return gate.Approval{Sink: continued{sink}, Refund: r.refundFromClient(c)}, nil
 		case found:
-			return nil, declined(req)
+			return gate.Approval{}, declined(req)
 		case failure == nil && polls%pollsPerKeepAlive == 0:
 			failure = send(sse.KeepAlive)
 		}
 		err = failure
 	}
-	return nil, err
+	return gate.Approval{}, err
+}
+
+// questionID names the answer to a question, which only the connection that was asked can give.
+func (r *Rule) questionID(req *upstream.Request, question string) string {
+	return r.id("question", r.connection(req.Caller), question)
 }
 
 func unanswered(req *upstream.Request, cause error) error {
@@ -88,7 +97,8 @@ func (r *Rule) Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 		return false, nil
 	}
 	approved := accepted(rawjson.Get(req.Message.Raw, "result"))
-	if err := r.answers.Put(ctx, r.id("question", req.Caller.ID, id), req.Caller.ID, answer{approved}, time.Now().Add(time.Minute)); err != nil {
+	err := r.answers.Put(ctx, r.questionID(req, id), req.Caller.ID, answer{approved}, time.Now().Add(time.Minute))
+	if err != nil {
 		r.log.Error("an approval cannot be recorded", "error", err.Error())
 		return true, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "The gate cannot record the answer at the moment.")
 	}

@@ -40,6 +40,12 @@ func (g *Gate) failure(req *upstream.Request, cause error, attempts int) (Outcom
 	return Failed, answer
 }
 
+// neverSent reports whether an attempt failed before it had a connection to the upstream.
+func neverSent(err error) bool {
+	f, ok := errors.AsType[*retrypolicy.Failure](err)
+	return ok && f.NeverSent
+}
+
 // describe tells the caller what went wrong, and the operator why.
 func (g *Gate) describe(req *upstream.Request, cause error, attempts int) *wire.Error {
 	said, settled := errors.AsType[*wire.Error](cause)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -34,22 +35,14 @@ type Config struct {
 	// Challenge returns the WWW-Authenticate value that asks a caller to come
 	// back with a token for a level, or "" if that cannot help. inResult says
 	// that the client looks for it in a tool result. Optional.
-	Challenge  func(path string, c *policy.Caller, need policy.Level) (challenge string, inResult bool)
-	RateLimits []RateLimit
+	Challenge func(path string, c *policy.Caller, need policy.Level) (challenge string, inResult bool)
+	// Limiter applies the rate limits. Several gates may share one. Optional.
+	Limiter *ratelimit.Limiter
 	// Confirmer holds calls back for a person. Optional.
 	Confirmer Confirmer
 	// Observe is told of every request once it has ended. Optional.
 	Observe func(*Record)
 	Logger  *slog.Logger
-}
-
-// Confirmer gets a person's approval for the calls that need one.
-type Confirmer interface {
-	// Confirm returns when an allowed call may go on, with the sink for its answer.
-	// It may change the request's message. An error is the answer to send instead.
-	Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (upstream.Sink, error)
-	// Deliver sees responses and notifications, and reports whether one was meant for it alone.
-	Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 }
 
 // Gate guards one upstream. It is itself an Upstream, whose only errors are
@@ -59,13 +52,11 @@ type Gate struct {
 	filter  *toolsfilter.Filter
 	catalog catalog
 	report  listReport
-	limiter limiter
 }
 
 // New returns a gate.
 func New(cfg Config) *Gate {
 	g := &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)}
-	g.limiter = limiter{limits: cfg.RateLimits, start: time.Now(), calls: map[string][][]time.Duration{}}
 	g.catalog.watcher, _ = cfg.Upstream.(upstream.Watcher)
 	return g
 }
@@ -74,22 +65,31 @@ func New(cfg Config) *Gate {
 type exchange struct {
 	Record
 	relay
+	// reached is true once an attempt may have reached the upstream.
+	reached bool
+	// refunds give back the approval and the share of the rate limits that the call has spent.
+	refunds []func(context.Context)
 }
 
 // Send takes a request through the gate.
 func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	_, err := g.Take(ctx, req, sink)
-	return err
+	return g.take(ctx, &exchange{Record: Record{Request: req}}, sink)
 }
 
-// Take is Send that also says what became of the request.
-func (g *Gate) Take(ctx context.Context, req *upstream.Request, sink upstream.Sink) (*Record, error) {
-	x := &exchange{Record: Record{Request: req}}
+// SendFromScript is Send for a call that a model's script makes. It also says what became of the call.
+func (g *Gate) SendFromScript(ctx context.Context, req *upstream.Request, sink upstream.Sink) (*Record, error) {
+	x := &exchange{Record: Record{Request: req, fromScript: true}}
+	err := g.take(ctx, x, sink)
+	return &x.Record, err
+}
+
+func (g *Gate) take(ctx context.Context, x *exchange, sink upstream.Sink) error {
+	req := x.Request
 	if g.Confirmer != nil && req.Message != nil && !req.Message.IsRequest() {
 		if taken, err := g.Confirmer.Deliver(ctx, req); err != nil {
-			return &x.Record, err
+			return err
 		} else if taken {
-			return &x.Record, upstream.Answer(sink, converse.Accepted, nil)
+			return upstream.Answer(sink, converse.Accepted, nil)
 		}
 	}
 	req.Began = time.Now()
@@ -103,6 +103,9 @@ func (g *Gate) Take(ctx context.Context, req *upstream.Request, sink upstream.Si
 	} else {
 		err = g.forward(ctx, x)
 	}
+	if !x.reached {
+		x.refund(ctx)
+	}
 	if err != nil && ctx.Err() != nil {
 		x.Outcome, err = Cancelled, ctx.Err()
 	}
@@ -110,7 +113,7 @@ func (g *Gate) Take(ctx context.Context, req *upstream.Request, sink upstream.Si
 		x.Duration = time.Since(req.Began)
 		g.Observe(&x.Record)
 	}
-	return &x.Record, err
+	return err
 }
 
 // admit returns nil only for a request that may go upstream.
@@ -156,6 +159,11 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 		}
 	}
 	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller, req.Message.Arguments), tool.HeaderParams
+	if rec.fromScript && tool.AppOnly {
+		// A client keeps such a tool from its model, but cannot see into a script.
+		rec.Obstacle = AppOnly
+		return req.Refusal("Refused. Only a person may use this tool, through the server's app." + nothingSent)
+	}
 	if err := g.refusal(req); err != nil || req.Own || !req.Modern() {
 		return err
 	}
@@ -166,26 +174,6 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 		}
 	}
 	return nil
-}
-
-// hold applies the rate limits and confirmation to a call that the policy allows.
-func (g *Gate) hold(ctx context.Context, x *exchange) (err error) {
-	if g.Confirmer != nil {
-		// Nobody is asked about a call that would then be refused.
-		if err = g.limiter.check(x.req, false); err != nil {
-			x.Obstacle = RateLimited
-			return err
-		}
-		if x.out, err = g.Confirmer.Confirm(ctx, x.req, x.out); err != nil {
-			x.Obstacle = Unconfirmed
-			return err
-		}
-		x.req.Began = time.Now() // a person's time is not the retry budget's, nor the upstream's
-	}
-	if err = g.limiter.check(x.req, true); err != nil {
-		x.Obstacle = RateLimited
-	}
-	return err
 }
 
 // forward sends an admitted request under the retry policy.
@@ -199,7 +187,9 @@ func (g *Gate) forward(ctx context.Context, x *exchange) error {
 	var err error
 	x.Attempts, _ = retrypolicy.Do(ctx, retryLevel(req), func() error {
 		x.begin()
-		if err = x.end(g.Upstream.Send(ctx, req, &x.relay)); x.started {
+		err = x.end(g.Upstream.Send(ctx, req, &x.relay))
+		x.reached = x.reached || x.started || !neverSent(err)
+		if x.started {
 			return nil // the client has part of this answer, so there can be no other
 		}
 		return err

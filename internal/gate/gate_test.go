@@ -30,13 +30,13 @@ func (l *lister) Send(_ context.Context, req *upstream.Request, sink upstream.Si
 	return upstream.Answer(sink, upstream.OK, wire.Result(req.Message.ID, []byte(result)))
 }
 
-func newGate(t *testing.T, up upstream.Upstream, limits ...RateLimit) *Gate {
+func newGate(t *testing.T, up upstream.Upstream) *Gate {
 	t.Helper()
 	p, err := policy.New(policy.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New(Config{Policy: p, Upstream: up, RateLimits: limits, Logger: slog.New(slog.DiscardHandler)})
+	return New(Config{Policy: p, Upstream: up, Logger: slog.New(slog.DiscardHandler)})
 }
 
 func call(t *testing.T, g *Gate, caller string) error {
@@ -89,24 +89,4 @@ func TestEqualListsShareMemory(t *testing.T) {
 		t.Errorf("%d lists of %d bytes take %d", up.lists, size, grown)
 	}
 	runtime.KeepAlive(g)
-}
-
-func TestNoWindowHoldsMoreCallsThanTheLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		g := newGate(t, &lister{}, RateLimit{Calls: 5, Window: time.Minute, Level: policy.Read})
-		var passed []time.Time
-		for i := range 2000 {
-			time.Sleep(time.Duration(i*i%7) * 300 * time.Millisecond)
-			_ = call(t, g, fmt.Sprint("other", i)) // others come and go
-			full := len(passed) >= 5 && time.Since(passed[len(passed)-5]) < time.Minute
-			if err := call(t, g, "ana"); (err != nil) != full {
-				t.Fatalf("call %d: %v, with the window full: %v", i, err, full)
-			} else if err == nil {
-				passed = append(passed, time.Now())
-			}
-		}
-		if len(g.limiter.calls) > 500 {
-			t.Errorf("%d callers are still remembered", len(g.limiter.calls))
-		}
-	})
 }

@@ -15,6 +15,8 @@ type Record struct {
 	Attempts int
 	Outcome  Outcome
 	Duration time.Duration
+
+	fromScript bool
 }
 
 // Obstacle is a reason to refuse other than the policy's verdict.
@@ -25,6 +27,7 @@ const (
 	UnknownTool Obstacle = "unknown_tool"
 	NoList      Obstacle = "no_list" // the upstream's tools could not be listed
 	Malformed   Obstacle = "malformed"
+	AppOnly     Obstacle = "app_only" // a script called a tool that is not for models
 	RateLimited Obstacle = "rate_limited"
 	Unconfirmed Obstacle = "unconfirmed" // no person has approved it, or not yet
 )

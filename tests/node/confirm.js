@@ -13,7 +13,7 @@ const client = new Client(
 let action;
 client.setRequestHandler("elicitation/create", async (request) => {
   assert.match(request.params.message, /delete_ticket/);
-  return action === "accept" ? { action, content: {} } : { action };
+  return action === "accept" ? { action, content: { approve: true } } : { action };
 });
 const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } });
 await client.connect(transport);

@@ -8,7 +8,7 @@ const mode = version >= "2026" ? "auto" : "legacy";
 const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: {} }, versionNegotiation: { mode } });
 client.setRequestHandler("elicitation/create", async ({ params }) => {
   console.log(`asked ${params.message}`);
-  return { action: "accept", content: {} };
+  return { action: "accept", content: { approve: true } };
 });
 const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${token}` } } });
 await client.connect(transport);

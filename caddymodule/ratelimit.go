@@ -1,0 +1,26 @@
+package caddymodule
+
+import (
+	"context"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
+)
+
+// rateMemories holds each endpoint's counts by its URL, so that they outlast a reload.
+var rateMemories = caddy.NewUsagePool()
+
+// limiter returns the rate limiter of the endpoint at url.
+func (h *Handler) limiter(ctx caddy.Context, ep *endpoint, url string) *ratelimit.Limiter {
+	pooled, _ := rateMemories.LoadOrStore(url, new(ratelimit.Memory))
+	context.AfterFunc(ctx, func() { _, _ = rateMemories.Delete(url) }) // it has no destructor to fail
+	memory, _ := pooled.(*ratelimit.Memory)
+	return &ratelimit.Limiter{
+		Limits:   ep.limits,
+		Endpoint: url,
+		Memory:   memory,
+		Store:    h.access.store,
+		Logger:   ctx.Slogger().With("endpoint", url),
+	}
+}

@@ -1,0 +1,105 @@
+// Package ratelimit bounds how many calls each caller makes in a window of time.
+//
+// Calls above read are counted in the store, so their limits hold across
+// replicas and restarts. Reads are counted in memory, and never wait for the
+// store. A limit that covers both adds this replica's reads to the shared count.
+package ratelimit
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// Limit lets each caller make Calls calls at or above Level in any Window.
+type Limit struct {
+	Calls  int
+	Window time.Duration
+	Level  policy.Level
+}
+
+// Exceeded is the error for a call that is over a limit.
+type Exceeded struct {
+	Limit
+	// Wait is how long it is until the limit has room for the call.
+	Wait time.Duration
+}
+
+func (e *Exceeded) Error() string {
+	return fmt.Sprintf("the rate limit of %d calls in %v at the level %s or above", e.Calls, e.Window, e.Level)
+}
+
+// Limiter applies the limits of one endpoint. It keeps no state of its own, and
+// is safe for concurrent use.
+type Limiter struct {
+	Limits []Limit
+	// Endpoint is its URL. Replicas that name the same one share their counts.
+	Endpoint string
+	// Memory is the endpoint's. Keep it across config reloads.
+	Memory *Memory
+	Store  *oauthsrv.Store
+	Logger *slog.Logger
+}
+
+func (l *Limiter) covers(level policy.Level) bool {
+	return slices.ContainsFunc(l.Limits, func(limit Limit) bool { return level >= limit.Level })
+}
+
+// retention is how long a tally matters after its last change.
+func (l *Limiter) retention() time.Duration {
+	longest := roundLifetime
+	for _, limit := range l.Limits {
+		longest = max(longest, limit.Window)
+	}
+	return longest
+}
+
+// change alters the tally that a call belongs in, and reports whether it did.
+// others are the same caller's calls in the other tally.
+type change func(t *tally, others history, now time.Time) (changed bool)
+
+// update applies a change to a caller's tally for a level, with no other change in between.
+func (l *Limiter) update(ctx context.Context, caller string, level policy.Level, apply change) error {
+	if level == policy.Read {
+		l.Memory.with(caller, l.retention(), func(u *usage, now time.Time) {
+			u.shared.clamp(now)
+			u.reads.Calls.clamp(now)
+			apply(&u.reads, u.shared, now)
+		})
+		return nil
+	}
+
+	// If the client could cut this short, nobody would know whether its call was counted.
+	ctx = context.WithoutCancel(ctx)
+	tallies := oauthsrv.Records[tally]{Store: l.Store, Kind: "rate-limit"}
+	err := tallies.Update(ctx, digest(l.Endpoint, caller), func(stored *oauthsrv.Entry[tally]) (changed bool) {
+		l.Memory.with(caller, l.retention(), func(u *usage, now time.Time) {
+			u.reads.Calls.clamp(now)
+			clamped := stored.Value.Calls.clamp(now)
+			changed = apply(&stored.Value, u.reads.Calls, now) || clamped
+			stored.Expires = now.Add(l.retention())
+			u.shared = slices.Clone(stored.Value.Calls)
+		})
+		return changed
+	})
+	if err != nil {
+		l.Logger.Error("the store cannot keep a rate limit's count", "who", caller, "error", err.Error())
+	}
+	return err
+}
+
+// digest names a thing by its parts, in a fixed length.
+func digest(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:18])
+}
