@@ -11,16 +11,16 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-// The placeholders with which operators tell the upstream who calls.
 const (
-	userID    = "http.auth.user.id"
-	userEmail = "http.auth.user.email"
-	userTeams = "http.auth.user.teams"
+	userID    = credential.UserID
+	userEmail = credential.UserEmail
+	userTeams = credential.UserTeams
 )
 
 // bearerAuth knows callers by the tokens and keys of the gate's own server.
@@ -62,8 +62,8 @@ func (externalAuth) Authenticate(r *http.Request, _ string) (*policy.Caller, *wi
 	if id, _ := repl.GetString(userID); id != "" {
 		return namedCaller(id, repl), nil
 	}
-	if credential := wire.Header(r.Header, "Authorization"); credential != "" {
-		sum := sha256.Sum256([]byte(credential))
+	if authorization := wire.Header(r.Header, "Authorization"); authorization != "" {
+		sum := sha256.Sum256([]byte(authorization))
 		return &policy.Caller{ID: "credential:" + hex.EncodeToString(sum[:16]), Token: policy.CeilingDelete}, nil
 	}
 	return anonymous, nil
@@ -96,32 +96,7 @@ func replacer(r *http.Request) *caddy.Replacer {
 	return repl
 }
 
-// placeholders provides what is known of a request on its way upstream. Each
-// is empty where it does not apply, so that none is ever sent as its own name.
+// placeholders provides what is known of a request on its way upstream.
 func placeholders(req *upstream.Request) caddy.ReplacerFunc {
-	return func(key string) (any, bool) {
-		switch key {
-		case userID:
-			if req.Caller.Kind == policy.External && req.Caller.Subject != "" {
-				return req.Caller.Subject, true
-			}
-			return req.Caller.ID, true
-		case userEmail:
-			return req.Caller.Email, true
-		case userTeams:
-			return strings.Join(req.Caller.Teams, ","), true
-		case "mcp.tool":
-			if req.Method() == wire.ToolsCall {
-				return req.Message.Name, true
-			}
-			return "", true
-		case "mcp.level":
-			level, _ := levelAndCeiling(req)
-			return level, true
-		case "mcp.ceiling":
-			_, ceiling := levelAndCeiling(req)
-			return ceiling, true
-		}
-		return nil, false
-	}
+	return func(key string) (any, bool) { return credential.Placeholder(req, key) }
 }

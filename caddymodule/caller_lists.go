@@ -8,6 +8,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -56,10 +57,10 @@ func (resolve resolver) ceilings(rules []policy.CeilingRule) ([]policy.CeilingRu
 
 // denied resolves the callers of a deny rule. A part that is missing would lift the rule for somebody.
 func (resolve resolver) denied(entries []string) ([]string, error) {
-	for _, placeholder := range placeholderPattern.FindAllString(strings.Join(entries, " "), -1) {
-		text, err := resolve(placeholder)
+	for _, name := range placeholder.Names(strings.Join(entries, " ")) {
+		text, err := resolve("{" + name + "}")
 		if err == nil && strings.TrimSpace(text) == "" {
-			return nil, fmt.Errorf("`deny … for %s` names nobody: it is unset, empty or unreadable", placeholder)
+			return nil, fmt.Errorf("`deny … for {%s}` names nobody: it is unset, empty or unreadable", name)
 		}
 	}
 	return resolve.all(entries)

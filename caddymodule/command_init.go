@@ -16,6 +16,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/draft"
 	"github.com/caddy-reach/caddy-reach/internal/overview"
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -90,7 +91,7 @@ func upstreamLines(module caddy.Module) (lines, literal []string) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
 		block = append(block, fmt.Sprintf("\t%s %s %s", setting, draft.Quote(name), draft.Quote(settings[name])))
-		if !placeholderPattern.MatchString(settings[name]) {
+		if !placeholder.In(settings[name]) {
 			literal = append(literal, name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/sidecar"
 )
 
@@ -56,7 +57,7 @@ func literal(env *sidecar.Env, name string) string {
 }
 
 func refusePlaceholders(env *sidecar.Env, name, text string) {
-	if placeholderPattern.MatchString(text) {
+	if placeholder.In(text) {
 		env.Failf("%s holds a placeholder, and those work only in a Caddyfile: write the value itself", name)
 	}
 }
@@ -67,7 +68,7 @@ func commandFrom(env *sidecar.Env, text string) (args []string) {
 		return strings.Fields(text)
 	case json.Unmarshal([]byte(text), &args) != nil || len(args) == 0:
 		env.Failf(`no shell reads REACH_COMMAND: write plain words, or a JSON array such as ["node", "my server.js"]`)
-	case !placeholderPattern.MatchString(text): // JSON can spell a brace another way
+	case !placeholder.In(text): // JSON can spell a brace another way
 		refusePlaceholders(env, "REACH_COMMAND", strings.Join(args, " "))
 	}
 	return args

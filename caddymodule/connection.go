@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
 
 // connections outlive a reload that does not change them, and with them their
@@ -19,7 +20,13 @@ var connections = caddy.NewUsagePool()
 // connection makes a guest module the Upstream that it has opened.
 type connection struct {
 	*sharedConnection
+	credentials
 	key [sha256.Size]byte
+}
+
+// credentials is embedded under a name that JSON leaves out.
+type credentials struct {
+	*credential.Source `json:"-"`
 }
 
 type sharedConnection struct {
@@ -57,7 +64,8 @@ func (c *connection) Cleanup() error {
 }
 
 var (
-	_ upstream.Upstream  = (*connection)(nil)
-	_ upstream.Watcher   = (*connection)(nil)
-	_ caddy.CleanerUpper = (*connection)(nil)
+	_ upstream.Upstream         = (*connection)(nil)
+	_ upstream.CredentialSource = (*connection)(nil)
+	_ upstream.Watcher          = (*connection)(nil)
+	_ caddy.CleanerUpper        = (*connection)(nil)
 )

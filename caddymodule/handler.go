@@ -11,6 +11,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
 
 func init() { caddy.RegisterModule(new(Handler)) }
@@ -53,6 +54,8 @@ type Handler struct {
 	streams front.Streams
 	// nextHost is the Host of requests to later handlers, or nil for the client's own.
 	nextHost *string
+	// nextCredentials is what later handlers tell the upstream.
+	nextCredentials *credential.Source
 	// firstRequest does, once, what needs the later handlers to be provisioned.
 	firstRequest func()
 }
@@ -81,6 +84,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		}
 		// A query could change which tools the upstream has, behind the gate's back.
 		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
+		dropGateCookies(r.Header)
 		ctx := r.Context()
 		if ep.serving.UpstreamRaw == nil {
 			ctx = withNext(w, r, next)
@@ -91,6 +95,11 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):
 		h.access.server.ServeHTTP(w, r)
 	case h.site.isPublic(path):
+		// Placeholders still read this header, which may hold the gate's own credentials.
+		dropGateCookies(r.Header)
+		if h.access.server != nil {
+			delete(r.Header, "Authorization")
+		}
 		if r = front.Defuse(w, r); r != nil {
 			h.setNextHost(r)
 			return next.ServeHTTP(w, r)

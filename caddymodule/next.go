@@ -13,13 +13,36 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
+	"github.com/caddy-reach/caddy-reach/internal/topology"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
 // nextUpstream is the Upstream made of whatever handlers follow mcp.
 type nextUpstream struct{ handler *Handler }
+
+// Credential implements upstream.CredentialSource.
+func (u nextUpstream) Credential(ctx context.Context, req *upstream.Request) (upstream.Credential, error) {
+	return u.handler.nextCredentials.Credential(ctx, req)
+}
+
+// ClientIdentity tells apart the clients whose headers later handlers pass on.
+func (u nextUpstream) ClientIdentity(authorization string, request credential.Values) string {
+	return u.handler.nextCredentials.ClientIdentity(authorization, request)
+}
+
+// credentialsBehind returns what the handlers behind the gate tell the upstream.
+func credentialsBehind(behind topology.Behind) *credential.Source {
+	source, _ := credential.New(credential.Config{ // only Headers can be wrong
+		ProxyHeaders:         behind.Headers,
+		Placeholders:         behind.Placeholders,
+		ForwardAuthorization: true,
+		Values:               requestValues,
+	})
+	return source
+}
 
 // inbound is the HTTP request on whose behalf later handlers are called.
 type inbound struct {
@@ -84,6 +107,7 @@ func (in *inbound) request(ctx context.Context, req *upstream.Request) *http.Req
 		in.used = true
 	}
 	r.Method, r.Header = req.HTTPMethod(), req.HTTPHeader()
+	req.WriteCredential(r.Header)
 	r.Body, r.ContentLength, r.TransferEncoding, r.Trailer = http.NoBody, 0, nil, nil
 	if m := req.Message; m != nil {
 		// GetBody stays nil: with it, net/http may send a write twice.

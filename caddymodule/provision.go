@@ -16,6 +16,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/front"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/status"
+	"github.com/caddy-reach/caddy-reach/internal/topology"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
@@ -34,6 +35,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	h.firstRequest = func() {}
+	h.nextCredentials = credentialsBehind(topology.Behind{})
 	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
 		h.firstRequest = sync.OnceFunc(func() { tuneProxies(server, h.PublicURL) })
 		if err = h.placeIn(server); err != nil {
@@ -90,6 +92,7 @@ func (h *Handler) placeIn(server *caddyhttp.Server) error {
 	// Caddy waits for open streams before it calls Cleanup on its way out.
 	server.RegisterOnShutdown(h.streams.Close)
 	behind, err := checkRoutes(server, h.PublicURL)
+	h.nextCredentials = credentialsBehind(behind)
 	if !slices.ContainsFunc(h.site.endpoints, func(ep *endpoint) bool { return ep.serving.UpstreamRaw == nil }) {
 		err = nil // no route leads to an upstream line
 	}
@@ -120,7 +123,7 @@ func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, s
 		Policy: ep.policy, Upstream: up, CacheHints: ep.hints, Limiter: h.limiter(ctx, ep, url),
 		Observe: observer.ended, Logger: ctx.Slogger().With("endpoint", url),
 	}
-	var auth front.Authenticator = externalAuth{}
+	auth := signInOff(up)
 	if server != nil {
 		auth, cfg.StepUp, cfg.Challenge = bearerAuth{server}, server.StepUp(), server.ScopeChallenge
 	}

@@ -2,13 +2,19 @@ package caddymodule
 
 import (
 	"encoding/json"
+	"net/http"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/intercept"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/topology"
 )
 
@@ -52,10 +58,45 @@ func (rr routeReader) routes(list caddyhttp.RouteList) []topology.Route {
 			r.Handlers = append(r.Handlers, rr.handler(h))
 		}
 		for _, raw := range route.HandlersRaw {
-			r.Handlers = append(r.Handlers, rr.handler(decodeHandler(raw)))
+			h := rr.handler(decodeHandler(raw))
+			h.Placeholders = append(h.Placeholders, placeholdersOf(raw)...)
+			r.Handlers = append(r.Handlers, h)
+		}
+		for _, set := range route.MatcherSetsRaw {
+			for _, raw := range set {
+				r.Placeholders = append(r.Placeholders, placeholder.Names(string(raw))...)
+			}
 		}
 	}
 	return routes
+}
+
+// placeholdersOf returns the placeholders that a handler may pass to the upstream.
+func placeholdersOf(handler json.RawMessage) []string {
+	switch rawjson.Text(handler, "handler") {
+	case "subroute", "static_response", "log_append", "mcp":
+		return nil // a subroute's handlers are read in their turn, and the others send nothing on
+	}
+	return placeholder.Names(string(handler))
+}
+
+// sending returns a handler that changes a request in these ways. Either may be nil.
+func sending(ops *headers.HeaderOps, rewriting *rewrite.Rewrite) topology.Handler {
+	h := topology.Handler{Headers: http.Header{}}
+	if rewriting != nil {
+		h.Headers["uri"] = []string{rewriting.URI}
+	}
+	if ops != nil {
+		for _, set := range []http.Header{ops.Set, ops.Add} {
+			for name, values := range set {
+				h.Headers[name] = append(h.Headers[name], values...)
+			}
+		}
+	}
+	for _, values := range h.Headers {
+		h.Placeholders = append(h.Placeholders, placeholder.Names(strings.Join(values, " "))...)
+	}
+	return h
 }
 
 func readMatchers(route caddyhttp.Route) (hosts []string, other bool) {
@@ -85,6 +126,7 @@ func decodeHandler(raw json.RawMessage) caddyhttp.MiddlewareHandler {
 	h := map[string]caddyhttp.MiddlewareHandler{
 		"mcp": new(Handler), "reverse_proxy": new(reverseproxy.Handler),
 		"subroute": new(caddyhttp.Subroute), "invoke": new(caddyhttp.Invoke), "intercept": new(intercept.Intercept),
+		"headers": new(headers.Handler), "rewrite": new(rewrite.Rewrite),
 	}[kind.Handler]
 	if h != nil {
 		_ = json.Unmarshal(raw, h)
@@ -108,6 +150,10 @@ func (rr routeReader) handler(module caddyhttp.MiddlewareHandler) topology.Handl
 		}
 	case *intercept.Intercept:
 		return topology.Handler{Aside: rr.responseRoutes(h.HandleResponse)}
+	case *headers.Handler:
+		return sending(h.Request, nil)
+	case *rewrite.Rewrite:
+		return sending(nil, h)
 	case *reverseproxy.Handler:
 		return rr.proxy(h)
 	}
@@ -115,7 +161,12 @@ func (rr routeReader) handler(module caddyhttp.MiddlewareHandler) topology.Handl
 }
 
 func (rr routeReader) proxy(h *reverseproxy.Handler) topology.Handler {
-	proxy := topology.Handler{Aside: rr.responseRoutes(h.HandleResponse)}
+	var ops *headers.HeaderOps
+	if h.Headers != nil {
+		ops = h.Headers.Request
+	}
+	proxy := sending(ops, h.Rewrite)
+	proxy.Aside = rr.responseRoutes(h.HandleResponse)
 	if h.Rewrite != nil && h.Rewrite.Method == "GET" {
 		return proxy // forward_auth, which sends no body
 	}

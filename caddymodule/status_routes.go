@@ -16,6 +16,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 )
 
@@ -44,7 +45,7 @@ func (c configured) withoutClient(ctx caddy.Context, ep *endpoint, use func(cont
 	var cancel func()
 	ctx.Context, cancel = context.WithTimeout(ctx.Context, surveyLimit)
 	defer cancel()
-	if ep.serving.UpstreamRaw != nil || c.server == nil {
+	if !needsRoutes(ep.serving.UpstreamRaw) || c.server == nil {
 		return use(ctx)
 	}
 	run := &dryRun{configured: c, ctx: ctx.WithValue(caddyhttp.ServerCtxKey, c.server)}
@@ -71,6 +72,15 @@ func (c configured) withoutClient(ctx caddy.Context, ep *endpoint, use func(cont
 		}
 	}
 	return errors.New("no route of the config leads a plain request for this endpoint to its mcp directive")
+}
+
+// needsRoutes reports whether an upstream is the site's later handlers, or has
+// a header that an earlier one may fill in.
+func needsRoutes(upstream json.RawMessage) bool {
+	names := placeholder.Names(string(rawjson.Get(upstream, "headers")))
+	return upstream == nil || slices.ContainsFunc(names, func(name string) bool {
+		return !placeholder.In("{"+name+"}") || strings.HasPrefix(name, "http.vars.")
+	})
 }
 
 // hosts returns the names that the site may have: behind a tunnel it is not the public URL's.

@@ -15,15 +15,14 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
 	"github.com/caddy-reach/caddy-reach/internal/child"
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/redact"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
 )
 
 func init() { caddy.RegisterModule(new(ExecUpstream)) }
-
-// minSecret is the length from which a value is hidden in what a process
-// writes. A shorter one, such as "true", is no secret and would garble the text.
-const minSecret = 8
 
 // ExecUpstream is an MCP server that speaks on its standard input and output.
 // {env.*} and {file.*} are resolved in every field.
@@ -89,8 +88,12 @@ func (u *ExecUpstream) setEnv(name, value string) {
 
 // Provision checks that the command can be run. It starts no process.
 func (u *ExecUpstream) Provision(ctx caddy.Context) error {
-	cmd, err := u.resolve()
+	cmd, secrets, err := u.resolve()
 	if err != nil {
+		return err
+	}
+	cmd.Secrets = redact.New(secrets...)
+	if u.Source, err = credential.New(credential.Config{Secrets: secrets}); err != nil {
 		return err
 	}
 	settings := fmt.Sprintf("%q %q %q %q %t", cmd.Command, cmd.Args, cmd.Env, cmd.Dir, cmd.Shared)
@@ -100,55 +103,43 @@ func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 	})
 }
 
-// appendSecret adds a value line by line, since that is how output is logged.
-func appendSecret(secrets []string, value string) []string {
-	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= minSecret {
-			secrets = append(secrets, line)
-		}
-	}
-	return secrets
-}
-
-func (u *ExecUpstream) resolve() (cmd link.Command, err error) {
+// resolve returns the command, and the credentials that it is given.
+func (u *ExecUpstream) resolve() (cmd link.Command, secrets []string, err error) {
 	if len(u.Command) == 0 {
-		return cmd, errors.New("upstream exec needs a command")
+		return cmd, nil, errors.New("upstream exec needs a command")
 	}
 	cmd.Name, cmd.Shared, cmd.Env = u.Command[0], u.Shared, child.MinimalEnv()
-	resolve := func(what, text string, secret bool) string {
-		value, failure := resolveSetting(text)
-		if failure != nil {
-			err = fmt.Errorf("%s: %w", what, failure)
-		}
-		if secret {
-			cmd.Secrets = appendSecret(cmd.Secrets, value)
-		}
-		// A program prints the token of --token={env.TOKEN} without its flag.
-		for _, placeholder := range placeholderPattern.FindAllString(text, -1) {
-			part, _ := resolveSetting(placeholder)
-			cmd.Secrets = appendSecret(cmd.Secrets, part)
-		}
-		return value
-	}
+	var settings placeholder.Resolver
 	for _, arg := range u.Command[1:] {
-		cmd.Args = append(cmd.Args, resolve("an argument", arg, false))
+		cmd.Args = append(cmd.Args, settings.Resolve("an argument", arg))
 	}
+	secrets = redact.FindInArguments(cmd.Args)
 	for _, name := range slices.Sorted(maps.Keys(u.Env)) {
-		cmd.Env = append(cmd.Env, name+"="+resolve("env "+name, u.Env[name], true))
+		value := settings.Resolve("env "+name, u.Env[name])
+		cmd.Env = append(cmd.Env, name+"="+value)
+		secrets = append(secrets, redact.Find(name, value)...)
 	}
-	if cmd.Command, cmd.Dir = resolve("the command", cmd.Name, false), resolve("dir", u.Dir, false); err != nil {
-		return cmd, err
+	cmd.Command = settings.Resolve("the command", cmd.Name)
+	cmd.Dir = settings.Resolve("dir", u.Dir)
+	if settings.Err != nil {
+		return cmd, nil, settings.Err
 	}
+	err = locate(&cmd)
+	return cmd, append(secrets, settings.Secrets...), err
+}
+
+// locate checks the working folder, and gives the command its whole path.
+func locate(cmd *link.Command) (err error) {
 	if info, err := os.Stat(cmd.Dir); cmd.Dir != "" && (err != nil || !info.IsDir()) {
-		return cmd, fmt.Errorf("dir %s is not a folder", cmd.Dir)
+		return fmt.Errorf("dir %s is not a folder", cmd.Dir)
 	}
 	if filepath.Base(cmd.Command) != cmd.Command && !filepath.IsAbs(cmd.Command) {
 		if cmd.Command, err = filepath.Abs(filepath.Join(cmd.Dir, cmd.Command)); err != nil {
-			return cmd, err
+			return err
 		}
 	}
 	if cmd.Command, err = exec.LookPath(cmd.Command); err != nil {
-		return cmd, fmt.Errorf("the command %s cannot be run: %w. Install it, or give its whole path; write each argument as a word of its own", cmd.Name, errors.Unwrap(err))
+		return fmt.Errorf("the command %s cannot be run: %w. Install it, or give its whole path; write each argument as a word of its own", cmd.Name, errors.Unwrap(err))
 	}
-	return cmd, nil
+	return nil
 }

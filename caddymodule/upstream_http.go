@@ -10,7 +10,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
 )
@@ -57,27 +59,27 @@ func parseUpstreamURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func (r *Remote) resolve() (*url.URL, *headerSet, error) {
-	text, err := resolveSetting(r.URL)
-	if err != nil {
-		return nil, nil, fmt.Errorf("the URL: %w", err)
-	}
-	u, err := parseUpstreamURL(text)
-	if err != nil {
-		return nil, nil, err
-	}
-	headers, err := r.Headers.resolve()
-	return u, headers, err
-}
-
 // connect provisions the upstream that open makes of the server.
 func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*remote.Server) *bridge.Bridge) error {
-	target, headers, err := r.resolve()
+	setting, err := placeholder.ParseURL(r.URL)
+	if err != nil {
+		return fmt.Errorf("the URL: %w", err)
+	}
+	target, err := parseUpstreamURL(setting.Value)
 	if err != nil {
 		return err
 	}
-	return c.open(ctx, fmt.Sprintf("%q %q", target, *headers), func(func() *slog.Logger) *bridge.Bridge {
-		return open(remote.New(target, headers.apply))
+	c.Source, err = credential.New(credential.Config{
+		Headers:              r.Headers,
+		Secrets:              setting.Secrets,
+		ForwardAuthorization: true,
+		Values:               requestValues,
+	})
+	if err != nil {
+		return err
+	}
+	return c.open(ctx, fmt.Sprintf("%q %s", target, c.Fingerprint()), func(func() *slog.Logger) *bridge.Bridge {
+		return open(remote.New(target))
 	})
 }
 

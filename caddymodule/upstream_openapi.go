@@ -1,6 +1,7 @@
 package caddymodule
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -16,7 +17,9 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/refresh"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
+	"github.com/caddy-reach/caddy-reach/internal/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
 
 func init() { caddy.RegisterModule(new(OpenAPIUpstream)) }
@@ -48,7 +51,8 @@ type OpenAPIUpstream struct {
 	Line string `json:"line,omitempty"`
 
 	*runningAPI
-	key [sha256.Size]byte
+	credentials *credential.Source
+	key         [sha256.Size]byte
 }
 
 // runningAPI outlives a reload that does not change it, with its sessions and its schedule.
@@ -87,18 +91,18 @@ func (u *OpenAPIUpstream) Provision(ctx caddy.Context) error {
 }
 
 func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
-	serving, headers, err := u.serving()
+	serving, err := u.serving()
 	if err != nil {
 		return err
 	}
-	keeping, err := u.keeping(serving.BaseURL, headers)
+	keeping, err := u.keeping(serving.BaseURL)
 	if err != nil {
 		return err
 	}
 	endpoint, _ := ctx.Value(endpointKey{}).(string)
 	keeping.Pinning = u.pinning(endpoint, serving.BaseURL)
 	u.key = sha256.Sum256(fmt.Appendf(nil, "openapi %q %q %q %q %q %q %q %t %d", endpoint, keeping.Source.Path, keeping.Source.URL,
-		serving.BaseURL, *headers, serving.Defaults, serving.Scopes, u.OutputSchemas, keeping.Every))
+		serving.BaseURL, u.credentials.Fingerprint(), serving.Defaults, serving.Scopes, u.OutputSchemas, keeping.Every))
 	pooled, running, err := connections.LoadOrNew(u.key, func() (_ caddy.Destructor, err error) {
 		a := &runningAPI{apiServer: serve.New(serving)}
 		a.logger.Store(ctx.Slogger())
@@ -119,36 +123,45 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 	return u.registerMetrics(ctx.GetMetricsRegistry(), endpoint)
 }
 
-func (u *OpenAPIUpstream) serving() (cfg serve.Config, headers *headerSet, err error) {
-	cfg = serve.Config{OutputSchemas: u.OutputSchemas, Headers: map[string]bool{}, Defaults: map[string]string{}}
-	if headers, err = u.Headers.resolve(); err != nil {
-		return cfg, nil, err
-	}
-	cfg.Header = headers.apply
+// serving resolves the settings, and with them the API's credential.
+func (u *OpenAPIUpstream) serving() (cfg serve.Config, err error) {
+	cfg = serve.Config{OutputSchemas: u.OutputSchemas, Defaults: map[string]string{}}
 	for name, text := range u.Headers {
 		name = http.CanonicalHeaderKey(name)
-		cfg.Headers[name] = strings.Contains(text, "{env.") || strings.Contains(text, "{file.")
+		cfg.Headers = append(cfg.Headers, name)
 		if strings.Contains(text, "{http.request.header.") {
 			cfg.FromClient = append(cfg.FromClient, name)
 		}
 	}
-	resolve := func(what, text string) string {
-		value, failure := resolveSetting(text)
-		if failure != nil {
-			err = fmt.Errorf("%s: %w", what, failure)
-		}
-		return value
-	}
+	var settings placeholder.Resolver
 	for name, text := range u.Defaults {
-		cfg.Defaults[name] = resolve("default "+name, text)
+		cfg.Defaults[name] = settings.Resolve("default "+name, text)
 	}
 	for _, text := range u.APIScopes {
-		cfg.Scopes = append(cfg.Scopes, strings.FieldsFunc(resolve("api_scopes", text), func(r rune) bool { return r == ',' || r == ' ' })...)
+		scopes := settings.Resolve("api_scopes", text)
+		cfg.Scopes = append(cfg.Scopes, strings.FieldsFunc(scopes, func(r rune) bool { return r == ',' || r == ' ' })...)
 	}
-	if base := resolve("base_url", u.BaseURL); base != "" && err == nil {
-		cfg.BaseURL, err = parseBaseURL(base)
+	base := settings.Resolve("base_url", u.BaseURL)
+	if settings.Err != nil {
+		return cfg, settings.Err
 	}
-	return cfg, headers, err
+	if base != "" {
+		if cfg.BaseURL, err = parseBaseURL(base); err != nil {
+			return cfg, err
+		}
+	}
+	u.credentials, err = credential.New(credential.Config{Headers: u.Headers, Secrets: settings.Secrets, Values: requestValues})
+	return cfg, err
+}
+
+// Credential implements upstream.CredentialSource.
+func (u *OpenAPIUpstream) Credential(ctx context.Context, req *upstream.Request) (upstream.Credential, error) {
+	return u.credentials.Credential(ctx, req)
+}
+
+// ClientIdentity tells apart the clients whose headers are passed on.
+func (u *OpenAPIUpstream) ClientIdentity(authorization string, request credential.Values) string {
+	return u.credentials.ClientIdentity(authorization, request)
 }
 
 func parseBaseURL(text string) (*url.URL, error) {
@@ -159,7 +172,7 @@ func parseBaseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func (u *OpenAPIUpstream) keeping(base *url.URL, headers *headerSet) (cfg refresh.Config, err error) {
+func (u *OpenAPIUpstream) keeping(base *url.URL) (cfg refresh.Config, err error) {
 	cfg = refresh.Config{Dir: filepath.Join(dataDir(), "openapi")}
 	if cfg.Source, err = parseSource(u.Source); err != nil {
 		return cfg, err
@@ -169,7 +182,7 @@ func (u *OpenAPIUpstream) keeping(base *url.URL, headers *headerSet) (cfg refres
 		cfg.Every = defaultRefresh
 		// A document is often kept elsewhere than its API, where the API's credential must not go.
 		if base != nil && base.Scheme == from.Scheme && strings.EqualFold(base.Host, from.Host) {
-			cfg.Source.Header = headers.Fixed
+			cfg.Source.Header = u.credentials.FixedHeader()
 		}
 	}
 	if u.Refresh != nil {

@@ -78,7 +78,7 @@ func TestExecCommandThatExits(t *testing.T) {
 		script := shellScript(t, `echo >>"$0.runs"; echo "the token ${1#--token=} has expired" >&2; exit 3`)
 		caddy := harness.Start(t, upstreamSite("ceiling delete", execLine("sh", script, "--token={env.TOKEN}")), "TOKEN=sesame-open")
 		reply := caddy.Client("").In(version).Call(t, "write_item", `{}`)
-		reply.WantError(t, http.StatusBadGateway, 0, "not sent", "the command sh exited with status 3", "the token [hidden] has expired")
+		reply.WantError(t, http.StatusBadGateway, 0, "not sent", "the command sh exited with status 3", "the token [redacted] has expired")
 		harness.WantNoText(t, reply.Body+caddy.Log(), "sesame-open")
 	})
 }
@@ -88,7 +88,7 @@ func TestExecHidesTheWholeOfASecret(t *testing.T) {
 	script := shellScript(t, `printf '%490s%s\n' "" "$KEY" | tr ' ' .; echo "no route to $URL" >&2; exit 3`)
 	caddy := harness.Start(t, upstreamSite(execLine("sh", script)+" {\nenv HOST db.example\nenv KEY open-sesame-and-more\nenv URL pg://ana:swordfish@db.example\n}"))
 	reply := caddy.Client("").In(harness.Stateless).List(t)
-	harness.WantText(t, reply.Body, "no route to [hidden]")
+	harness.WantText(t, reply.Body, "no route to pg://ana:[redacted]@db.example")
 	caddy.AwaitEntry(t, "not JSON-RPC")
 	harness.WantNoText(t, reply.Body+caddy.Log(), "swordfish", "open-sesam")
 }

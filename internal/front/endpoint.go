@@ -49,7 +49,7 @@ type Endpoint struct {
 	Streams  *Streams
 	Observer Observer
 	MaxBody  int64
-	// PassAuthorization hands the client's Authorization header to the upstream.
+	// PassAuthorization says that the client's Authorization header is the upstream's to check.
 	PassAuthorization bool
 	// Confirms says that the gate asks clients questions. It then gives an older
 	// client a session even where the upstream does not, to know if it can be asked.
@@ -70,6 +70,10 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 	if refusal == nil {
 		refusal = e.read(req, w, r)
 	}
+	x.tasks = taskSink{Sink: out, signer: taskSigner{endpoint: e, req: req}}
+	if refusal == nil {
+		refusal = x.tasks.signer.openRequest()
+	}
 	if refusal != nil {
 		e.Observer.Rejected(refusal.Status)
 		out.fail(refusal)
@@ -81,7 +85,7 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 		ctx, done = x.Watch(ctx)
 		defer done()
 	}
-	out.finish(e.Gate.Send(ctx, req, out))
+	out.finish(e.Gate.Send(ctx, req, &x.tasks))
 }
 
 // exchange is one request and its answer.
@@ -89,6 +93,7 @@ type exchange struct {
 	http     *http.Request
 	request  upstream.Request
 	response response
+	tasks    taskSink
 }
 
 // Watch implements upstream.Admission.
@@ -115,9 +120,6 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	req.Header, req.Version = r.Header, wire.Header(r.Header, wire.HeaderVersion)
 	if len(req.Version) > maxVersion {
 		return reject(http.StatusBadRequest, "MCP-Protocol-Version is no revision's name.")
-	}
-	if e.PassAuthorization {
-		req.Authorization = wire.Header(r.Header, "Authorization")
 	}
 	// Java's HTTP client offers h2c unasked, and does without it.
 	if upgrade := wire.Header(r.Header, "Upgrade"); upgrade != "" && upgrade != "h2c" {

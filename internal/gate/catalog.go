@@ -2,7 +2,6 @@ package gate
 
 import (
 	"fmt"
-	"hash/maphash"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -30,6 +29,7 @@ type catalog struct {
 	changes atomic.Uint64    // list_changed notifications that passed the gate
 	watcher upstream.Watcher // or nil
 	flights singleflight.Group
+	seen    sightings
 
 	mu       sync.RWMutex
 	listings map[audience]*Listing
@@ -46,14 +46,11 @@ func (c *catalog) epoch() uint64 {
 
 // audience is all that a list may depend on. A public list has only a version.
 type audience struct {
-	caller, session, version string
-	credential               uint64
+	caller, identity, session, version string
 }
 
-var credentialSeed = maphash.MakeSeed()
-
 func audienceOf(req *upstream.Request) audience {
-	return audience{req.Caller.ID, req.Session, req.Version, maphash.String(credentialSeed, req.Authorization)}
+	return audience{req.Caller.ID, req.Credential.Identity, req.Session, req.Version}
 }
 
 // Listing is the pages of one tool list. It does not change once made.
@@ -137,11 +134,26 @@ func (c *catalog) peek(a audience, now time.Time) *Listing {
 	return l
 }
 
+// find returns the called tool, if the caller's listing has it and can still be believed.
 func (c *catalog) find(req *upstream.Request, now time.Time) *toolsfilter.Tool {
-	if l := c.get(req, now); l != nil {
-		return l.Find(req.Message.Name)
+	l := c.get(req, now)
+	if l == nil {
+		return nil
 	}
-	return nil
+	tool := l.Find(req.Message.Name)
+	if tool != nil && c.seen.worseSince(tool, l.made) {
+		c.drop(req)
+		return nil
+	}
+	return tool
+}
+
+// drop forgets every listing that get could return for a request.
+func (c *catalog) drop(req *upstream.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.listings, audienceOf(req))
+	delete(c.listings, audience{version: req.Version})
 }
 
 // put replaces what is known for the request's caller. l may be nil or unfinished.

@@ -48,9 +48,13 @@ func neverSent(err error) bool {
 
 // describe tells the caller what went wrong, and the operator why.
 func (g *Gate) describe(req *upstream.Request, cause error, attempts int) *wire.Error {
+	return redactError(g.explain(req, cause, attempts), req.Credential.Secrets)
+}
+
+func (g *Gate) explain(req *upstream.Request, cause error, attempts int) *wire.Error {
 	said, settled := errors.AsType[*wire.Error](cause)
 	if !settled || said.Status >= http.StatusInternalServerError {
-		g.Logger.Error("the upstream failed", "method", req.Method(), "who", req.Caller.ID, "attempts", attempts, "error", cause.Error())
+		g.Logger.Error("the upstream failed", "method", req.Method(), "who", req.Caller.ID, "attempts", attempts, "error", req.Credential.Secrets.Text(cause.Error()))
 	}
 	if settled {
 		return new(*said)

@@ -119,6 +119,10 @@ func (g *Gate) take(ctx context.Context, x *exchange, sink upstream.Sink) error 
 // admit returns nil only for a request that may go upstream.
 func (g *Gate) admit(ctx context.Context, rec *Record) error {
 	req := rec.Request
+	if err := g.identify(ctx, req); err != nil {
+		rec.Obstacle = NoCredential
+		return err
+	}
 	method := req.Method()
 	switch {
 	case method == "" || policy.Housekeeping(method):

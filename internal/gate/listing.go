@@ -36,6 +36,9 @@ func (g *Gate) lookUp(ctx context.Context, req *upstream.Request) (*toolsfilter.
 // List returns the upstream's tools as it lists them for the request's caller.
 // Its error is fit for that caller to read.
 func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error) {
+	if err := g.identify(ctx, req); err != nil {
+		return nil, err
+	}
 	l, err := g.listing(ctx, req, maxKnowledge)
 	if err != nil {
 		return nil, g.describe(req, err, 1)
@@ -80,7 +83,7 @@ func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (
 				return err
 			}
 			return upstream.Ask(ctx, g.Upstream, own, nil, func(_ upstream.Head, response []byte) (err error) {
-				page, err = g.filter.Parse(response)
+				page, err = g.parsePage(req, response)
 				return err
 			})
 		})
@@ -94,6 +97,16 @@ func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (
 		}
 	}
 	return l, nil
+}
+
+// parsePage reads a page of the upstream's tools. Scripts, pages and lock files
+// show what it returns, so that has no secrets.
+func (g *Gate) parsePage(req *upstream.Request, response []byte) (*toolsfilter.Page, error) {
+	page, err := g.filter.Parse(req.Credential.ConfigSecrets.JSON(response))
+	if err == nil {
+		g.catalog.seen.note(page.List, time.Now())
+	}
+	return page, err
 }
 
 // overhear learns from a page that a client asked for. Whatever else, the gate

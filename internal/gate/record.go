@@ -24,12 +24,13 @@ type Obstacle string
 
 // The obstacles.
 const (
-	UnknownTool Obstacle = "unknown_tool"
-	NoList      Obstacle = "no_list" // the upstream's tools could not be listed
-	Malformed   Obstacle = "malformed"
-	AppOnly     Obstacle = "app_only" // a script called a tool that is not for models
-	RateLimited Obstacle = "rate_limited"
-	Unconfirmed Obstacle = "unconfirmed" // no person has approved it, or not yet
+	UnknownTool  Obstacle = "unknown_tool"
+	NoList       Obstacle = "no_list" // the upstream's tools could not be listed
+	Malformed    Obstacle = "malformed"
+	AppOnly      Obstacle = "app_only" // a script called a tool that is not for models
+	RateLimited  Obstacle = "rate_limited"
+	Unconfirmed  Obstacle = "unconfirmed" // no person has approved it, or not yet
+	NoCredential Obstacle = "no_credential"
 )
 
 // Decision names what was decided, or is "" for housekeeping.

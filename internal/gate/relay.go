@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/redact"
 	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
@@ -25,6 +26,7 @@ type relay struct {
 
 	head      upstream.Head
 	sieve     wire.Sieve
+	redactor  redact.Stream
 	epoch     uint64 // the catalog's, when the attempt began
 	started   bool
 	answered  bool
@@ -70,7 +72,7 @@ func (r *relay) Flush() error {
 
 func (r *relay) start() error {
 	if !r.started {
-		r.started, r.outErr = true, r.out.Start(r.head)
+		r.started, r.outErr = true, r.out.Start(redactHead(r.head, r.req.Credential.Secrets))
 	}
 	return r.outErr
 }
@@ -124,7 +126,8 @@ func (r *relay) pass(p sse.Part) error {
 		r.resumable = true
 	}
 	if r.start() == nil {
-		r.outErr = r.out.Write(p)
+		r.redactor.Secrets = r.req.Credential.Secrets
+		r.outErr = r.out.Write(redactPart(p, &r.redactor))
 	}
 	return r.outErr
 }
@@ -159,7 +162,7 @@ func (r *relay) ttl() time.Duration {
 }
 
 func (r *relay) readPage(response []byte) (*toolsfilter.Page, error) {
-	page, err := r.gate.filter.Parse(response)
+	page, err := r.gate.parsePage(r.req, response)
 	if err != nil {
 		return nil, err
 	}

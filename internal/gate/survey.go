@@ -31,6 +31,9 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 		req.Version, req.Message = version, &wire.Message{Version: version, Capabilities: []byte(capabilities), ClientInfo: wire.Self}
 		return g.List(ctx, req)
 	}
+	if err := g.identify(ctx, req); err != nil {
+		return nil, err
+	}
 	attempts, err := retrypolicy.Do(ctx, policy.Read, func() error {
 		hello, err := req.Derive(wire.Initialize, wire.InitializeParams(version, []byte(capabilities), wire.Self))
 		if err != nil {

@@ -4,6 +4,7 @@ package topology
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -16,12 +17,18 @@ type Route struct {
 	Conditional bool
 	Group       string
 	Handlers    []Handler
+	// Placeholders are those that its matchers use.
+	Placeholders []string
 }
 
 // Handler is a gate, a proxy, a list of routes, or with no field set anything else.
 type Handler struct {
 	Gate  string   // the public URL of a gate
 	Dials []string // where a proxy sends requests
+	// Headers are those that it sets on a request, and under "uri" what it rewrites that to.
+	Headers http.Header
+	// Placeholders are those that it uses.
+	Placeholders []string
 	// Repeats is true of a proxy that may send a POST again.
 	Repeats bool
 	// Tune, if set, fits a proxy to having only the gate's requests.
@@ -35,6 +42,9 @@ type Handler struct {
 type Behind struct {
 	// Dials are the addresses of its proxies.
 	Dials []string
+	// Headers and Placeholders are those of all its routes and handlers.
+	Headers      http.Header
+	Placeholders []string
 	// Tunes are the Tune functions of its proxies.
 	Tunes []func()
 	// MatchesHost is true if a route there needs the request's own Host.
@@ -69,7 +79,7 @@ type walker struct {
 // and error routes. It is an error if a proxy on the same site lets requests
 // reach that upstream without passing a gate, or repeats what the gate sends.
 func Check(url string, routes, errorRoutes []Route) (Behind, error) {
-	w := walker{url: url}
+	w := walker{url: url, behind: Behind{Headers: http.Header{}}}
 	w.walk(routes, position{})
 	w.walk(errorRoutes, position{aside: true})
 	covered := false // some proxy takes whatever the gate lets through
@@ -116,7 +126,9 @@ func (w *walker) walk(routes []Route, at position) string {
 		conditional = conditional || groups[route.Group]
 		groups[route.Group] = route.Group != ""
 		in.conditional = in.conditional || conditional
+		w.noteUse(in, Handler{Placeholders: route.Placeholders})
 		for _, h := range route.Handlers {
+			w.noteUse(in, h)
 			in = w.pass(h, in)
 		}
 		switch {
@@ -128,6 +140,17 @@ func (w *walker) walk(routes []Route, at position) string {
 		}
 	}
 	return at.gate
+}
+
+// noteUse records what a handler may tell the upstream, if it is behind the gate.
+func (w *walker) noteUse(at position, h Handler) {
+	if at.gate != w.url {
+		return
+	}
+	w.behind.Placeholders = append(w.behind.Placeholders, h.Placeholders...)
+	for name, values := range h.Headers {
+		w.behind.Headers[name] = append(w.behind.Headers[name], values...)
+	}
 }
 
 // enter returns the position inside a route, and whether a request may pass it by.

@@ -40,7 +40,7 @@ func (r *Request) HTTPHeader() http.Header {
 			h[name] = values
 		}
 	}
-	values := make([]string, 0, 5)
+	values := make([]string, 0, 4)
 	set := func(name, value string) {
 		if value != "" {
 			values = append(values, value)
@@ -49,7 +49,6 @@ func (r *Request) HTTPHeader() http.Header {
 	}
 	set(wire.HeaderVersion, r.Version)
 	set(wire.HeaderSession, r.Session)
-	set("Authorization", r.Authorization)
 	h["Accept-Encoding"] = identity // lists must be readable, and events must not wait in a compressor
 	if r.Message == nil {
 		h["Accept"] = acceptSSE

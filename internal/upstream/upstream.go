@@ -83,8 +83,8 @@ type Request struct {
 	LastEventID string
 	// Header is the client's HTTP header, to read from; see [Request.HTTPHeader].
 	Header http.Header
-	// Authorization is the client's credential, where that is to be passed on.
-	Authorization string
+	// Credential is how the upstream knows the caller. The gate sets it.
+	Credential Credential
 
 	// Admission is that of the client's request. It is nil where there is no client.
 	Admission Admission

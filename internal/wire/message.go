@@ -28,6 +28,9 @@ const (
 	MetaLogLevel     = "io.modelcontextprotocol/logLevel"
 )
 
+// MetaRelatedTask is the key of _meta that names the task to which a message belongs.
+const MetaRelatedTask = "io.modelcontextprotocol/related-task"
+
 // The keys of a modern server's _meta.
 const (
 	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
@@ -62,6 +65,9 @@ type Message struct {
 	Arguments []byte
 	Cursor    []byte
 
+	// NamesTask is true if Meta has a member MetaRelatedTask.
+	NamesTask bool
+
 	// RequestState and InputResponses continue a multi-round-trip request.
 	RequestState, InputResponses []byte
 
@@ -76,7 +82,7 @@ func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
 var (
 	envelopeNames = []string{"jsonrpc", "id", "method", "params", "result", "error"}
 	paramNames    = []string{"name", "arguments", "_meta", "uri", "taskId", "cursor", "requestState", "inputResponses"}
-	metaNames     = []string{MetaVersion, MetaCapabilities, MetaClientInfo}
+	metaNames     = []string{MetaVersion, MetaCapabilities, MetaClientInfo, MetaRelatedTask}
 )
 
 // parser holds the members that are checked once the whole message is read.
@@ -193,6 +199,9 @@ func (p *parser) meta(r *rawjson.Reader) error {
 			p.version, err = r.Value()
 		case MetaCapabilities:
 			p.Capabilities, err = r.Value()
+		case MetaRelatedTask:
+			p.NamesTask = true
+			_, err = r.Value()
 		default:
 			p.ClientInfo, err = r.Value()
 		}

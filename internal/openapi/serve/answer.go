@@ -40,20 +40,19 @@ func (x *exchange) read(resp *http.Response, body []byte) answer {
 	}
 	a := answer{mediaType, body, formText}
 	if trimmed := bytes.TrimPrefix(body, []byte("\ufeff")); artifact.IsJSON(mediaType) || startsJSON(trimmed) && x.mayBeJSON(mediaType) {
-		// This takes out white space, and any escape that could disguise a credential.
 		compact, err := jsontext.AppendFormat(nil, trimmed, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		if err == nil {
 			a.data, a.form = compact, formJSON
 		}
 	}
-	whole := a.data
-	switch a.data = x.secrets.hide(whole); {
-	case len(whole) == 0:
+	if a.form == formJSON {
+		a.data = x.secrets.hideJSON(a.data)
+		return a
+	}
+	a.data = x.secrets.hide(a.data)
+	switch {
+	case len(a.data) == 0:
 		a.form = formEmpty
-	case a.form == formJSON:
-		if !bytes.Equal(a.data, whole) && !jsontext.Value(a.data).IsValid(jsontext.AllowDuplicateNames(true)) {
-			a.form = formText
-		}
 	case strings.HasPrefix(mediaType, "text/"), artifact.IsJSON(mediaType):
 	case !utf8.Valid(a.data), bytes.IndexByte(a.data, 0) >= 0, isShownImage(mediaType), mediaType == "application/pdf":
 		a.form = formBinary

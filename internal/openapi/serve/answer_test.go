@@ -1,9 +1,7 @@
 package serve
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -11,7 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
+	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 const desk = `openapi: 3.1.0
@@ -53,16 +52,21 @@ func TestAnswersWithAMisleadingType(t *testing.T) {
 // withHeaders prepares a call under the operator's headers, from a client whose token nobody has verified.
 func withHeaders(t *testing.T, cfg Config, headers http.Header, token string) *exchange {
 	t.Helper()
-	cfg.Headers, cfg.Header = map[string]bool{}, func(_ context.Context, _ *upstream.Request, h http.Header) { maps.Copy(h, headers) }
+	lines := map[string]string{}
 	for name := range headers {
-		cfg.Headers[name] = false
+		lines[name] = headers.Get(name)
+		cfg.Headers = append(cfg.Headers, name)
 	}
+	source, err := credential.New(credential.Config{Headers: lines})
+	check(t, err)
 	s := serverOf(t, desk, cfg)
 	c := s.current.Load()
 	x := &exchange{tool: c.tools["list"], catalog: c, peer: peerCalling("list", nil)}
 	x.peer.Version = "2025-11-25"
-	x.peer.Authorization, x.peer.Header = "Bearer "+token, http.Header{"Authorization": {"Bearer " + token}}
-	check(t, x.prepare(t.Context(), &s.cfg))
+	x.peer.Caller, x.peer.Header = new(policy.Caller), http.Header{"Authorization": {"Bearer " + token}}
+	x.peer.Credential, err = source.Credential(t.Context(), x.peer.Request)
+	check(t, err)
+	check(t, x.prepare(&s.cfg))
 	return x
 }
 
@@ -87,11 +91,6 @@ func TestEachCredentialIsHiddenWhole(t *testing.T) {
 	// This one is as long as what replaces it.
 	if got, err := x.resultOf(200, "application/json", `{"id":1234567890}`); !jsontext.Value(got).IsValid() {
 		t.Errorf("got %s, %v", got, err)
-	}
-	for _, s := range []secrets{{"key:live_", "live_0123456"}, {"live_0123456", "live_0"}, {"live_0", "live_0123456"}} {
-		if got := s.hideText("a key:live_0123456."); strings.Count(got, "[redacted].") != 1 || strings.ContainsAny(got, "_123456") {
-			t.Errorf("%q: got %s", s, got)
-		}
 	}
 }
 

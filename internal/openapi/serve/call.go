@@ -38,7 +38,7 @@ func (s *Server) call(ctx context.Context, c *catalog, p *facade.Peer) ([]byte, 
 	if x.tool == nil {
 		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the API.", p.Message.Name)
 	}
-	if err := x.prepare(ctx, &s.cfg); err != nil {
+	if err := x.prepare(&s.cfg); err != nil {
 		return nil, wire.ToolError(fmt.Sprintf("Refused: %v. Nothing was sent to the API.", err), p.Modern())
 	}
 	began := p.Began
@@ -64,11 +64,10 @@ func (s *Server) call(ctx context.Context, c *catalog, p *facade.Peer) ([]byte, 
 var (
 	userAgent = []string{"caddy-reach"}
 
-	errChanged  = errors.New("the API's document changed this tool while the call was waiting. Look at the tool again")
-	errOwnToken = errors.New("a `header` line would send the API the token with which you signed in to the gate. The operator must give the API a credential of its own, or use `sign_in off`")
+	errChanged = errors.New("the API's document changed this tool while the call was waiting. Look at the tool again")
 )
 
-func (x *exchange) prepare(ctx context.Context, cfg *Config) error {
+func (x *exchange) prepare(cfg *Config) error {
 	// A call can wait long for a retry or a person, and was decided on the old definition.
 	if began := x.peer.Began; !began.IsZero() && began.Before(x.since) {
 		return errChanged
@@ -89,33 +88,12 @@ func (x *exchange) prepare(ctx context.Context, cfg *Config) error {
 
 	h := x.out.Header
 	h["User-Agent"] = userAgent
-	if cookies := h["Cookie"]; cfg.Header != nil {
-		cfg.Header(ctx, x.peer.Request, h)
-		if _, set := cfg.Headers["Cookie"]; set && cookies != nil {
-			h["Cookie"] = []string{strings.TrimPrefix(h.Get("Cookie")+"; "+cookies[0], "; ")}
-		}
+	cookies := h["Cookie"]
+	x.peer.WriteCredential(h)
+	if cookies != nil && slices.Contains(cfg.Headers, "Cookie") {
+		h["Cookie"] = []string{strings.TrimPrefix(h.Get("Cookie")+"; "+cookies[0], "; ")}
 	}
-	x.secrets = x.catalog.secretsOf(h)
-	return x.noteCallersToken(cfg)
-}
-
-// noteCallersToken finds out whether the operator's headers pass on the client's credential.
-func (x *exchange) noteCallersToken(cfg *Config) error {
-	x.callersOwn = slices.ContainsFunc(cfg.FromClient, func(name string) bool { return slices.Contains(x.catalog.secretHeaders, name) })
-	bearer := wire.Header(x.peer.Header, "Authorization")
-	token := bearer[strings.LastIndexByte(bearer, ' ')+1:]
-	if len(token) < minSecret {
-		return nil
-	}
-	for name := range cfg.Headers {
-		switch value := x.out.Header.Get(name); {
-		case x.peer.Authorization == "" && strings.Contains(value, token):
-			return errOwnToken
-		// Nobody has verified this token. If a part could match, a caller could spell out the operator's by guessing.
-		case slices.Contains(strings.Fields(value), token):
-			x.callersOwn, x.secrets = true, append(x.secrets, spellings(token)...)
-		}
-	}
+	x.noteSecrets(cfg)
 	return nil
 }
 

@@ -26,6 +26,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -99,15 +100,17 @@ func (body instantAPI) RoundTrip(*http.Request) (*http.Response, error) {
 // validate, route, encode, and make the result from an answer of 1 KB.
 func BenchmarkCall(b *testing.B) {
 	s := serverOf(b, gitHub(b), Config{
-		BaseURL: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Headers: map[string]bool{"Authorization": true},
-		Header: func(_ context.Context, _ *upstream.Request, h http.Header) {
-			h.Set("Authorization", "Bearer made-up-token")
-		},
+		BaseURL: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Headers: []string{"Authorization"},
 	})
+	source, err := credential.New(credential.Config{Headers: map[string]string{"Authorization": "Bearer made-up-token"}})
+	check(b, err)
 	s.transports.Store("http", instantAPI(`{"labels":[`+strings.Repeat(`{"id":208045946,"name":"bug","color":"f29513"},`, 21)+`{}]}`))
 	pol, err := policy.New(policy.Config{Ceilings: []policy.CeilingRule{{Ceiling: policy.CeilingWrite}}})
 	check(b, err)
-	g, caller := gate.New(gate.Config{Policy: pol, Upstream: s, Logger: slog.New(slog.DiscardHandler)}), &policy.Caller{Token: policy.CeilingWrite}
+	g, caller := gate.New(gate.Config{Policy: pol, Upstream: struct {
+		*Server
+		*credential.Source
+	}{s, source}, Logger: slog.New(slog.DiscardHandler)}), &policy.Caller{Token: policy.CeilingWrite}
 	for tool, arguments := range map[string]string{
 		"issues_get":    `{"owner":"octo","repo":"hello","issue_number":7}`,
 		"issues_create": `{"owner":"octo","repo":"hello","body":{"title":"It broke","body":"Since Monday.","labels":["bug"]}}`,
@@ -199,7 +202,7 @@ func TestACallDoesNotOutliveTheDefinitionThatItWasDecidedOn(t *testing.T) {
 		c := s.current.Load()
 		x := &exchange{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, nil)}
 		x.peer.Began = began
-		if err := x.prepare(t.Context(), &s.cfg); !errors.Is(err, want) {
+		if err := x.prepare(&s.cfg); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", tool, err, want)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/route"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/redact"
 )
 
 // catalog is one build under the operator's config.
@@ -23,12 +24,13 @@ type catalog struct {
 	build  *artifact.Build
 	tools  map[string]*tool
 	router *route.Router
-	// keys has the defaults that are credentials, and secrets all spellings of those that are secret.
-	keys    map[string]string
+	// keys has the defaults that the document declares to be credentials.
+	keys map[string]string
+	// secrets are the credentials among the defaults and in the base URL.
 	secrets []string
-	// secretHeaders are those whose values must appear in no result.
-	secretHeaders []string
-	listed        []byte // the end of the result of tools/list, from its tools on
+	// keyHeaders are the operator's headers that the document declares to be credentials.
+	keyHeaders []string
+	listed     []byte // the end of the result of tools/list, from its tools on
 
 	epoch    uint64
 	replaced chan struct{}
@@ -90,15 +92,17 @@ func (c *catalog) noteCredential(p artifact.Param, cfg *Config) {
 	}
 	c.keys[p.Name] = cfg.Defaults[p.Name]
 	name := http.CanonicalHeaderKey(p.Name)
-	if _, set := cfg.Headers[name]; set && !slices.Contains(c.secretHeaders, name) {
-		c.secretHeaders = append(c.secretHeaders, name)
+	if slices.Contains(cfg.Headers, name) && !slices.Contains(c.keyHeaders, name) {
+		c.keyHeaders = append(c.keyHeaders, name)
 	}
 }
 
 func (c *catalog) noteSecrets(cfg *Config) {
 	note := func(name, value string) {
-		if _, declared := c.keys[name]; declared || looksSecret(name) {
-			c.secrets = append(c.secrets, spellings(value)...)
+		if _, declared := c.keys[name]; declared {
+			c.secrets = append(c.secrets, redact.Parts(value)...)
+		} else {
+			c.secrets = append(c.secrets, redact.Find(name, value)...)
 		}
 	}
 	for name, value := range cfg.Defaults {
@@ -107,11 +111,6 @@ func (c *catalog) noteSecrets(cfg *Config) {
 	if cfg.BaseURL != nil {
 		for name, values := range cfg.BaseURL.Query() {
 			note(name, values[0])
-		}
-	}
-	for name, secret := range cfg.Headers {
-		if secret || looksSecret(name) {
-			c.secretHeaders = append(c.secretHeaders, name)
 		}
 	}
 }
@@ -159,7 +158,8 @@ func newTool(r *artifact.Route, cfg *Config) (*tool, error) {
 		if !given {
 			value, given = cfg.Defaults[p.Name]
 		}
-		switch _, set := cfg.Headers[http.CanonicalHeaderKey(p.Name)]; {
+		set := slices.Contains(cfg.Headers, http.CanonicalHeaderKey(p.Name))
+		switch {
 		case p.Arg == "":
 		case set && p.In == artifact.InHeader:
 			removed = append(removed, p.Arg)

@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"context"
 	"net/url"
 	"os"
 	"strings"
@@ -53,7 +52,7 @@ func peerCalling(tool string, arguments []byte) *facade.Peer {
 func (s *Server) prepared(tool string, arguments []byte) (*exchange, error) {
 	c := s.current.Load()
 	x := &exchange{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, arguments)}
-	return x, x.prepare(context.Background(), &s.cfg)
+	return x, x.prepare(&s.cfg)
 }
 
 func TestResolve(t *testing.T) {

@@ -24,10 +24,8 @@ import (
 type Config struct {
 	// BaseURL replaces the document's servers. Optional.
 	BaseURL *url.URL
-	// Header sets the headers that Headers names. Optional.
-	Header remote.HeaderFunc
-	// Headers says of each of the operator's headers, by its canonical name, whether it is a secret.
-	Headers map[string]bool
+	// Headers are the canonical names of the headers that a request's credential sets.
+	Headers []string
 	// FromClient names those of Headers whose value is taken from the client's request.
 	FromClient []string
 	// Defaults has values for parameters, by their name or their argument's.

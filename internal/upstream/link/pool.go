@@ -83,7 +83,7 @@ func (p *Pool) keyOf(req *upstream.Request) key {
 	case p.kind.Local:
 		return key{caller: req.Caller.ID} // it is sent no credential, so a new one changes nothing
 	}
-	return key{caller: req.Caller.ID, credential: req.Authorization}
+	return key{caller: req.Caller.ID, credential: req.Credential.Identity}
 }
 
 // use calls work with the connection for a key, which it opens if need be.

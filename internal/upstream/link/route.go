@@ -142,7 +142,7 @@ func (l *link) routeNotification(m incoming, from *exchange) {
 
 // ofTask reports whether a message belongs to work that goes on after its call.
 func (m incoming) ofTask() bool {
-	return rawjson.Get(m.params, "_meta", "io.modelcontextprotocol/related-task") != nil
+	return rawjson.Get(m.params, "_meta", wire.MetaRelatedTask) != nil
 }
 
 // takesLog is false for a modern request that has not asked for log messages.

@@ -9,11 +9,11 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"slices"
 	"strings"
 	"sync/atomic"
 
 	"github.com/caddy-reach/caddy-reach/internal/child"
+	"github.com/caddy-reach/caddy-reach/internal/redact"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -27,8 +27,8 @@ type Command struct {
 	child.Spec
 	// Name is the command as the operator wrote it.
 	Name string
-	// Secrets are kept out of whatever callers are shown of its standard error.
-	Secrets []string
+	// Secrets are kept out of what is logged or shown of its output.
+	Secrets *redact.Secrets
 	Shared  bool
 	// Logger returns the current logger, since processes outlive a config.
 	Logger func() *slog.Logger
@@ -36,8 +36,6 @@ type Command struct {
 
 // Stdio returns the kind that runs a command.
 func Stdio(cmd Command) Kind {
-	// The longest first, since one may hold another: a URL with a password, and its host.
-	cmd.Secrets = slices.SortedFunc(slices.Values(cmd.Secrets), func(a, b string) int { return len(b) - len(a) })
 	return Kind{
 		Noun: "process", Max: maxProcesses, MaxPerCaller: maxProcessesPerCaller, Shared: cmd.Shared, Local: true,
 		New: func(life context.Context, inbox Inbox) Transport {
@@ -65,7 +63,7 @@ func (s *stdio) Open(_ context.Context, req *upstream.Request) (err error) {
 		s.caller = "shared"
 	}
 	spec := s.cmd.Spec
-	spec.Stderr = func(line string) { s.log().Info("standard error", "line", s.redact(line)) }
+	spec.Stderr = func(line string) { s.log().Info("standard error", "line", s.cmd.Secrets.Text(line)) }
 	if s.process, err = child.Start(spec); err != nil {
 		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The command %s could not be started: %v.", s.cmd.Name, err)
 	}
@@ -122,7 +120,7 @@ func (s *stdio) read() {
 	for {
 		line, err := readLine(lines)
 		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 && !s.inbox.Receive(line) {
-			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", fmt.Sprintf("%.500s", s.redact(string(line))))
+			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", fmt.Sprintf("%.500s", s.cmd.Secrets.Text(string(line))))
 		}
 		if errors.Is(err, errLongLine) {
 			what = fmt.Sprintf("sent a message over the limit of %d MiB", upstream.MaxMessage>>20)
@@ -162,15 +160,8 @@ func (s *stdio) explain(what string) string {
 	case s.cmd.Shared && s.served.Load():
 		return what + "; its standard error may tell of other callers, and is in the gate's log"
 	default:
-		return what + ". Its standard error ends: " + strings.TrimSuffix(s.redact(tail), ".")
+		return what + ". Its standard error ends: " + strings.TrimSuffix(s.cmd.Secrets.Text(tail), ".")
 	}
-}
-
-func (s *stdio) redact(text string) string {
-	for _, secret := range s.cmd.Secrets {
-		text = strings.ReplaceAll(text, secret, "[hidden]")
-	}
-	return text
 }
 
 func (s *stdio) Close() {

@@ -14,24 +14,21 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
-
-// HeaderFunc adds the operator's headers to those of a request.
-type HeaderFunc func(ctx context.Context, req *upstream.Request, h http.Header)
 
 // Server is an MCP server at a URL.
 type Server struct {
 	// url takes on a trailing slash that the server asks for, so that it is paid for once.
 	url       atomic.Pointer[url.URL]
-	header    HeaderFunc
 	transport *http.Transport
 }
 
-// New returns the server at u. header may be nil.
-func New(u *url.URL, header HeaderFunc) *Server {
-	s := &Server{header: header, transport: NewTransport(u)}
+// New returns the server at u.
+func New(u *url.URL) *Server {
+	s := &Server{transport: NewTransport(u)}
 	s.url.Store(u)
 	return s
 }
@@ -84,12 +81,8 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 	// Only a proxy in front of the gate may be believed on these, and none is known here.
 	delete(out.Header, "X-Forwarded-For")
 	delete(out.Header, "X-Forwarded-Proto")
-	if s.header != nil {
-		s.header(ctx, req, out.Header)
-		if host := out.Header["Host"]; host != nil {
-			out.Host = host[0]
-		}
-	}
+	req.WriteCredential(out.Header)
+	out.Host = wire.Header(out.Header, "Host")
 	level := policy.Read
 	if m := req.Message; m != nil {
 		level = policy.Write // whether to repeat a message is the gate's to say

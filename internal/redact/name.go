@@ -1,0 +1,54 @@
+package redact
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	// wordPattern splits API_KEY, x-api-key and apiKey alike.
+	wordPattern = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
+
+	// credentialEnding matches words such as token, pgpassword and apikey.
+	credentialEnding = regexp.MustCompile(`(token|secrets?|passw(or)?d|passphrase|credentials?|authorization|signature|` +
+		`cookies?|sess(ion)?id|(api|access|app|auth|license|master|private|secret|subscription)keys?)$`)
+	credentialWords = strings.Fields("key keys pass pwd pw pat auth creds session sid sig jwt bearer")
+
+	// publicKeys are the words after which "key" means an identifier.
+	publicKeys = strings.Fields("public publishable project space issue sort primary partition cache idempotency")
+
+	// descriptiveWords end the name of a setting about a credential, such as TOKEN_URL.
+	descriptiveWords = strings.Fields(`file files path dir folder url uri endpoint host hostname server domain port
+		type mode method scheme provider algorithm alg format version name id header prefix
+		user username login email subject account tenant group groups team teams role roles
+		scope scopes audience issuer realm region store source command cmd
+		ttl timeout expiry expires expiration lifetime limit length size count enabled disabled required`)
+)
+
+// IsCredentialName reports whether the name of a header, variable, flag or
+// parameter says that its value is a credential.
+func IsCredentialName(name string) bool {
+	words := wordPattern.FindAllString(name, -1)
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+	}
+	if len(words) == 0 {
+		return false
+	}
+	if strings.HasSuffix(strings.Join(words, ""), "sessionid") {
+		return true
+	}
+	if slices.Contains(descriptiveWords, words[len(words)-1]) {
+		return false
+	}
+	for i, word := range words {
+		if word == "key" && i > 0 && slices.Contains(publicKeys, words[i-1]) {
+			continue
+		}
+		if slices.Contains(credentialWords, word) || credentialEnding.MatchString(word) {
+			return true
+		}
+	}
+	return false
+}

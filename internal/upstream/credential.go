@@ -1,0 +1,45 @@
+package upstream
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/caddy-reach/caddy-reach/internal/redact"
+)
+
+// CredentialSource says how an upstream is to know a caller.
+type CredentialSource interface {
+	// Credential returns the credential for a request. After an error, which is
+	// fit for the caller to read, nothing is sent.
+	Credential(ctx context.Context, req *Request) (Credential, error)
+}
+
+// Credential is all that an upstream is told of a caller, and the secrets that
+// go with it. The zero value tells it nothing.
+type Credential struct {
+	// Header adds the credential to an HTTP request. It may be nil.
+	Header HeaderWriter
+	// Identity is the same for two requests only if the upstream is told the same
+	// of their callers. Whatever is kept for a caller is keyed by it.
+	Identity string
+	// FromClient is true if the upstream gets a credential that the client itself sent.
+	FromClient bool
+
+	// Secrets are removed from all that the upstream answers.
+	Secrets *redact.Secrets
+	// ConfigSecrets are those of Secrets that no caller can have chosen. Only they
+	// may be removed from a message before the gate has filtered it.
+	ConfigSecrets *redact.Secrets
+}
+
+// HeaderWriter adds headers to the HTTP request that carries a message.
+type HeaderWriter interface {
+	WriteHeader(req *Request, h http.Header)
+}
+
+// WriteCredential adds the request's credential to the header for the upstream.
+func (r *Request) WriteCredential(h http.Header) {
+	if r.Credential.Header != nil {
+		r.Credential.Header.WriteHeader(r, h)
+	}
+}
