@@ -79,19 +79,15 @@ func (c *Class) DeniedWhen(caller *Caller) (conditions []string) {
 
 // newCall prepares the variables of the class's conditions, or returns nil if it has none.
 func (c *Class) newCall(caller *Caller, arguments []byte) *condition.Call {
-	var conditional, readsUser bool
+	if !c.Conditional() {
+		return nil
+	}
+	var readsUser bool
 	for _, k := range c.Cases {
-		conditional = true
 		readsUser = readsUser || k.ReadsUser
 	}
 	for _, r := range c.denies {
-		if r.when != nil {
-			conditional = true
-			readsUser = readsUser || r.when.ReadsUser
-		}
-	}
-	if !conditional {
-		return nil
+		readsUser = readsUser || r.when != nil && r.when.ReadsUser
 	}
 	call := &condition.Call{Arguments: arguments}
 	if readsUser {

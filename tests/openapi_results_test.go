@@ -119,6 +119,16 @@ func TestOpenAPIRedirects(t *testing.T) {
 	g.took(t, 1)
 }
 
+func TestARedirectDoesNotPassARuleOnArguments(t *testing.T) {
+	t.Parallel()
+	g := startAPIGate(t, nil, "deny get_animal when `args.id == \"8\"`")
+	g.answers(apiAnswer(301, "", "", "Location", "/v2/animals/8"))
+	g.Call(t, "get_animal", animal7).WantToolError(t, "/v2/animals/8", "a rule on this tool's arguments")
+	g.took(t, 1)
+	g.answers(apiAnswer(301, "", "", "Location", "/v2/animals/7/"), apiAnswer(200, jsonType, `{}`))
+	g.Call(t, "get_animal", animal7).WantResult(t)
+}
+
 func TestOpenAPIKeepsCredentialsOut(t *testing.T) {
 	t.Parallel()
 	const key = "key-in-the-query"

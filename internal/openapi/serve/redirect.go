@@ -63,7 +63,12 @@ func (x *exchange) staysOnRoute(to *url.URL) error {
 			return errors.New("its query could change the request's method")
 		}
 	}
-	if strings.TrimSuffix(to.EscapedPath(), "/") == strings.TrimSuffix(x.url.EscapedPath(), "/") {
+	samePath := strings.TrimSuffix(to.EscapedPath(), "/") == strings.TrimSuffix(x.url.EscapedPath(), "/")
+	sameArguments := samePath && to.Query().Encode() == x.url.Query().Encode()
+	if class := x.peer.Decision.Class; !sameArguments && class != nil && class.Conditional() {
+		return errors.New("a rule on this tool's arguments has not seen the new ones, so make the call again with them")
+	}
+	if samePath {
 		return nil
 	}
 	return x.catalog.router.CheckRedirect(x.Route, strings.TrimPrefix(to.EscapedPath(), x.prefix()))
