@@ -12,6 +12,7 @@ var accountPage = load[accountView]("account")
 
 type accountView struct {
 	Account, Proof string
+	SharedAccount  string
 	Grants         []Grant
 	// Resource is the URL to give an app, if there is only one.
 	Resource     string
@@ -46,6 +47,7 @@ func (s *Server) serveAccount(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	view := accountView{Account: label(v.person), Proof: v.proof(), Grants: grants, Disconnected: r.URL.Query().Has("disconnected")}
+	view.SharedAccount = sharedAccount
 	if e := s.soleEndpoint(); e != nil {
 		view.Resource = s.resourceURL(e.Path)
 	}

@@ -41,6 +41,7 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
+	s.rememberChoice(w, r, a)
 	visitor, err := s.visitor(r)
 	switch {
 	case err != nil:
@@ -54,7 +55,7 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 	case r.Method == http.MethodPost && visitor.posted(r):
 		s.approve(w, r, a, visitor)
 	default:
-		s.showConsent(w, a, visitor)
+		s.showConsent(w, r, a, visitor)
 	}
 }
 

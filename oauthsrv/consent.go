@@ -11,6 +11,10 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
+// sharedAccount tells people in whose name an app's calls reach the upstream.
+const sharedAccount = "Calls are logged under your name, but the tools act through this server's shared account, " +
+	"not through an account of your own."
+
 var consentPage = load[consentView]("consent")
 
 type consentView struct {
@@ -19,6 +23,7 @@ type consentView struct {
 	// Publisher is the host of the client's metadata document, if it has one.
 	Publisher             string
 	Resource, Destination string
+	SharedAccount         string
 	OnDevice              bool
 	Choices               []choice
 	// Capped is the server's ceiling, if that is why no more is offered.
@@ -44,10 +49,11 @@ func (a *authorization) offered(v *visitor) policy.Ceiling {
 	return a.asked.Min(a.endpoint.offer(v.caller)).Max(policy.CeilingRead)
 }
 
-func (s *Server) showConsent(w http.ResponseWriter, a *authorization, v *visitor) {
+func (s *Server) showConsent(w http.ResponseWriter, r *http.Request, a *authorization, v *visitor) {
 	view := consentView{
 		Request: a.query.Encode(), Next: a.path(), Proof: v.proof(), Client: a.client.label(), Account: label(v.person),
 		Resource: s.site.Host + a.endpoint.Path, Destination: destination(a.redirect), OnDevice: onDevice(a.redirect),
+		SharedAccount: sharedAccount,
 	}
 	if u, err := url.Parse(a.client.ID); err == nil && u.Scheme == "https" {
 		view.Publisher = u.Host
@@ -56,7 +62,8 @@ func (s *Server) showConsent(w http.ResponseWriter, a *authorization, v *visitor
 		view.Capped = ceiling.String()
 	}
 	view.Choices = append(view.Choices, choices[:len(a.offered(v).Levels())]...)
-	view.Choices[len(view.Choices)-1].Chosen = true
+	selected := s.chosenLevel(r, a).Min(a.offered(v))
+	view.Choices[len(selected.Levels())-1].Chosen = true
 	consentPage.Render(w, s.site, http.StatusOK, view)
 }
 

@@ -54,6 +54,19 @@ func TestConsentInChromium(t *testing.T) {
 	}
 }
 
+func TestConsentKeepsTheChoiceInChromium(t *testing.T) {
+	t.Parallel()
+	g := keyedGate(t, ownerLine, "ceiling delete")
+	config, verifier := g.caddy.Register(t, "Desk agent", webApp(t)+"/callback"), oauth2.GenerateVerifier()
+	link := config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier))
+	back, err := url.Parse(inChromium(t, "consent-choice.js", link, harness.Passphrase))
+	must(t, err)
+
+	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
+	must(t, err)
+	g.caddy.Client(token.AccessToken).List(t).WantTools(t, "read_item")
+}
+
 func TestWebAppInChromium(t *testing.T) {
 	t.Parallel()
 	g := keyedGate(t)
