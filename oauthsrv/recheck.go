@@ -3,6 +3,7 @@ package oauthsrv
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ory/fosite"
@@ -17,7 +18,19 @@ const (
 	// recheckInterval spaces out the questions about one person, across replicas.
 	recheckInterval = time.Minute
 	recheckTimeout  = 8 * time.Second
+	// retryLimit is how long a client is told to try again, before it is told to sign in again.
+	retryLimit = time.Hour
 )
+
+// holds are kept by person, and last until the provider vouches for them again.
+var holds = store.Table[hold]{Kind: "hold"}
+
+// hold means that a person gets no tokens on the provider's last word.
+type hold struct {
+	Since time.Time `json:"since"`
+	// Confirmed is the time of that last word. A later one lifts the hold.
+	Confirmed time.Time `json:"confirmed"`
+}
 
 // unconfirmedLimit is how long a provider's word stands if it cannot be asked again.
 func unconfirmedLimit(p store.Person) time.Duration {
@@ -46,10 +59,52 @@ func (s *Server) recheck(ctx context.Context, p store.Person) (store.Person, err
 	if err == nil {
 		p, err = s.db.Person(ctx, p.ID)
 	}
-	if err == nil && time.Since(p.Confirmed) >= unconfirmedLimit(p) {
-		err = fosite.ErrTemporarilyUnavailable.WithHintf("%s cannot be reached to confirm this account.", at.Title)
+	if err != nil {
+		return p, err
 	}
-	return p, err
+	return p, s.checkConfirmed(ctx, at, p)
+}
+
+// checkConfirmed refuses a person whom the provider would not confirm, or has not for too long.
+func (s *Server) checkConfirmed(ctx context.Context, at *provider, p store.Person) error {
+	since, err := s.heldSince(ctx, p)
+	if errors.Is(err, store.ErrNotFound) {
+		if time.Since(p.Confirmed) < unconfirmedLimit(p) {
+			return nil
+		}
+		since, err = s.placeHold(ctx, p)
+	}
+	if err != nil {
+		return err
+	}
+	// A client that gets 503 never opens the browser, and a new sign-in may be all that can help.
+	if time.Since(since) >= retryLimit {
+		return fosite.ErrInvalidGrant.WithHintf("%s has not confirmed this account. Sign in again.", at.Title)
+	}
+	return fosite.ErrTemporarilyUnavailable.WithHintf("%s cannot confirm this account right now.", at.Title)
+}
+
+// heldSince returns when a person was put on hold, or ErrNotFound.
+func (s *Server) heldSince(ctx context.Context, p store.Person) (time.Time, error) {
+	record, err := holds.Get(ctx, s.db, p.ID)
+	if err == nil && !record.Data.Confirmed.Equal(p.Confirmed) {
+		err = store.ErrNotFound
+	}
+	return record.Data.Since, err
+}
+
+// placeHold puts a person on hold unless they are, and returns when the hold began.
+func (s *Server) placeHold(ctx context.Context, p store.Person) (time.Time, error) {
+	since, err := s.heldSince(ctx, p)
+	if !errors.Is(err, store.ErrNotFound) {
+		return since, err
+	}
+	now := time.Now()
+	return now, holds.Put(ctx, s.db, store.Record[hold]{
+		ID:      p.ID,
+		Data:    hold{Since: now, Confirmed: p.Confirmed},
+		Expires: now.Add(max(s.cfg.RefreshTokenTTL, unconfirmedLimit(p))),
+	})
 }
 
 // ask stores what the provider says. If it says nothing, its last word stands.
@@ -58,7 +113,7 @@ func (s *Server) ask(ctx context.Context, at *provider, p store.Person, credenti
 	defer cancel()
 	id, renewed, err := at.Recheck(asking, credential)
 	if err == nil && id.Subject != p.Subject {
-		err = errors.New("the provider answered about another subject")
+		err = fmt.Errorf("%w: it answered about another subject", idp.ErrUnconfirmed)
 	}
 	switch {
 	case err == nil:
@@ -67,10 +122,18 @@ func (s *Server) ask(ctx context.Context, at *provider, p store.Person, credenti
 		s.log.Warn("revoked all grants of a person whom the provider no longer vouches for", "who", callerID(p), "email", p.Email, "error", err)
 		return s.cfg.Store.applied(ctx, s.db.DeletePerson(ctx, p.ID))
 	}
-	s.log.Error("cannot confirm a person with the provider", "who", callerID(p), "trusted_until", p.Confirmed.Add(unconfirmedLimit(p)), "error", err)
 	if len(renewed) > 0 {
-		return s.db.SaveCredential(ctx, p.ID, renewed)
+		if err := s.db.SaveCredential(ctx, p.ID, renewed); err != nil {
+			return err
+		}
 	}
+	if errors.Is(err, idp.ErrUnconfirmed) {
+		s.log.Error("a person gets no tokens until the provider confirms them", "who", callerID(p), "error", err)
+		_, err = s.placeHold(ctx, p)
+		return err
+	}
+	s.log.Error("cannot confirm a person with the provider",
+		"who", callerID(p), "trusted_until", p.Confirmed.Add(unconfirmedLimit(p)), "error", err)
 	return nil
 }
 

@@ -79,7 +79,7 @@ func TestProviderOutage(t *testing.T) {
 		a.restart(23 * time.Hour)
 		got = a.refresh(got.refresh).tokens()
 		a.restart(time.Hour)
-		a.refresh(got.refresh).want(503, "temporarily_unavailable", "cannot be reached")
+		a.refresh(got.refresh).want(503, "temporarily_unavailable", "cannot confirm")
 		p.down = false
 		time.Sleep(time.Minute)
 		a.accepts(a.refresh(got.refresh).tokens().access)
@@ -150,7 +150,7 @@ func TestOnlyARefusalOfThePersonEndsTheirGrants(t *testing.T) {
 			a.restart(8 * day)
 			a.refresh(got.refresh).want(503)
 			p.serve(okta+"/token", 400, object{"error": code})
-			a.restart(time.Hour)
+			a.restart(30 * time.Minute)
 			a.refresh(got.refresh).want(status)
 		})
 	}

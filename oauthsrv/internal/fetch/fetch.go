@@ -25,6 +25,9 @@ func NewClient(transport http.RoundTripper) *http.Client {
 type AnswerError struct {
 	Status int
 	Fault  string
+	// Header and Body are the answer's. They may hold anything, so keep them out of logs.
+	Header http.Header
+	Body   []byte
 }
 
 func (e *AnswerError) Error() string { return e.Fault }
@@ -58,7 +61,8 @@ func JSON[T any](ctx context.Context, client *http.Client, r Request) (doc T, he
 		r.Limit = 1 << 20
 	}
 	var fault string
-	switch body, err := io.ReadAll(io.LimitReader(resp.Body, r.Limit+1)); {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, r.Limit+1))
+	switch {
 	case resp.StatusCode != http.StatusOK:
 		fault = fmt.Sprintf("it answered HTTP %d", resp.StatusCode)
 	case err != nil:
@@ -70,5 +74,6 @@ func JSON[T any](ctx context.Context, client *http.Client, r Request) (doc T, he
 	default:
 		return doc, resp.Header, nil
 	}
-	return doc, nil, &url.Error{Op: "Get", URL: r.URL, Err: &AnswerError{resp.StatusCode, fault}}
+	answer := &AnswerError{Status: resp.StatusCode, Fault: fault, Header: resp.Header, Body: body}
+	return doc, nil, &url.Error{Op: "Get", URL: r.URL, Err: answer}
 }

@@ -17,6 +17,7 @@ type metadata struct {
 	UserInfo      string   `json:"userinfo_endpoint"`
 	Keys          string   `json:"jwks_uri"`
 	Scopes        []string `json:"scopes_supported"`
+	AuthMethods   []string `json:"token_endpoint_auth_methods_supported"`
 	SendsIss      bool     `json:"authorization_response_iss_parameter_supported"`
 }
 

@@ -82,7 +82,7 @@ func (p *gitHub) Recheck(ctx context.Context, credential []byte) (Identity, []by
 	}
 	token, err := p.oauth.TokenSource(p.context(ctx), token).Token()
 	if err != nil {
-		return Identity{}, nil, tokenError(err)
+		return Identity{}, nil, refreshError(err)
 	}
 	return p.identify(ctx, token)
 }
@@ -106,10 +106,8 @@ func (p *gitHub) identify(ctx context.Context, token *oauth2.Token) (Identity, [
 	group.Go(func() error { return allPages(ctx, p.Client, token, "/user/emails", &emails) })
 	group.Go(func() error { return allPages(ctx, p.Client, token, "/user/orgs", &orgs) })
 	group.Go(func() error { return allPages(ctx, p.Client, token, "/user/teams", &teams) })
-	var answer *fetch.AnswerError
-	if err = group.Wait(); errors.As(err, &answer) && answer.Status == http.StatusUnauthorized {
-		err = fmt.Errorf("%w: %w", ErrEnded, err)
-	} else if err == nil && user.ID == 0 {
+	err = gitHubError(group.Wait())
+	if err == nil && user.ID == 0 {
 		err = errors.New("GitHub named no user")
 	}
 	return gitHubIdentity(user, emails, orgs, teams), credential, err

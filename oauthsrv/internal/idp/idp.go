@@ -4,19 +4,13 @@ package idp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"golang.org/x/oauth2"
 )
-
-// ErrEnded means that the provider no longer stands behind a sign-in: the
-// account is gone or suspended, or its owner withdrew the permission.
-var ErrEnded = errors.New("the provider has ended this sign-in")
 
 // Identity is what a provider has proven of a person.
 type Identity struct {
@@ -66,26 +60,6 @@ func (c Config) context(ctx context.Context) context.Context {
 }
 
 func domainOf(email string) string { return email[strings.LastIndexByte(email, '@')+1:] }
-
-// endings are the errors after which only a new sign-in can help. Entra says
-// interaction_required when a policy wants the person back, and Google
-// access_denied or admin_policy_enforced when an administrator has stepped in.
-var endings = []string{
-	"invalid_grant", "bad_refresh_token", "access_denied", "admin_policy_enforced", "interaction_required", "login_required", "consent_required",
-}
-
-// tokenError keeps a failed answer's body, which may hold anything, out of the log.
-func tokenError(err error) error {
-	var refusal *oauth2.RetrieveError
-	switch {
-	case !errors.As(err, &refusal):
-		return err
-	// A 401 is about this server's own secret, though Auth0 calls that access_denied.
-	case slices.Contains(endings, refusal.ErrorCode) && refusal.Response.StatusCode != http.StatusUnauthorized:
-		return fmt.Errorf("%w: %s %.200s", ErrEnded, refusal.ErrorCode, refusal.ErrorDescription)
-	}
-	return fmt.Errorf("the provider's token endpoint answered HTTP %d: %.50s %.200s", refusal.Response.StatusCode, refusal.ErrorCode, refusal.ErrorDescription)
-}
 
 func mixUp(issuer string) error {
 	return fmt.Errorf("the answer names the issuer %.200q, which is not the provider that was asked (RFC 9207)", issuer)

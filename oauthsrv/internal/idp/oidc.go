@@ -117,22 +117,55 @@ func (p *openID) Recheck(ctx context.Context, credential []byte) (Identity, []by
 	if err != nil {
 		return Identity{}, nil, err
 	}
-	// Left to find the style itself, oauth2 tries the second after any failure,
-	// and a strict provider's invalid_client then hides that the account has ended.
-	refresh := func(style oauth2.AuthStyle) (*oauth2.Token, error) {
-		config := oauth2.Config{ClientID: p.ClientID, ClientSecret: p.Secret, Endpoint: oauth2.Endpoint{TokenURL: c.Token, AuthStyle: style}}
-		return config.TokenSource(p.context(ctx), &oauth2.Token{RefreshToken: string(credential)}).Token()
-	}
-	token, err := refresh(oauth2.AuthStyleInHeader)
-	var refusal *oauth2.RetrieveError
-	if errors.As(err, &refusal) && refusal.Response.StatusCode < http.StatusTooManyRequests && !errors.Is(tokenError(err), ErrEnded) {
-		token, err = refresh(oauth2.AuthStyleInParams)
-	}
+	token, err := p.refresh(ctx, c, string(credential))
 	if err != nil {
-		return Identity{}, nil, tokenError(err)
+		return Identity{}, nil, err
 	}
 	id, err := p.identify(ctx, c, token, "")
-	return id, []byte(token.RefreshToken), err
+	return id, []byte(token.RefreshToken), userInfoError(err)
+}
+
+// refresh sends this server's secret by HTTP Basic, and if that is refused, in
+// the body. Left to find the style itself, oauth2 would report only the second
+// answer, and a strict provider's invalid_client would hide that the account has ended.
+func (p *openID) refresh(ctx context.Context, c *connection, refreshToken string) (*oauth2.Token, error) {
+	try := func(style oauth2.AuthStyle) (*oauth2.Token, error) {
+		endpoint := oauth2.Endpoint{TokenURL: c.Token, AuthStyle: style}
+		config := oauth2.Config{ClientID: p.ClientID, ClientSecret: p.Secret, Endpoint: endpoint}
+		return config.TokenSource(p.context(ctx), &oauth2.Token{RefreshToken: refreshToken}).Token()
+	}
+	token, err := try(oauth2.AuthStyleInHeader)
+	refusal, refused := errors.AsType[*oauth2.RetrieveError](err)
+	if !refused || refusal.Response.StatusCode >= http.StatusTooManyRequests {
+		return token, refreshError(err)
+	}
+	byBasic := refreshError(err)
+	// invalid_request may also be about where the secret was, which the second try shows.
+	if errors.Is(byBasic, ErrEnded) && refusal.ErrorCode != "invalid_request" {
+		return nil, byBasic
+	}
+	token, err = try(oauth2.AuthStyleInParams)
+	if err == nil {
+		return token, nil
+	}
+	if second, ok := errors.AsType[*oauth2.RetrieveError](err); ok && second.ErrorCode == "invalid_grant" {
+		return nil, refreshError(err)
+	}
+	return nil, c.tellingRefusal(byBasic, refreshError(err))
+}
+
+// tellingRefusal picks, of the refusals of both styles, the one in which the provider had accepted the secret.
+func (m metadata) tellingRefusal(byBasic, inBody error) error {
+	listed := func(method string) bool { return slices.Contains(m.AuthMethods, method) }
+	switch {
+	case listed("client_secret_post") && !listed("client_secret_basic"):
+		return inBody
+	case listed("client_secret_basic") && !listed("client_secret_post"):
+		return byBasic
+	case errors.Is(byBasic, ErrEnded), !aboutPerson(inBody):
+		return byBasic
+	}
+	return inBody
 }
 
 // identify reads the ID token, and asks the userinfo endpoint for what that
