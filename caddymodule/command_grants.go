@@ -23,11 +23,14 @@ func grantsCommand() *cobra.Command {
 	f.addTo(cmd)
 	cmd.PersistentFlags().String("person", "", "Only this person's: an address, owner, or <provider-name>:<subject>")
 	cmd.PersistentFlags().String("client", "", "Only this client's: its id or name")
-	list := &cobra.Command{Use: "list", Short: "Lists the grants", Args: cobra.NoArgs, RunE: f.run(listGrants)}
+	list := &cobra.Command{
+		Use: "list", Short: "Lists the grants",
+		Args: cobra.NoArgs, RunE: f.run(readsStore, listGrants),
+	}
 	list.Flags().Bool("json", false, "Print JSON")
 	cmd.AddCommand(list, &cobra.Command{
 		Use: "revoke [ID] [--person WHO] [--client CLIENT]", Short: "Ends the grants that match all that is given, within seconds",
-		Args: cobra.MaximumNArgs(1), RunE: f.run(revokeGrants),
+		Args: cobra.MaximumNArgs(1), RunE: f.run(changesStore, revokeGrants),
 	})
 	return cmd
 }
@@ -36,10 +39,12 @@ func grantFilter(cmd *cobra.Command, args []string) oauthsrv.GrantFilter {
 	return oauthsrv.GrantFilter{ID: strings.Join(args, ""), Person: cmd.Flag("person").Value.String(), Client: cmd.Flag("client").Value.String()}
 }
 
-func listGrants(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store) error {
-	grants, err := store.Grants(cmd.Context(), s.url, grantFilter(cmd, args))
-	if err != nil {
-		return err
+func listGrants(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store) (err error) {
+	grants := []oauthsrv.Grant{}
+	if store.Exists() {
+		if grants, err = store.Grants(cmd.Context(), s.url, grantFilter(cmd, args)); err != nil {
+			return err
+		}
 	}
 	return printRows(cmd, grants, "ID\tPERSON\tCLIENT\tRETURNS TO\tENDPOINT\tLEVEL\tCREATED\tREFRESHED", func(g oauthsrv.Grant) string {
 		person := strconv.QuoteToGraphic(cmp.Or(g.Email, g.Person)) // a provider's text must not drive the terminal

@@ -24,18 +24,21 @@ func keysCommand() *cobra.Command {
 	f.addTo(cmd)
 	create := &cobra.Command{
 		Use: "create NAME --ceiling LEVEL [--endpoint PATH] [--expires DURATION]", Short: "Makes a key and prints it, this once",
-		Args: cobra.ExactArgs(1), RunE: f.run(createKey),
+		Args: cobra.ExactArgs(1), RunE: f.run(createsStore, createKey),
 	}
 	create.Flags().String("ceiling", "", "Highest level that the key may reach: read, stage, write or delete (required)")
 	create.Flags().String("endpoint", "", "Path of the endpoint that takes the key, if the site has several")
 	create.Flags().String("expires", "", "How long the key lasts, such as 90d (default: until it is revoked)")
-	list := &cobra.Command{Use: "list", Short: "Lists the keys", Args: cobra.NoArgs, RunE: f.run(listKeys)}
+	list := &cobra.Command{Use: "list", Short: "Lists the keys", Args: cobra.NoArgs, RunE: f.run(readsStore, listKeys)}
 	list.Flags().Bool("json", false, "Print JSON")
 	cmd.AddCommand(create, list,
-		&cobra.Command{Use: "revoke NAME", Short: "Ends a key, within seconds", Args: cobra.ExactArgs(1), RunE: f.run(revokeKey)},
+		&cobra.Command{
+			Use: "revoke NAME", Short: "Ends a key, within seconds",
+			Args: cobra.ExactArgs(1), RunE: f.run(changesStore, revokeKey),
+		},
 		&cobra.Command{
 			Use: "rotate-signing", Short: "Replaces the key that signs access tokens, and signs nobody out",
-			Args: cobra.NoArgs, RunE: f.run(rotateSigningKey),
+			Args: cobra.NoArgs, RunE: f.run(changesStore, rotateSigningKey),
 		})
 	return cmd
 }
@@ -64,6 +67,9 @@ func createKey(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store
 		return fmt.Errorf("a key is for one endpoint: give --endpoint with one of %s", strings.ReplaceAll(strings.Join(s.urls(), ", "), s.url, ""))
 	}
 	key.Endpoint = ep.path
+	if err := store.Prepare(cmd.Context()); err != nil {
+		return err
+	}
 	secret, err := store.CreateKey(cmd.Context(), s.url, key)
 	if err != nil {
 		return err
@@ -76,10 +82,12 @@ func createKey(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store
 	return err
 }
 
-func listKeys(cmd *cobra.Command, _ []string, s *site, store *oauthsrv.Store) error {
-	keys, err := store.Keys(cmd.Context(), s.url)
-	if err != nil {
-		return err
+func listKeys(cmd *cobra.Command, _ []string, s *site, store *oauthsrv.Store) (err error) {
+	keys := []oauthsrv.APIKey{}
+	if store.Exists() {
+		if keys, err = store.Keys(cmd.Context(), s.url); err != nil {
+			return err
+		}
 	}
 	return printRows(cmd, keys, "NAME\tENDPOINT\tCEILING\tCREATED\tEXPIRES", func(k oauthsrv.APIKey) string {
 		expires := localTime(k.Expires)

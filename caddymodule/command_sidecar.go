@@ -79,6 +79,7 @@ func startSidecar() error {
 	if err := caddy.Load(cfg.raw, true); err != nil {
 		return err
 	}
+	awaitRunningConfig()
 	caddy.Log().Info("the sidecar is up")
 	return nil
 }

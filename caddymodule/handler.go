@@ -51,6 +51,7 @@ type Handler struct {
 	pages   map[string]http.Handler
 	site    *site
 	access  *access
+	startup *startup
 	streams front.Streams
 	// nextHost is the Host of requests to later handlers, or nil for the client's own.
 	nextHost *string
@@ -65,7 +66,8 @@ func (*Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.mcp", New: func() caddy.Module { return new(Handler) }}
 }
 
-// Provision checks the config and starts the gate.
+// Provision checks the config. The gate starts, and first writes to its store,
+// once Caddy has accepted the whole config.
 func (h *Handler) Provision(ctx caddy.Context) error {
 	if err := h.provision(ctx); err != nil {
 		return fmt.Errorf("mcp %s: %w", h.PublicURL, err)
@@ -75,6 +77,9 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 
 // ServeHTTP answers every request to the site.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if !h.startup.await(w, r) {
+		return nil
+	}
 	h.firstRequest()
 	switch path, ep := r.URL.Path, h.site.paths[r.URL.Path]; {
 	case ep != nil:
@@ -121,6 +126,9 @@ func originalPath(r *http.Request) string {
 // config. Calls in progress finish.
 func (h *Handler) Cleanup() error {
 	h.streams.Close()
+	if h.startup != nil {
+		h.startup.running.Wait()
+	}
 	if h.access == nil {
 		return nil
 	}

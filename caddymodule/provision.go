@@ -50,7 +50,29 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	for i, ep := range h.site.endpoints {
 		resources[i] = oauthsrv.Resource{Path: ep.path, Aliases: ep.aliases, Ceiling: ep.policy.Most}
 	}
+	awaitRunningConfig() // so that this config is checked against the store as that one leaves it
 	if h.access, err = h.SignIn.provision(ctx, h.site.url, resources, metrics.oauthEvent); err != nil {
+		return err
+	}
+	for _, file := range h.site.locks {
+		file.Watch(ctx, ctx.Slogger())
+	}
+	upstreams := make([]upstream.Upstream, len(h.site.endpoints))
+	for i, ep := range h.site.endpoints {
+		if upstreams[i], err = h.loadUpstream(ctx, ep); err != nil {
+			return fmt.Errorf("endpoint %s: %w", ep.path, err)
+		}
+	}
+	h.startup, err = startWhenAccepted(ctx, func(ctx startContext) error {
+		return h.startSite(ctx, upstreams, metrics)
+	})
+	return err
+}
+
+// startSite opens the store for writing and starts the endpoints. It can no
+// longer fail the load, so every check of the config belongs in provision.
+func (h *Handler) startSite(ctx startContext, upstreams []upstream.Upstream, metrics *metrics) error {
+	if err := h.access.start(ctx, ctx.Logger()); err != nil {
 		return err
 	}
 	key, err := h.access.store.Secret(ctx, "mcp-session")
@@ -61,15 +83,8 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger()); err != nil {
 		return err
 	}
-	for _, file := range h.site.locks {
-		file.Watch(ctx, ctx.Slogger())
-	}
-	for _, ep := range h.site.endpoints {
-		up, err := h.loadUpstream(ctx, ep)
-		if err != nil {
-			return fmt.Errorf("endpoint %s: %w", ep.path, err)
-		}
-		h.start(ctx, ep, up, shared)
+	for i, ep := range h.site.endpoints {
+		h.start(ctx, ep, upstreams[i], shared)
 	}
 	if server := h.access.server; server != nil {
 		h.pages = map[string]http.Handler{
@@ -114,7 +129,7 @@ func (h *Handler) setNextHost(r *http.Request) {
 	}
 }
 
-func (h *Handler) start(ctx caddy.Context, ep *endpoint, up upstream.Upstream, shared parts) {
+func (h *Handler) start(ctx startContext, ep *endpoint, up upstream.Upstream, shared parts) {
 	url, server := h.site.url+ep.path, h.access.server
 	ep.activity = activityAt(ctx, url)
 	audit := ctx.Logger().Named("audit").With(zap.String("endpoint", url))

@@ -12,7 +12,7 @@ import (
 var rateMemories = caddy.NewUsagePool()
 
 // limiter returns the rate limiter of the endpoint at url.
-func (h *Handler) limiter(ctx caddy.Context, ep *endpoint, url string) *ratelimit.Limiter {
+func (h *Handler) limiter(ctx startContext, ep *endpoint, url string) *ratelimit.Limiter {
 	pooled, _ := rateMemories.LoadOrStore(url, new(ratelimit.Memory))
 	context.AfterFunc(ctx, func() { _, _ = rateMemories.Delete(url) }) // it has no destructor to fail
 	memory, _ := pooled.(*ratelimit.Memory)

@@ -3,9 +3,7 @@ package caddymodule
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -58,9 +56,25 @@ func (f *storeFlags) handler(cmd *cobra.Command) (h *Handler, err error) {
 	return nil, fmt.Errorf("choose a site with --url: the config has %s", strings.Join(urls, ", "))
 }
 
+// storeUse is what a command does to the store.
+type storeUse int
+
+const (
+	readsStore storeUse = iota
+	// changesStore needs a store that exists.
+	changesStore
+	// createsStore makes the store if there is none, by calling Prepare once its arguments are good.
+	createsStore
+)
+
+const otherUserHint = "If the server runs as another user, run this as that user: it has a store of its own."
+
+// storeCommand is the body of a command that has the store open.
+type storeCommand func(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store) error
+
 // run makes the body of a command.
-func (f *storeFlags) run(do func(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
+func (f *storeFlags) run(use storeUse, do storeCommand) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
 		caddy.BufferedLog() // never flushed: reading the config is no news
 		h, err := f.handler(cmd)
 		if err != nil {
@@ -69,17 +83,35 @@ func (f *storeFlags) run(do func(cmd *cobra.Command, args []string, s *site, sto
 		if h.Off {
 			return fmt.Errorf("%s has `sign_in off`, so it has no keys or grants", h.site.url)
 		}
-		cfg, _ := h.storeConfig() // openStore reports this
-		_, missing := os.Stat(cfg.DSN)
-		a, err := h.openStore(cmd.Context(), slog.New(slog.DiscardHandler))
+		a, err := h.inspectStore(cmd.Context(), slog.New(slog.DiscardHandler))
 		if err != nil {
 			return err
 		}
-		if a.inFile() && errors.Is(missing, fs.ErrNotExist) {
-			cmd.PrintErrf("Made a new store at %s. If the server runs as another user, run this as that user: it has a store of its own.\n", a.dsn)
+		defer func() { err = errors.Join(err, a.close()) }()
+		missing := !a.store.Exists()
+		switch {
+		case missing && use == changesStore:
+			return errors.New(a.describeMissing())
+		case missing && use == readsStore:
+			cmd.PrintErrln(a.describeMissing())
+		case use == changesStore:
+			if err := a.store.Prepare(cmd.Context()); err != nil {
+				return err
+			}
 		}
-		return errors.Join(do(cmd, args, h.site, a.store), a.close())
+		err = do(cmd, args, h.site, a.store)
+		if missing && a.store.Exists() && a.inFile() {
+			cmd.PrintErrf("Made a new store at %s. %s\n", a.dsn, otherUserHint)
+		}
+		return err
 	}
+}
+
+func (a *access) describeMissing() string {
+	if !a.inFile() {
+		return "There is no store in that database yet."
+	}
+	return fmt.Sprintf("There is no store at %s yet. %s", a.dsn, otherUserHint)
 }
 
 // printRows prints a list as JSON, or as a table whose heading and rows have tabs between their cells.

@@ -13,29 +13,56 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
 // madeHere is the form of the passphrases that keptIn makes.
 var madeHere = regexp.MustCompile(`^[a-z2-7]{5}(-[a-z2-7]{5}){3}$`)
 
+func ownerPassphraseFile() string { return filepath.Join(dataDir(), "owner-passphrase") }
+
 // ownerPassphrase returns the passphrase that is used when none is configured, and its file.
 func ownerPassphrase() (passphrase, file string, err error) {
-	file = filepath.Join(dataDir(), "owner-passphrase")
+	file = ownerPassphraseFile()
 	passphrase, err = keptIn(file, rand.Text())
 	return passphrase, file, err
 }
 
-// sharedPassphrase is ownerPassphrase for replicas, which must all have the same one.
-func sharedPassphrase(ctx context.Context, store *oauthsrv.Store) (passphrase, file string, err error) {
-	secret, err := store.Secret(ctx, "owner-passphrase")
+// passphraseSource returns the file of the owner's passphrase, and the random
+// text to make one from. Replicas must all make the same one.
+func (a *access) passphraseSource(ctx context.Context) (file, random string, err error) {
+	if a.inFile() {
+		return ownerPassphraseFile(), rand.Text(), nil
+	}
+	secret, err := a.store.Secret(ctx, "owner-passphrase")
+	name := sha256.Sum256(secret)
+	file = fmt.Sprintf("%s-%x", ownerPassphraseFile(), name[:4])
+	return file, base32.StdEncoding.EncodeToString(secret), err
+}
+
+// passphrase is ownerPassphrase for any kind of store.
+func (a *access) passphrase(ctx context.Context) (passphrase, file string, err error) {
+	file, random, err := a.passphraseSource(ctx)
 	if err != nil {
 		return "", "", err
 	}
-	name := sha256.Sum256(secret)
-	file = filepath.Join(dataDir(), fmt.Sprintf("owner-passphrase-%x", name[:4]))
-	passphrase, err = keptIn(file, base32.StdEncoding.EncodeToString(secret))
+	passphrase, err = keptIn(file, random)
 	return passphrase, file, err
+}
+
+// peekPassphrase makes nothing. If there is no passphrase yet, it checks that
+// one could be saved, and returns a stand-in that nobody knows.
+func (a *access) peekPassphrase(ctx context.Context) (string, error) {
+	file, _, err := a.passphraseSource(ctx)
+	if err != nil && !errors.Is(err, oauthsrv.ErrNotFound) {
+		return "", err
+	}
+	passphrase, err := readPassphrase(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return rand.Text(), atomicfile.CheckWritable(file)
+	}
+	return passphrase, err
 }
 
 // keptIn returns the passphrase in a file. If there is no file, it makes one of 100 bits of random.
@@ -46,6 +73,10 @@ func keptIn(file, random string) (string, error) {
 			return "", err
 		}
 	}
+	return readPassphrase(file)
+}
+
+func readPassphrase(file string) (string, error) {
 	text, err := os.ReadFile(file)
 	passphrase := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
 	if err == nil && passphrase == "" {

@@ -26,14 +26,14 @@ func activityAt(ctx context.Context, endpointURL string) *status.Activity {
 	return activity
 }
 
-func (h *Handler) statusPage(ctx caddy.Context) *status.Page {
+func (h *Handler) statusPage(ctx startContext) *status.Page {
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	p := &status.Page{Server: h.access.server, IsAdmin: h.site.admins.Has, Issuers: h.issuers(), Logger: ctx.Slogger()}
 	for _, ep := range h.site.endpoints {
 		p.Endpoints = append(p.Endpoints, &status.Endpoint{
 			Path: ep.path, URL: h.site.url + ep.path, Policy: ep.policy, Activity: ep.activity, Facts: ep.facts, Problem: ep.lockProblem,
 			Survey: func(admin *policy.Caller) (listing *gate.Listing, err error) {
-				err = configured{h, server}.withoutClient(ctx, ep, func(ctx context.Context) (err error) {
+				err = configured{h, server}.withoutClient(ctx.Context, ep, func(ctx context.Context) (err error) {
 					listing, err = ep.gate.Survey(ctx, admin)
 					return err
 				})

@@ -22,9 +22,6 @@ const (
 
 	accessTokenTTL = time.Hour
 	codeTTL        = 5 * time.Minute
-	// refreshGrace covers clients that refresh from several processes at once,
-	// or lose the answer and ask again.
-	refreshGrace = 2 * time.Minute
 
 	minPassphrase = 8
 )
@@ -114,8 +111,6 @@ func (c *Config) normalize() (err error) {
 		return err
 	}
 	switch {
-	case c.Store == nil:
-		return errors.New("the authorization server needs a store")
 	case len(c.Resources) == 0:
 		return errors.New("the authorization server needs an endpoint to protect")
 	case c.RefreshTokenTTL < 0 || c.ClientRegistrationTTL < 0:

@@ -126,9 +126,6 @@ func (b bridge) GetAuthorizeCodeSession(ctx context.Context, signature string, _
 func (b bridge) CreateRefreshTokenSession(ctx context.Context, signature, _ string, r fosite.Requester) error {
 	e := store.Exchange{Old: exchangeOf(ctx).token, NewHash: signature, TokenExpires: r.GetSession().GetExpiresAt(fosite.RefreshToken)}
 	e.GrantExpires = time.Now().Add(max(b.s.cfg.RefreshTokenTTL, accessTokenTTL))
-	if e.Old.Challenge == "" {
-		e.Grace = refreshGrace
-	}
 	return b.s.db.Exchange(ctx, e)
 }
 

@@ -30,7 +30,9 @@ func TestStoreOfTheFirstFormatKeepsWorking(t *testing.T) {
 		same(t, describe(a.accepts(held.Access)), "login.example.com:ana-1 Ana@Example.com Example.com staff")
 		same(t, a.accepts(held.APIKey).ID, "key:ci")
 		p.claims["groups"] = []string{"staff", "ops"}
-		same(t, len(a.accepts(a.refresh(held.Refresh).tokens().access).Teams), 2)
+		got := a.refresh(held.Refresh).tokens()
+		same(t, len(a.accepts(got.access).Teams), 2)
+		a.refresh(got.refresh).tokens()
 		a.accepts(p.connect(a).access)
 		time.Sleep(3 * time.Minute)
 		a.refresh(held.Refresh).want(400, "used before")

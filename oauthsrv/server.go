@@ -8,6 +8,7 @@ package oauthsrv
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -47,10 +48,33 @@ type Server struct {
 
 // New checks the config and makes a server.
 func New(ctx context.Context, cfg Config) (*Server, error) {
+	if cfg.Store == nil {
+		return nil, errors.New("the authorization server needs a store")
+	}
+	s, err := configure(cfg)
+	if err != nil {
+		return nil, err
+	}
+	s.db = cfg.Store.db
+	if s.refreshKey, err = cfg.Store.Secret(ctx, "refresh tokens"); err != nil {
+		return nil, fmt.Errorf("reading the store: %w", err)
+	}
+	cfg.Store.watch(s.verified)
+	return s, nil
+}
+
+// Check returns what New would find wrong with the config. It needs no Store.
+func (c Config) Check() error {
+	_, err := configure(c)
+	return err
+}
+
+// configure makes a server that has no store yet.
+func configure(cfg Config) (*Server, error) {
 	if err := cfg.normalize(); err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, db: cfg.Store.db, log: cfg.Logger, verified: newTokenCache()}
+	s := &Server{cfg: cfg, log: cfg.Logger, verified: newTokenCache()}
 	s.oauth, s.documents.web = newFosite(s), fetch.NewClient(cfg.DocumentTransport)
 	s.routes = map[string]http.HandlerFunc{
 		"/register":  api(http.MethodPost, s.serveRegister),
@@ -72,10 +96,6 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 			return nil, err
 		}
 	}
-	if s.refreshKey, err = cfg.Store.Secret(ctx, "refresh tokens"); err != nil {
-		return nil, fmt.Errorf("reading the store: %w", err)
-	}
-	cfg.Store.watch(s.verified)
 	return s, nil
 }
 

@@ -3,7 +3,10 @@ package oauthsrv
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,7 +27,7 @@ const (
 // would make clients throw good tokens away.
 var ErrUnavailable = store.ErrUnavailable
 
-// ErrNotFound means that there is no such key.
+// ErrNotFound means that there is no such key or secret.
 var ErrNotFound = store.ErrNotFound
 
 // StoreConfig says where state is kept.
@@ -56,26 +59,99 @@ type Store struct {
 	seq      int64
 	watchers map[*tokenCache]struct{}
 
+	// stage makes the steps from inspected to started take turns.
+	stage sync.Mutex
+	// stop is nil until the store has started.
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
 
-// OpenStore opens the database and migrates it. It refuses a damaged file, and leaves it alone.
+// OpenStore is [InspectStore] and then [Store.Start].
 func OpenStore(ctx context.Context, cfg StoreConfig) (*Store, error) {
-	db, err := store.Open(ctx, cfg.DSN, cfg.Keys)
+	s, err := InspectStore(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{db: db, log: cmp.Or(cfg.Logger, slog.Default()), keys: keyring{db: db}, opened: time.Now(), watchers: map[*tokenCache]struct{}{}}
+	if err := s.Start(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// InspectStore opens the database for reading. It refuses a damaged file, a
+// format that is too new and keys that do not fit. It changes nothing, and a
+// store that does not exist stays so.
+func InspectStore(ctx context.Context, cfg StoreConfig) (*Store, error) {
+	db, err := store.Inspect(ctx, cfg.DSN, cfg.Keys)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{
+		db:       db,
+		log:      cmp.Or(cfg.Logger, slog.Default()),
+		keys:     keyring{db: db},
+		opened:   time.Now(),
+		watchers: map[*tokenCache]struct{}{},
+	}, nil
+}
+
+// Exists reports whether the store has been created. Until it has, there is nothing to read.
+func (s *Store) Exists() bool {
+	s.stage.Lock()
+	defer s.stage.Unlock()
+	return s.db.Exists()
+}
+
+// CheckWritable reports, without writing, a lack of permission that would make Start fail.
+func (s *Store) CheckWritable(ctx context.Context) error {
+	s.stage.Lock()
+	defer s.stage.Unlock()
+	return s.db.CheckWritable(ctx)
+}
+
+// Prepare creates and migrates an inspected store, for a program that writes to
+// it and serves nobody. Secrets stay under the key that the running servers have.
+func (s *Store) Prepare(ctx context.Context) error {
+	s.stage.Lock()
+	defer s.stage.Unlock()
+	return s.db.Prepare(ctx)
+}
+
+// Start makes an inspected store ready for a Server. It creates and migrates it,
+// brings its secrets under the first key, and starts to follow revocations.
+// Once it has succeeded, further calls do nothing.
+func (s *Store) Start(ctx context.Context) error {
+	s.stage.Lock()
+	defer s.stage.Unlock()
+	if s.stop != nil {
+		return nil
+	}
+	if err := s.db.Prepare(ctx); err != nil {
+		return err
+	}
+	resealed, err := s.db.Reseal(ctx)
+	if err != nil {
+		return err
+	}
+	// Backups hold the signing key in the clear, or under a key that is being given up.
+	if slices.ContainsFunc(resealed, func(name string) bool { return strings.HasPrefix(name, signingPrefix) }) {
+		if err := s.keys.rotate(ctx); err != nil {
+			return err
+		}
+	}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.running.Go(func() { s.every(ctx, pollInterval, "reading revocations", s.poll) })
-	s.running.Go(func() { s.every(ctx, sweepInterval, "deleting what has expired", db.Sweep) })
-	return s, nil
+	s.running.Go(func() { s.every(ctx, sweepInterval, "deleting what has expired", s.db.Sweep) })
+	return nil
 }
 
 // Close closes the database.
 func (s *Store) Close() error {
-	s.stop()
+	s.stage.Lock()
+	defer s.stage.Unlock()
+	if s.stop != nil {
+		s.stop()
+	}
 	s.running.Wait()
 	// Nothing reads revocations any more, so nothing remembered may be trusted.
 	s.polled.Store(int64(-outageGrace))
@@ -83,6 +159,7 @@ func (s *Store) Close() error {
 }
 
 // Secret returns 32 random bytes that are made on first use, and are the same on every replica.
+// A store that has only been inspected makes none, and returns ErrNotFound.
 func (s *Store) Secret(ctx context.Context, name string) ([]byte, error) {
 	return s.db.Secret(ctx, "secret:"+name, randomBytes())
 }

@@ -96,3 +96,16 @@ func TestTokenSeenBeforeCostsNoAllocation(t *testing.T) {
 		}), 0)
 	}
 }
+
+func TestEncryptingTheStoreReplacesTheSigningKey(t *testing.T) {
+	const header = 80 // it has the key's id
+	a := newSite(t).app()
+	before := a.connect()
+	a.keys = []string{"a key of sixteen characters"}
+	a.restart(0)
+	after := a.connect()
+	same(t, after.access[:header] == before.access[:header], false)
+	a.accepts(before.access)
+	a.restart(0)
+	same(t, a.connect().access[:header], after.access[:header])
+}

@@ -97,7 +97,7 @@ func (s *Server) findToken(ctx context.Context, c *client, param, value string) 
 	if errors.Is(err, store.ErrNotFound) && param == "refresh_token" {
 		return token, s.checkReuse(ctx, c, value)
 	}
-	if isCode := token.Challenge != ""; err == nil && (token.Grant.ClientID != c.ID || isCode != (param == "code")) {
+	if err == nil && (token.Grant.ClientID != c.ID || token.IsCode() != (param == "code")) {
 		return token, errUnknownGrant
 	}
 	return token, err

@@ -95,6 +95,7 @@ func TestRefreshGraceAndReuse(t *testing.T) {
 			a.accepts(got.access)
 			issued[i] = a.refresh(got.refresh).tokens()
 		}
+		time.Sleep(2 * time.Minute)
 		a.refresh(first.refresh).want(400, "invalid_grant", "used before")
 		for _, got := range issued {
 			a.rejects(got.access, "revoked")
@@ -254,5 +255,29 @@ func TestGraceOutlastsManyParallelRefreshes(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		a.accepts(got.access)
+	})
+}
+
+// Two windows of one client read the same token, and one of them comes to use it much later.
+func TestRefreshTokenWorksUntilASuccessorIsUsed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newSite(t).app()
+		shared := a.connect().refresh
+		early := a.refresh(shared).tokens()
+		var late tokens
+		for _, delay := range []time.Duration{123 * time.Second, time.Hour, 30 * day} {
+			a.restart(delay)
+			late = a.refresh(shared).tokens()
+			a.accepts(late.access)
+		}
+
+		early = a.refresh(early.refresh).tokens()
+		time.Sleep(119 * time.Second)
+		a.refresh(shared).tokens()
+		late = a.refresh(late.refresh).tokens() // a second successor does not prolong the grace
+		time.Sleep(2 * time.Second)
+		a.refresh(shared).want(400, "invalid_grant", "used before")
+		a.rejects(early.access, "revoked")
+		a.rejects(late.access, "revoked")
 	})
 }

@@ -12,9 +12,11 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
+const firstKey, secondKey = "the first key, long enough", "the second key, long enough"
+
 func refused(t *testing.T, dsn, reason string, keys ...string) string {
 	t.Helper()
-	_, err := Open(t.Context(), dsn, keys)
+	_, err := Inspect(t.Context(), dsn, keys)
 	if err == nil || !strings.Contains(err.Error(), reason) {
 		t.Fatalf("got %v, want an error with %q", err, reason)
 	}
@@ -22,7 +24,7 @@ func refused(t *testing.T, dsn, reason string, keys ...string) string {
 }
 
 func testSealing(t *testing.T, dsn string, dbs []*DB) {
-	const first, second = "the first key, long enough", "the second key, long enough"
+	const first, second = firstKey, secondKey
 	ctx, secrets := t.Context(), make([]string, 8)
 	race(t, 8, nil, func(i int) error {
 		secrets[i] = string(must(dbs[i%4].Secret(ctx, "shared", fmt.Append(nil, "secret ", i))))
@@ -37,6 +39,13 @@ func testSealing(t *testing.T, dsn string, dbs []*DB) {
 		same(t, string(must(db.ClaimCredential(ctx, "sealed", 0))), "credential")
 		same(t, count(t, db, `mcp_secrets WHERE sealed LIKE 'plain%'`)+count(t, db, `mcp_people WHERE sealed LIKE 'plain%'`), 0)
 	}
+	// A command that already has the next key writes under the one that the servers have.
+	command := must(Inspect(ctx, dsn, []string{first, second}))
+	is(t, command.Prepare(ctx), nil)
+	is(t, command.AddSecret(ctx, "by a command", []byte("x")), nil)
+	is(t, command.Close(), nil)
+	open(t, dsn, second)
+
 	refused(t, dsn, "store_key that the config does not have")
 	refused(t, dsn, "store_key that the config does not have", first)
 	refused(t, dsn, "at least 16", "short")

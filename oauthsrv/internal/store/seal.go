@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
@@ -18,29 +17,45 @@ const (
 	minKeyLength = 16
 )
 
-// sealer encrypts with its first key, if it has one, and decrypts with any.
-type sealer []cipher.AEAD
+// noKey stands for the key of a value that is not encrypted.
+const noKey = -1
+
+// sealer encrypts with one of its keys, and decrypts with any.
+type sealer struct {
+	keys []cipher.AEAD
+	// current is the index of the key that encrypts, or noKey.
+	current int
+}
+
+// first is the key under which the config wants the secrets.
+func (s sealer) first() int {
+	if len(s.keys) == 0 {
+		return noKey
+	}
+	return 0
+}
 
 func newSealer(keys []string) (sealer, error) {
 	var s sealer
 	for _, key := range keys {
 		if len(key) < minKeyLength {
-			return nil, fmt.Errorf("store_key needs at least %d random characters: make one with `openssl rand -base64 32`", minKeyLength)
+			return s, fmt.Errorf("store_key needs at least %d random characters: make one with `openssl rand -base64 32`", minKeyLength)
 		}
 		derived, err := hkdf.Key(sha256.New, []byte(key), nil, "caddy-reach store", 32)
 		if err != nil {
-			return nil, err
+			return s, err
 		}
 		block, err := aes.NewCipher(derived)
 		if err != nil {
-			return nil, err
+			return s, err
 		}
 		aead, err := cipher.NewGCMWithRandomNonce(block)
 		if err != nil {
-			return nil, err
+			return s, err
 		}
-		s = append(s, aead)
+		s.keys = append(s.keys, aead)
 	}
+	s.current = s.first()
 	return s, nil
 }
 
@@ -49,57 +64,24 @@ func (s sealer) seal(row string, value []byte) string {
 	switch {
 	case len(value) == 0:
 		return ""
-	case len(s) == 0:
+	case s.current == noKey:
 		return plainPrefix + base64.StdEncoding.EncodeToString(value)
 	}
-	return sealedPrefix + base64.StdEncoding.EncodeToString(s[0].Seal(nil, nil, value, []byte(row)))
+	return sealedPrefix + base64.StdEncoding.EncodeToString(s.keys[s.current].Seal(nil, nil, value, []byte(row)))
 }
 
-// open also reports whether the value is stored as seal would store it now.
-func (s sealer) open(row, stored string) (value []byte, current bool, err error) {
+// open also returns the key that the value is under.
+func (s sealer) open(row, stored string) (value []byte, key int, err error) {
 	_, encoded, _ := strings.Cut(stored, ":")
 	raw, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil || !strings.HasPrefix(stored, sealedPrefix) {
-		return raw, len(s) == 0 || stored == "", err
+		return raw, noKey, err
 	}
-	for i, aead := range s {
+	for i, aead := range s.keys {
 		if value, err := aead.Open(nil, nil, raw, []byte(row)); err == nil {
-			return value, i == 0, nil
+			return value, i, nil
 		}
 	}
-	return nil, false, errors.New("the store's secrets are encrypted under a store_key that the config does not have: " +
+	return nil, noKey, errors.New("the store's secrets are encrypted under a store_key that the config does not have: " +
 		"restore it, or to change it write `store_key <new> <previous>`")
-}
-
-// reseal checks the keys, and brings every secret under the first of them.
-func (db *DB) reseal(ctx context.Context) error {
-	type row struct{ id, sealed string }
-	for _, table := range []struct{ read, update string }{
-		{`SELECT name, sealed FROM mcp_secrets`, `UPDATE mcp_secrets SET sealed = $1 WHERE name = $2 AND sealed = $3`},
-		{`SELECT id, sealed FROM mcp_people WHERE sealed <> ''`, `UPDATE mcp_people SET sealed = $1 WHERE id = $2 AND sealed = $3`},
-	} {
-		rows, err := all(ctx, db.reader, func(r *row) []any { return []any{&r.id, &r.sealed} }, table.read)
-		if err != nil {
-			return err
-		}
-		resealed := map[row]string{}
-		for _, r := range rows {
-			value, current, err := db.sealer.open(r.id, r.sealed)
-			if err != nil {
-				return err
-			}
-			if !current {
-				resealed[r] = db.sealer.seal(r.id, value)
-			}
-		}
-		err = db.write(ctx, func(t *tx) {
-			for r, sealed := range resealed {
-				t.exec(table.update, sealed, r.id, r.sealed)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

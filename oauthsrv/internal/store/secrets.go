@@ -41,10 +41,14 @@ func (db *DB) AddSecret(ctx context.Context, name string, value []byte, changed 
 }
 
 // Secret returns the secret with this name, which is fresh if there was none.
+// Before Prepare, one that is missing is ErrNotFound.
 func (db *DB) Secret(ctx context.Context, name string, fresh []byte) ([]byte, error) {
+	if !db.Exists() {
+		return nil, ErrNotFound
+	}
 	const query = `SELECT sealed FROM mcp_secrets WHERE name = $1`
 	sealed, err := one(ctx, db.reader, column[string], query, name)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) && db.writer != nil {
 		if err = db.AddSecret(ctx, name, fresh); err == nil {
 			sealed, err = one(ctx, db.reader, column[string], query, name)
 		}

@@ -22,42 +22,6 @@ var (
 // queryTimeout turns a database that hangs into one that fails.
 const queryTimeout = 10 * time.Second
 
-// DB is an open, migrated database.
-type DB struct {
-	// SQLite takes one writer at a time, and queueing for one connection is
-	// fairer and quicker than its polling. On Postgres these are one pool.
-	reader, writer *sql.DB
-	// lockSchema makes replicas that start together migrate in turn.
-	lockSchema string
-	sealer     sealer
-}
-
-// Open opens a SQLite file or a postgres:// URL and brings its schema up to
-// date. The first of keys encrypts secrets; the others only decrypt.
-func Open(ctx context.Context, dsn string, keys []string) (*DB, error) {
-	open := openSQLite
-	if IsPostgres(dsn) {
-		open = openPostgres
-	}
-	db, err := open(ctx, dsn)
-	if err != nil {
-		return nil, err
-	}
-	if db.sealer, err = newSealer(keys); err == nil {
-		err = db.migrate(ctx)
-	}
-	if err == nil {
-		err = db.reseal(ctx)
-	}
-	if err != nil {
-		return nil, errors.Join(err, db.Close())
-	}
-	return db, nil
-}
-
-// Close closes the database.
-func (db *DB) Close() error { return errors.Join(db.reader.Close(), db.writer.Close()) }
-
 func classify(err error) error {
 	switch {
 	case err == nil, errors.Is(err, ErrNotFound), errors.Is(err, ErrExists), errors.Is(err, ErrUnavailable):
@@ -95,6 +59,9 @@ func (t *tx) must(otherwise error, query string, args ...any) {
 }
 
 func (db *DB) write(ctx context.Context, do func(*tx)) error {
+	if db.writer == nil {
+		return classify(errReadOnly)
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	begun, err := db.writer.BeginTx(ctx, nil)
@@ -115,6 +82,9 @@ type querier interface {
 
 // all reads every row of a query into the places that fields names.
 func all[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	if q == (*sql.DB)(nil) {
+		return nil, classify(errNoStore)
+	}
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
 	rows, err := q.QueryContext(ctx, query, args...)

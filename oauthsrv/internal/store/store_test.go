@@ -39,8 +39,10 @@ func same[T comparable](t *testing.T, got, want T) {
 }
 
 func open(t *testing.T, dsn string, keys ...string) *DB {
-	db := must(Open(t.Context(), dsn, keys))
+	db := must(Inspect(t.Context(), dsn, keys))
 	t.Cleanup(func() { _ = db.Close() })
+	is(t, db.Prepare(t.Context()), nil)
+	must(db.Reseal(t.Context()))
 	return db
 }
 
@@ -74,10 +76,15 @@ func TestSuite(t *testing.T) {
 			race(t, len(replicas), nil, func(i int) error { replicas[i] = open(t, dsn); return nil })
 			for name, test := range map[string]func(*testing.T, []*DB){
 				"records": testRecords, "exchange": testExchange, "changes": testChanges, "people": testPeople, "keys": testKeys, "sweep": testSweep,
+				"successors": testSuccessors,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, replicas) })
 			}
 			t.Run("sealing", func(t *testing.T) { testSealing(t, dsn, replicas) })
+			t.Run("newer migration", func(t *testing.T) {
+				must(replicas[0].writer.ExecContext(t.Context(), `INSERT INTO mcp_migrations VALUES ('999_later.sql')`))
+				open(t, dsn, secondKey)
+			})
 			t.Run("newer format", func(t *testing.T) {
 				must(replicas[0].writer.ExecContext(t.Context(), `INSERT INTO mcp_schema VALUES (999)`))
 				refused(t, dsn, "format 999")
@@ -130,14 +137,14 @@ func grant(t *testing.T, db *DB, id string, expires time.Time) Token {
 
 func testExchange(t *testing.T, dbs []*DB) {
 	ctx := t.Context()
-	exchange := func(old Token, grace time.Duration) func(int) error {
+	exchange := func(old Token) func(int) error {
 		return func(i int) error {
-			return dbs[i%4].Exchange(ctx, Exchange{old, fmt.Sprint(old.Hash, i), grace, inAnHour(), inAnHour()})
+			return dbs[i%4].Exchange(ctx, Exchange{old, fmt.Sprint(old.Hash, i), inAnHour(), inAnHour()})
 		}
 	}
 	code := grant(t, dbs[0], "exchange", inAnHour())
 	same(t, len(must(dbs[0].Grants(ctx, Filter{Issuer: site, ID: "exchange"}, 9))), 0)
-	same(t, race(t, 50, ErrNotFound, exchange(code, 0)), 1)
+	same(t, race(t, 50, ErrNotFound, exchange(code)), 1)
 	same(t, count(t, dbs[0], `mcp_tokens WHERE grant_id = 'exchange'`), 2)
 	is(t, failure(dbs[1].Token(ctx, "https://other.example", code.Hash)), ErrNotFound)
 	same(t, must(dbs[1].Token(ctx, site, code.Hash)).Used.IsZero(), false)
@@ -146,9 +153,9 @@ func testExchange(t *testing.T, dbs []*DB) {
 		same(t, must(dbs[0].Grants(ctx, f, 9))[0].ID, "exchange")
 	}
 
-	code.Hash = "looping"
+	code.Hash, code.Challenge = "looping", ""
 	for i := range maxTokensPerGrant + 20 {
-		is(t, exchange(code, time.Minute)(i), nil)
+		is(t, exchange(code)(i), nil)
 	}
 	same(t, count(t, dbs[0], `mcp_tokens WHERE grant_id = 'exchange' AND used_at = 0`), maxTokensPerGrant)
 
@@ -158,7 +165,7 @@ func testExchange(t *testing.T, dbs []*DB) {
 		if i == 10 {
 			return failure(dbs[1].RevokeGrants(ctx, Filter{Issuer: site, ID: "exchange"}))
 		}
-		return exchange(code, time.Minute)(i)
+		return exchange(code)(i)
 	})
 	same(t, count(t, dbs[0], `mcp_tokens WHERE grant_id = 'exchange'`), 0)
 }

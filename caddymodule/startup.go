@@ -1,0 +1,158 @@
+package caddymodule
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"go.uber.org/zap"
+
+	"github.com/caddy-reach/caddy-reach/internal/front"
+)
+
+const (
+	acceptPollInterval = 2 * time.Millisecond
+	startRetryInterval = time.Second
+)
+
+// starting holds each *startup that has yet to make its first try.
+var starting sync.Map
+
+// awaitRunningConfig waits until each gate of the running config has tried to start.
+func awaitRunningConfig() {
+	for key := range starting.Range {
+		if s, _ := key.(*startup); s.configIsRunning() {
+			<-s.tried
+		}
+	}
+}
+
+// startContext is a handler's context for use after Provision. By then Caddy's
+// own may name the loggers after a module that was loaded later.
+type startContext struct {
+	caddy.Context
+	logger  *zap.Logger
+	slogger *slog.Logger
+}
+
+func (c startContext) Logger() *zap.Logger   { return c.logger }
+func (c startContext) Slogger() *slog.Logger { return c.slogger }
+
+// startup runs the part of a handler's setup that writes to the store, once its
+// config has become the running one. Provision is too early: `caddy validate`
+// calls it too, and a load may still fail in any other module.
+type startup struct {
+	ctx   startContext
+	start func(startContext) error
+
+	started atomic.Bool
+	// tried is closed when start has been tried once, or never will be.
+	tried   chan struct{}
+	running sync.WaitGroup
+}
+
+// startWhenAccepted arranges for start to be called, and again until it succeeds.
+func startWhenAccepted(ctx caddy.Context, start func(startContext) error) (*startup, error) {
+	app, err := ctx.App("events")
+	if err != nil {
+		return nil, err
+	}
+	events, _ := app.(*caddyevents.App)
+	s := &startup{ctx: startContext{ctx, ctx.Logger(), ctx.Slogger()}, start: start, tried: make(chan struct{})}
+	return s, events.Subscribe(&caddyevents.Subscription{
+		Events:   []string{"started", "stopping"},
+		Handlers: []caddyevents.Handler{s},
+	})
+}
+
+// Handle hears that all of the config's apps have started, or are about to stop.
+func (s *startup) Handle(_ context.Context, event caddy.Event) error {
+	switch {
+	case event.Origin() != nil: // some module's event of the same name
+	case event.Name() == "started":
+		starting.Store(s, nil)
+		s.running.Go(s.run)
+	default:
+		// The gates that replace this one must first take over what outlives a reload.
+		awaitRunningConfig()
+	}
+	return nil
+}
+
+func (s *startup) run() {
+	accepted := s.awaitAcceptance()
+	if accepted {
+		if err := s.try(); err != nil {
+			s.ctx.Logger().Error("the gate cannot start; it answers 503 and keeps trying", zap.Error(err))
+		}
+	}
+	close(s.tried)
+	starting.Delete(s)
+	for accepted && !s.started.Load() && s.pause(startRetryInterval) {
+		if s.try() == nil {
+			s.ctx.Logger().Info("the gate has started")
+		}
+	}
+}
+
+func (s *startup) try() error {
+	err := s.start(s.ctx)
+	s.started.Store(err == nil)
+	return err
+}
+
+// awaitAcceptance reports whether the config became the running one. A load can
+// still fail after the event, in the admin endpoint, and Caddy has no later one.
+func (s *startup) awaitAcceptance() bool {
+	for !s.configIsRunning() {
+		if !s.pause(acceptPollInterval) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *startup) configIsRunning() bool {
+	active := caddy.ActiveContext()
+	return active.Context != nil && active.Done() == s.ctx.Done()
+}
+
+// pause returns false if the config is unloaded first.
+func (s *startup) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-s.ctx.Done():
+		return false
+	}
+}
+
+// await holds a request back until the gate has started. If it returns false, it has answered.
+func (s *startup) await(w http.ResponseWriter, r *http.Request) bool {
+	if s.started.Load() {
+		return true
+	}
+	select {
+	case <-s.tried:
+	case <-s.ctx.Done():
+	case <-r.Context().Done():
+	}
+	if s.started.Load() {
+		return true
+	}
+	if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok && s.ctx.Err() != nil {
+		// When a load fails on one port, Caddy leaves the servers that it has already
+		// started. They would go on taking a share of the running config's connections.
+		go server.Shutdown(context.WithoutCancel(s.ctx)) //nolint:errcheck // nobody is left to tell
+	}
+	w.Header().Set("Retry-After", "1")
+	front.Refuse(w, http.StatusServiceUnavailable, "The gate has not started. Try again; the operator's log says why.")
+	return false
+}
+
+var _ caddyevents.Handler = (*startup)(nil)

@@ -1,0 +1,98 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+var (
+	errReadOnly = errors.New("the store is open for reading only")
+	errNoStore  = errors.New("the store has not been created")
+)
+
+// DB is an open database. [Inspect] gives one that only reads, and [DB.Prepare]
+// lets it write. Prepare and [DB.Reseal] must not run alongside other methods.
+type DB struct {
+	// SQLite takes one writer at a time, and queueing for one connection is
+	// fairer and quicker than its polling. On Postgres these are one pool.
+	// The writer is nil until Prepare, and so is the reader if there is no file.
+	reader, writer *sql.DB
+	dialect        dialect
+	applied        []string
+	sealer         sealer
+}
+
+// Inspect opens a SQLite file or a postgres:// URL, and checks that this build
+// and these keys can read it. It changes nothing, and creates no file.
+func Inspect(ctx context.Context, dsn string, keys []string) (*DB, error) {
+	sealer, err := newSealer(keys)
+	if err != nil {
+		return nil, err
+	}
+	open := inspectSQLite
+	if IsPostgres(dsn) {
+		open = inspectPostgres
+	}
+	db, err := open(ctx, dsn)
+	if err != nil {
+		return nil, err
+	}
+	db.sealer = sealer
+	if db.reader != nil {
+		db.applied, err = db.appliedMigrations(ctx, db.reader)
+	}
+	if err == nil && db.Exists() {
+		err = db.checkKeys(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// Exists reports whether the store has been created.
+func (db *DB) Exists() bool { return len(db.applied) > 0 }
+
+// CheckWritable reports, without writing, what would make Prepare fail.
+func (db *DB) CheckWritable(ctx context.Context) error {
+	if db.writer != nil {
+		return nil
+	}
+	return db.dialect.checkWritable(ctx)
+}
+
+// Prepare creates the store if need be, and brings its schema up to date.
+// Secrets stay under the key that they have.
+func (db *DB) Prepare(ctx context.Context) error {
+	if db.writer == nil {
+		if err := db.dialect.openWriter(ctx); err != nil {
+			return err
+		}
+	}
+	if len(pendingMigrations(db.applied)) == 0 {
+		return nil
+	}
+	if err := db.migrate(ctx); err != nil {
+		return err
+	}
+	// Another process may have created the store since it was inspected.
+	if err := db.checkKeys(ctx); err != nil {
+		return err
+	}
+	applied, err := db.appliedMigrations(ctx, db.reader)
+	if err == nil {
+		db.applied = applied
+	}
+	return err
+}
+
+// Close closes the database.
+func (db *DB) Close() (err error) {
+	for _, pool := range []*sql.DB{db.reader, db.writer} {
+		if pool != nil {
+			err = errors.Join(err, pool.Close())
+		}
+	}
+	return err
+}
