@@ -145,11 +145,6 @@ func (s *startup) await(w http.ResponseWriter, r *http.Request) bool {
 	if s.started.Load() {
 		return true
 	}
-	if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok && s.ctx.Err() != nil {
-		// When a load fails on one port, Caddy leaves the servers that it has already
-		// started. They would go on taking a share of the running config's connections.
-		go server.Shutdown(context.WithoutCancel(s.ctx)) //nolint:errcheck // nobody is left to tell
-	}
 	w.Header().Set("Retry-After", "1")
 	front.Refuse(w, http.StatusServiceUnavailable, "The gate has not started. Try again; the operator's log says why.")
 	return false

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -141,29 +140,6 @@ func TestLookingLeavesTheStoreAlone(t *testing.T) {
 	caddy.Start(t)
 	caddy.Client(key).List(t).WantTools(t, "read_item")
 	caddy.Client(grant.Refresh(t).AccessToken).List(t).WantTools(t, "read_item")
-}
-
-// Caddy starts its servers in no order, and leaves running those that came before the one that failed.
-func TestServerOfAFailedReloadStepsAside(t *testing.T) {
-	t.Parallel()
-	good := harness.Gate(harness.NewUpstream(t).Addr)
-	caddy := harness.Start(t, good)
-	caddy.Configure(t, failingConfigs(t, good)["already in use"])
-	const reloads = 6
-	for range reloads {
-		_, err := caddy.Run("reload", "--config", caddy.Caddyfile())
-		harness.WantText(t, fmt.Sprint(err), "already in use")
-	}
-	fresh := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: testenv.Patience}
-	inARow := 0
-	testenv.Eventually(t, "only the running config to answer", func() bool {
-		inARow++
-		reply, err := fresh.Get(caddy.URL + "/jwks.json") //nolint:noctx // the client has a timeout
-		if err != nil || reply.Body.Close() != nil || reply.StatusCode != http.StatusOK {
-			inARow = 0
-		}
-		return inARow == 30
-	})
 }
 
 func TestSitesOfOneStoreNeedTheSameKeys(t *testing.T) {
