@@ -14,8 +14,6 @@ const (
 	maxBackslashes = 32
 	// maxSpelling bounds the bytes that one byte of a secret can take.
 	maxSpelling = maxBackslashes + len("u0000")
-	// maxAnchor is the longest needle for which bytes.Index uses its fastest instructions.
-	maxAnchor = 11
 )
 
 // pattern finds one secret in any mix of plain text, JSON escapes and percent-encoding.
@@ -37,14 +35,14 @@ func newPattern(secret string) pattern {
 		}
 	}
 	text := strings.Trim(strings.ReplaceAll(secret, `\`, ""), `"`)
-	return pattern{text: text, anchor: []byte(anchor[:min(len(anchor), maxAnchor)])}
+	return pattern{text: text, anchor: []byte(anchor)}
 }
 
 // hasEscapedAlphanumeric reports whether data writes a letter or digit as
 // \u00XX, which could hide an anchor.
 func hasEscapedAlphanumeric(data []byte) bool {
 	for {
-		at := bytes.Index(data, []byte("u00"))
+		at := index(data, []byte("u00"))
 		if at < 0 {
 			return false
 		}

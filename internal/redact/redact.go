@@ -3,7 +3,6 @@
 package redact
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -70,7 +69,7 @@ func (s *Secrets) find(data []byte, inJSON bool) []span {
 	disguised := hasEscapedAlphanumeric(data)
 	var found []span
 	for _, p := range s.patterns {
-		if disguised || bytes.Contains(data, p.anchor) {
+		if disguised || index(data, p.anchor) >= 0 {
 			found = p.appendMatches(found, data, inJSON)
 		}
 	}
