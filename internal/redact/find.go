@@ -7,13 +7,15 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // Find returns the credentials in a setting: its value if its name says so, and
 // whatever [Embedded] finds in it.
 func Find(name, value string) []string {
-	if IsCredentialName(name) {
+	// In CLICKHOUSE_PASSWORD=clickhouse, the name gives the value away.
+	if IsCredentialName(name) && !slices.Contains(wordsOf(name), value) {
 		return Parts(value)
 	}
 	return Embedded(value)
@@ -64,7 +66,7 @@ func Parts(value string) []string {
 			found = append(found, strings.Trim(assigned, `" `))
 		}
 	}
-	return found
+	return slices.DeleteFunc(found, isStock)
 }
 
 // isPath reports whether a value names a file or folder. A base64 key can start with a slash too.
@@ -121,7 +123,7 @@ func Embedded(value string) []string {
 
 func urlPassword(whole, password string) []string {
 	// In postgres://postgres:postgres@db, the word itself is no secret, and is in many a result.
-	if len(password) < MinLength || strings.Count(whole, password) > 1 {
+	if len(password) < MinLength || isStock(password) || strings.Count(whole, password) > 1 {
 		return []string{":" + password + "@"}
 	}
 	decoded, _ := url.PathUnescape(password)

@@ -23,17 +23,24 @@ var (
 		type mode method scheme provider algorithm alg format version name id header prefix
 		user username login email subject account tenant group groups team teams role roles
 		scope scopes audience issuer realm region store source command cmd
-		ttl timeout expiry expires expiration lifetime limit length size count enabled disabled required`)
+		ttl timeout expiry expires expiration lifetime limit length size count enabled disabled required
+		budget age duration interval seconds secs ms minutes hours days max min
+		strategy flow level column field address location`)
+
+	// switchName matches a switch such as --no-auth, after which an argument is no credential.
+	switchName = regexp.MustCompile(`(?i)^-*(no|skip|enable|disable)[-_][a-z]+$`)
+
+	// stockValues are settings and the passwords of examples. Everybody knows them,
+	// and they are words in many a tool's name, schema and result.
+	stockValues = strings.Fields(`password secret postgres example changeme elastic
+		default enabled disabled required optional bearer oauth2 header cookie browser memory sqlite`)
 )
 
 // IsCredentialName reports whether the name of a header, variable, flag or
 // parameter says that its value is a credential.
 func IsCredentialName(name string) bool {
-	words := wordPattern.FindAllString(name, -1)
-	for i, word := range words {
-		words[i] = strings.ToLower(word)
-	}
-	if len(words) == 0 {
+	words := wordsOf(name)
+	if len(words) == 0 || switchName.MatchString(name) {
 		return false
 	}
 	if strings.HasSuffix(strings.Join(words, ""), "sessionid") {
@@ -52,3 +59,13 @@ func IsCredentialName(name string) bool {
 	}
 	return false
 }
+
+func wordsOf(name string) []string {
+	words := wordPattern.FindAllString(name, -1)
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+	}
+	return words
+}
+
+func isStock(value string) bool { return slices.Contains(stockValues, value) }

@@ -179,3 +179,35 @@ func BenchmarkCleanResult(b *testing.B) {
 		secrets.JSON(message)
 	}
 }
+
+func TestOrdinarySettingsAreNoCredentials(t *testing.T) {
+	for _, setting := range strings.Fields(`POSTGRES_PASSWORD=postgres CLICKHOUSE_PASSWORD=clickhouse DB_PASS=password
+		SESSION=default AUTH=required TOKEN_BUDGET=100000 SESSION_MAX_AGE=604800 SESSION_STORAGE=memory
+		AUTH_STRATEGY=interactive KEY_COLUMN=customer --no-auth=server.js`) {
+		name, value, _ := strings.Cut(setting, "=")
+		if got := New(Find(name, value)...).Text(value); got != value {
+			t.Errorf("%s became %s", setting, got)
+		}
+	}
+	secrets := New(Find("DSN", "mysql://root:password@db")...)
+	if got := secrets.Text("mysql://root:password@db has a password"); got != "mysql://root[redacted]db has a password" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestIndexAgreesWithBytesIndex(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	draw := func(length int) []byte {
+		text := make([]byte, length)
+		for i := range text {
+			text[i] = "u01\x80\x00"[random.IntN(5)]
+		}
+		return text
+	}
+	for range 20_000 {
+		data, needle := draw(random.IntN(200)), draw(random.IntN(6))
+		if got, want := index(data, needle), bytes.Index(data, needle); got != want {
+			t.Fatalf("%q in %q: got %d, want %d", needle, data, got, want)
+		}
+	}
+}
