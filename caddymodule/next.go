@@ -36,6 +36,7 @@ func (u nextUpstream) ClientIdentity(authorization string, request credential.Va
 // credentialsBehind returns what the handlers behind the gate tell the upstream.
 func credentialsBehind(behind topology.Behind) *credential.Source {
 	source, _ := credential.New(credential.Config{ // only Headers can be wrong
+		Secrets:              credential.InHeaders(behind.EarlierHeaders),
 		ProxyHeaders:         behind.Headers,
 		Placeholders:         behind.Placeholders,
 		ForwardAuthorization: true,

@@ -86,6 +86,11 @@ func sending(ops *headers.HeaderOps, rewriting *rewrite.Rewrite) topology.Handle
 	if rewriting != nil {
 		h.Headers["uri"] = []string{rewriting.URI}
 	}
+	if rewriting != nil && rewriting.Query != nil {
+		for _, parameter := range slices.Concat(rewriting.Query.Set, rewriting.Query.Add) {
+			h.Headers[parameter.Key] = append(h.Headers[parameter.Key], parameter.Val)
+		}
+	}
 	if ops != nil {
 		for _, set := range []http.Header{ops.Set, ops.Add} {
 			for name, values := range set {

@@ -278,3 +278,32 @@ func jsonText(t *testing.T, body string, path ...string) string {
 	must(t, json.Unmarshal(value, &text))
 	return text
 }
+
+func TestACredentialThatAnotherHandlerSetsIsRemoved(t *testing.T) {
+	t.Parallel()
+	for name, lines := range map[string]struct{ before, after string }{
+		"request_header": {before: `request_header Authorization "Bearer {env.T}"`},
+		"uri query":      {after: "uri query api_key {env.T}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			up := harness.NewUpstream(t)
+			up.Handle("read_item", func(x *harness.Exchange) {
+				token := strings.TrimPrefix(x.HTTP.Header.Get("Authorization"), "Bearer ")
+				x.Result(harness.TextResult("got " + token + x.HTTP.URL.Query().Get("api_key")))
+			})
+			site := fmt.Sprintf("{$URL} {\nroute {\n%s\nmcp {$URL} {\nsign_in off\n}\n%s\nreverse_proxy %s\n}\n}",
+				lines.before, lines.after, up.Addr)
+			client := harness.Start(t, site, "T="+upstreamSecret).Client("")
+			client.Call(t, "read_item", `{}`).WantResult(t, "got [redacted]")
+		})
+	}
+}
+
+func TestAHeaderThatChangesWithEachRequestKeepsTheSession(t *testing.T) {
+	t.Parallel()
+	up := harness.NewUpstream(t)
+	caddy := harness.Start(t, withHeader("reverse_proxy", up, "DPoP {header.DPoP}", "sign_in off"))
+	session := caddy.Client("ana").With("DPoP", "first-proof").Initialize(t)
+	session.With("DPoP", "second-proof").List(t).WantResult(t)
+}

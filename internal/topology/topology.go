@@ -25,7 +25,7 @@ type Route struct {
 type Handler struct {
 	Gate  string   // the public URL of a gate
 	Dials []string // where a proxy sends requests
-	// Headers are those that it sets on a request, and under "uri" what it rewrites that to.
+	// Headers are the headers and query parameters that it sets, and under "uri" what it rewrites a request to.
 	Headers http.Header
 	// Placeholders are those that it uses.
 	Placeholders []string
@@ -45,6 +45,8 @@ type Behind struct {
 	// Headers and Placeholders are those of all its routes and handlers.
 	Headers      http.Header
 	Placeholders []string
+	// EarlierHeaders are those that handlers set before the gate, which takes them for the client's.
+	EarlierHeaders http.Header
 	// Tunes are the Tune functions of its proxies.
 	Tunes []func()
 	// MatchesHost is true if a route there needs the request's own Host.
@@ -79,7 +81,7 @@ type walker struct {
 // and error routes. It is an error if a proxy on the same site lets requests
 // reach that upstream without passing a gate, or repeats what the gate sends.
 func Check(url string, routes, errorRoutes []Route) (Behind, error) {
-	w := walker{url: url, behind: Behind{Headers: http.Header{}}}
+	w := walker{url: url, behind: Behind{Headers: http.Header{}, EarlierHeaders: http.Header{}}}
 	w.walk(routes, position{})
 	w.walk(errorRoutes, position{aside: true})
 	covered := false // some proxy takes whatever the gate lets through
@@ -142,14 +144,20 @@ func (w *walker) walk(routes []Route, at position) string {
 	return at.gate
 }
 
-// noteUse records what a handler may tell the upstream, if it is behind the gate.
+// noteUse records what a handler may tell the upstream.
 func (w *walker) noteUse(at position, h Handler) {
-	if at.gate != w.url {
-		return
+	switch {
+	case at.gate == w.url:
+		w.behind.Placeholders = append(w.behind.Placeholders, h.Placeholders...)
+		addHeaders(w.behind.Headers, h.Headers)
+	case !w.found && at.gate == "" && len(h.Dials) == 0:
+		addHeaders(w.behind.EarlierHeaders, h.Headers)
 	}
-	w.behind.Placeholders = append(w.behind.Placeholders, h.Placeholders...)
-	for name, values := range h.Headers {
-		w.behind.Headers[name] = append(w.behind.Headers[name], values...)
+}
+
+func addHeaders(to, from http.Header) {
+	for name, values := range from {
+		to[name] = append(to[name], values...)
 	}
 }
 

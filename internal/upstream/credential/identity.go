@@ -16,7 +16,8 @@ var incidental = regexp.MustCompile(`(?i)^(env|file|system|time|mcp)\.` +
 	`|^http\.request\.(uuid|duration|body|remote|local|proto|method|orig_method|tls\.(version|cipher_suite|resumed|proto))` +
 	`|^http\.request\.(uri|orig_uri\.path)` +
 	`|^http\.request\.header\.(mcp-|content-|accept|last-event-id|user-agent|forwarded$|x-forwarded-(for|proto)$|baggage$)` +
-	`|^http\.request\.header\..*(-ip|request-?id|correlation-?id|idempotency-key|trace\w*|trace-id|trace-context|span-?id|cf-ray)$`)
+	`|^http\.request\.header\..*(-ip|request-?id|correlation-?id|idempotency-key|trace\w*|trace-id|trace-context|span-?id|cf-ray)$` +
+	`|^http\.request\.header\.(dpop|date|b3|.*-(timestamp|nonce|parent-id|request-start))$`)
 
 func mayTellOfCaller(name string) bool { return !incidental.MatchString(name) }
 

@@ -136,17 +136,33 @@ func (s *Source) addProxyHeader(name, text string) {
 	}
 }
 
-func (s *Source) noteSecrets(header string, t placeholder.Template) {
-	s.secrets = s.secrets.With(t.Secrets()...)
+// InHeaders returns the credentials in headers of a config that are the same for every request.
+func InHeaders(headers http.Header) []string {
+	var found []string
+	for name, texts := range headers {
+		for _, text := range texts {
+			t, _ := placeholder.Parse(text) // an empty variable holds no secret
+			found = append(found, fixedSecrets(name, t)...)
+		}
+	}
+	return found
+}
+
+func fixedSecrets(header string, t placeholder.Template) []string {
+	found := t.Secrets()
 	if len(t.Varying()) == 0 {
-		s.secrets = s.secrets.With(redact.Find(header, t.Expand(nil))...)
-		return
+		return append(found, redact.Find(header, t.Expand(nil))...)
 	}
 	for _, piece := range t {
 		if placeholder.IsStatic(piece.Name) {
-			s.secrets = s.secrets.With(redact.Find(header, piece.Text)...)
+			found = append(found, redact.Find(header, piece.Text)...)
 		}
 	}
+	return found
+}
+
+func (s *Source) noteSecrets(header string, t placeholder.Template) {
+	s.secrets = s.secrets.With(fixedSecrets(header, t)...)
 	for _, name := range t.Varying() {
 		if redact.IsCredentialName(header) && !isOwn(name) {
 			s.secretNames = append(s.secretNames, name)
