@@ -127,13 +127,13 @@ func FuzzJSONStaysValid(f *testing.F) {
 }
 
 func TestNames(t *testing.T) {
-	for _, name := range strings.Fields(`API_TOKEN Authorization X-Api-Key apiKey PGPASSWORD --client-secret GITHUB_PAT
+	for name := range strings.FieldsSeq(`API_TOKEN Authorization X-Api-Key apiKey PGPASSWORD --client-secret GITHUB_PAT
 		AWS_SECRET_ACCESS_KEY OPENAI_KEY DB_PASS Cookie SESSION_ID Ocp-Apim-Subscription-Key TOKEN_2 sig`) {
 		if !IsCredentialName(name) {
 			t.Errorf("%s is taken for no credential", name)
 		}
 	}
-	for _, name := range strings.Fields(`DATA_DIR HOST AUTHOR MAX_TOKENS TOKEN_URL PASSWORD_FILE AUTH_TYPE JIRA_PROJECT_KEY
+	for name := range strings.FieldsSeq(`DATA_DIR HOST AUTHOR MAX_TOKENS TOKEN_URL PASSWORD_FILE AUTH_TYPE JIRA_PROJECT_KEY
 		X-Auth-Request-User KEYBOARD PASSTHROUGH AWS_ACCESS_KEY_ID SESSION_TIMEOUT Notion-Version`) {
 		if IsCredentialName(name) {
 			t.Errorf("%s is taken for a credential", name)
@@ -181,7 +181,7 @@ func BenchmarkCleanResult(b *testing.B) {
 }
 
 func TestOrdinarySettingsAreNoCredentials(t *testing.T) {
-	for _, setting := range strings.Fields(`POSTGRES_PASSWORD=postgres CLICKHOUSE_PASSWORD=clickhouse DB_PASS=password
+	for setting := range strings.FieldsSeq(`POSTGRES_PASSWORD=postgres CLICKHOUSE_PASSWORD=clickhouse DB_PASS=password
 		SESSION=default AUTH=required TOKEN_BUDGET=100000 SESSION_MAX_AGE=604800 SESSION_STORAGE=memory
 		AUTH_STRATEGY=interactive KEY_COLUMN=customer --no-auth=server.js`) {
 		name, value, _ := strings.Cut(setting, "=")
