@@ -75,7 +75,9 @@ func (f *serveFlags) start(out io.Writer, args []string) error {
 	if err := caddy.Run(standalone(f.listen, h, nil)); err != nil {
 		return err
 	}
-	awaitRunningConfig()
+	if err := awaitRunningConfig(); err != nil {
+		return errors.Join(err, caddy.Stop())
+	}
 	if len(args) > 0 {
 		// A command that cannot run is best heard of now, and not from a client.
 		if err := tryUpstream(h); err != nil {

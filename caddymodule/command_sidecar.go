@@ -64,6 +64,7 @@ func startSidecar() error {
 		running := caddy.ActiveContext()
 		return running.GetMetricsRegistry()
 	}}
+	probes.Started = func() bool { return awaitRunningConfig() == nil }
 	if err := probes.Start(cfg.probes); err != nil {
 		return fmt.Errorf("REACH_METRICS_LISTEN: %w", err)
 	}
@@ -79,7 +80,9 @@ func startSidecar() error {
 	if err := caddy.Load(cfg.raw, true); err != nil {
 		return err
 	}
-	awaitRunningConfig()
+	if err := awaitRunningConfig(); err != nil {
+		return errors.Join(err, caddy.Stop())
+	}
 	caddy.Log().Info("the sidecar is up")
 	return nil
 }

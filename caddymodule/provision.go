@@ -50,7 +50,8 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	for i, ep := range h.site.endpoints {
 		resources[i] = oauthsrv.Resource{Path: ep.path, Aliases: ep.aliases, Ceiling: ep.policy.Most}
 	}
-	awaitRunningConfig() // so that this config is checked against the store as that one leaves it
+	// This config is checked against the store as the running one leaves it, and may be the fix for its failure.
+	_ = awaitRunningConfig()
 	if h.access, err = h.SignIn.provision(ctx, h.site.url, resources, metrics.oauthEvent); err != nil {
 		return err
 	}

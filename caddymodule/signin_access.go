@@ -84,7 +84,7 @@ func (s *SignIn) provision(ctx caddy.Context, issuer string, resources []oauthsr
 		return nil, err
 	}
 	if err := a.store.CheckWritable(ctx); err != nil {
-		return a, fmt.Errorf("the store cannot be written: %w", err)
+		return a, fmt.Errorf("the store cannot be used: %w", err)
 	}
 	if err := a.checkSharedKeys(ctx); err != nil || s.Off {
 		return a, err

@@ -2,6 +2,7 @@ package caddymodule
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -20,16 +21,23 @@ const (
 	startRetryInterval = time.Second
 )
 
-// starting holds each *startup that has yet to make its first try.
+// starting holds each *startup that is yet to succeed, until its config is unloaded.
 var starting sync.Map
 
-// awaitRunningConfig waits until each gate of the running config has tried to start.
-func awaitRunningConfig() {
+// awaitRunningConfig waits until each gate of the running config has tried to
+// start. If one has still not started, the error says why.
+func awaitRunningConfig() (err error) {
 	for key := range starting.Range {
-		if s, _ := key.(*startup); s.configIsRunning() {
-			<-s.tried
+		s, _ := key.(*startup)
+		if !s.configIsRunning() {
+			continue
+		}
+		<-s.tried
+		if s.firstError != nil && !s.started.Load() {
+			err = fmt.Errorf("the gate cannot start: %w", s.firstError)
 		}
 	}
+	return err
 }
 
 // startContext is a handler's context for use after Provision. By then Caddy's
@@ -52,8 +60,10 @@ type startup struct {
 
 	started atomic.Bool
 	// tried is closed when start has been tried once, or never will be.
-	tried   chan struct{}
-	running sync.WaitGroup
+	tried chan struct{}
+	// firstError is what that try returned. It is set before tried is closed.
+	firstError error
+	running    sync.WaitGroup
 }
 
 // startWhenAccepted arranges for start to be called, and again until it succeeds.
@@ -79,23 +89,25 @@ func (s *startup) Handle(_ context.Context, event caddy.Event) error {
 		s.running.Go(s.run)
 	default:
 		// The gates that replace this one must first take over what outlives a reload.
-		awaitRunningConfig()
+		_ = awaitRunningConfig() // a gate that fails logs why
 	}
 	return nil
 }
 
 func (s *startup) run() {
-	accepted := s.awaitAcceptance()
-	if accepted {
-		if err := s.try(); err != nil {
-			s.ctx.Logger().Error("the gate cannot start; it answers 503 and keeps trying", zap.Error(err))
-		}
+	defer starting.Delete(s)
+	if s.awaitAcceptance() {
+		s.firstError = s.try()
 	}
 	close(s.tried)
-	starting.Delete(s)
-	for accepted && !s.started.Load() && s.pause(startRetryInterval) {
+	if s.firstError == nil {
+		return
+	}
+	s.ctx.Logger().Error("the gate cannot start; it answers 503 and keeps trying", zap.Error(s.firstError))
+	for s.pause(startRetryInterval) {
 		if s.try() == nil {
 			s.ctx.Logger().Info("the gate has started")
+			return
 		}
 	}
 }

@@ -103,6 +103,7 @@ func (s *Store) Exists() bool {
 }
 
 // CheckWritable reports, without writing, a lack of permission that would make Start fail.
+// For a store that is in use, it checks that it still answers and that the keys still fit.
 func (s *Store) CheckWritable(ctx context.Context) error {
 	s.stage.Lock()
 	defer s.stage.Unlock()

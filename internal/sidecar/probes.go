@@ -22,6 +22,8 @@ const probeTimeout = 3 * time.Second
 type Probes struct {
 	// Registry returns that of the running config, or nil while there is none.
 	Registry func() *prometheus.Registry
+	// Started reports whether every gate of the running config has started.
+	Started func() bool
 	// Draining reports whether the process has been told to stop.
 	Draining func() bool
 	// WaitFor is an address that must accept connections. Optional.
@@ -73,6 +75,8 @@ func (p *Probes) ready(ctx context.Context) error {
 		return errors.New("draining")
 	case p.registry() == nil:
 		return errStarting
+	case !p.Started():
+		return errors.New("the gate cannot start; the log says why")
 	case p.WaitFor == "":
 		return nil
 	}

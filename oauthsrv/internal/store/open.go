@@ -54,10 +54,12 @@ func Inspect(ctx context.Context, dsn string, keys []string) (*DB, error) {
 // Exists reports whether the store has been created.
 func (db *DB) Exists() bool { return len(db.applied) > 0 }
 
-// CheckWritable reports, without writing, what would make Prepare fail.
+// CheckWritable reports, without writing, what would make Prepare fail. Once the
+// store is prepared, it checks that it still answers and that the keys still fit.
 func (db *DB) CheckWritable(ctx context.Context) error {
 	if db.writer != nil {
-		return nil
+		_, err := db.readSealed(ctx, sealedSecrets)
+		return err
 	}
 	return db.dialect.checkWritable(ctx)
 }
