@@ -143,3 +143,21 @@ func TestInvalidRequestAboutTheSecretEndsNobody(t *testing.T) {
 		})
 	}
 }
+
+// Until the second way has had an answer, invalid_request may be about the secret.
+func TestInvalidRequestAndThenAnOutageEndsNobody(t *testing.T) {
+	for _, status := range []int{http.StatusTooManyRequests, http.StatusBadGateway} {
+		synctest.Test(t, func(t *testing.T) {
+			p := newOIDC(newWeb(), okta, ana(nil))
+			wantOutcome(t, p, holds, func() {
+				p.routes[okta+"/token"] = func(w http.ResponseWriter, r *http.Request) {
+					if _, _, basic := r.BasicAuth(); basic {
+						answer(w, 400, object{"error": "invalid_request"})
+						return
+					}
+					w.WriteHeader(status)
+				}
+			})
+		})
+	}
+}

@@ -148,10 +148,18 @@ func (p *openID) refresh(ctx context.Context, c *connection, refreshToken string
 	if err == nil {
 		return token, nil
 	}
-	if second, ok := errors.AsType[*oauth2.RetrieveError](err); ok && second.ErrorCode == "invalid_grant" {
-		return nil, refreshError(err)
+	inBody := refreshError(err)
+	second, refused := errors.AsType[*oauth2.RetrieveError](err)
+	if refused && second.ErrorCode == "invalid_grant" {
+		return nil, inBody
 	}
-	return nil, c.tellingRefusal(byBasic, refreshError(err))
+	verdict := c.tellingRefusal(byBasic, inBody)
+	outage := !refused || second.Response.StatusCode >= http.StatusTooManyRequests
+	if outage && errors.Is(verdict, ErrEnded) {
+		// The second try showed nothing, and a revocation cannot be undone.
+		return nil, fmt.Errorf("%w: invalid_request, and then %w", ErrUnconfirmed, tokenError(err))
+	}
+	return nil, verdict
 }
 
 // tellingRefusal picks, of the refusals of both styles, the one in which the provider had accepted the secret.
