@@ -103,7 +103,7 @@ func TestADeclineHolds(t *testing.T) {
 	browser.Submit(t, form, decline)
 	harness.WantText(t, browser.Submit(t, form, approve).Body, "Declined")
 	for range 3 {
-		g.Call(t, "write_item", `{}`).WantToolError(t, "did not approve")
+		g.Call(t, "write_item", `{}`).WantToolError(t, "did not approve", "for another 10 minutes")
 	}
 	eliciting(t, g.Client, "write_item", `{}`, "").WantToolError(t, "did not approve")
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gate"
@@ -53,12 +54,18 @@ func (r *Rule) useAnswer(ctx context.Context, req *upstream.Request, c call) (ga
 	case err != nil:
 		return approval, false, err
 	case before.Value.Status == statusDeclined:
-		return approval, false, declined(req)
+		return approval, false, stillDeclined(req, before.Expires)
 	case before.Value.Status != statusApproved:
 		return approval, false, nil
 	}
 	approval.Refund = func(ctx context.Context) { r.keepApproval(ctx, before) }
 	return approval, true, nil
+}
+
+// stillDeclined is the refusal for a call whose decline holds, even if the person has changed their mind.
+func stillDeclined(req *upstream.Request, until time.Time) error {
+	return refused(req, "The person did not approve this call, and it is refused for another %.0f minutes. "+
+		"Do not try it again after that unless they ask you to.", math.Ceil(time.Until(until).Minutes()))
 }
 
 // keepApproval stores an approval whose call was never sent, unless the call has been answered again since.
