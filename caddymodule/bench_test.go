@@ -77,7 +77,7 @@ func BenchmarkOwnWork(b *testing.B) {
 	o := &observer{metrics: m, activity: new(status.Activity), audit: audit, endpoint: site + "/mcp", ownsIdentity: true}
 	endpoint := &front.Endpoint{
 		Path: "/mcp", Auth: bearerAuth{server}, Observer: o, MaxBody: front.DefaultMaxBody,
-		Gate: gate.New(gate.Config{Policy: pol, Upstream: instant{}, Observe: o.ended, Logger: slog.New(slog.DiscardHandler)}),
+		Next: gate.New(gate.Config{Policy: pol, Upstream: instant{}, Observe: o.ended, Logger: slog.New(slog.DiscardHandler)}),
 	}
 
 	message := []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_ticket","arguments":{"id":1},` +

@@ -41,7 +41,7 @@ func (ep *endpoint) startCodeMode(config context.Context, url string) {
 		server := codemode.New(cfg)
 		context.AfterFunc(config, server.Close)
 		ep.scripts = new(*ep.front)
-		ep.scripts.Gate = server
+		ep.scripts.Next = server
 	}
 }
 

@@ -88,7 +88,7 @@ func (f *lockFlags) pin(cmd *cobra.Command, c configured, ep *endpoint, pinned l
 		if err != nil {
 			return err
 		}
-		tools, err := f.tools(c, ep, caller, lock.Survey)
+		tools, err := f.tools(c, ep, caller, lock.ListForAllClients)
 		if err != nil {
 			return err
 		}

@@ -97,7 +97,7 @@ func tryUpstream(h *Handler) error {
 		return err
 	}
 	g := gate.New(gate.Config{Policy: ep.policy, Upstream: up, Logger: slog.New(slog.DiscardHandler)})
-	_, err = g.Survey(ctx, &policy.Caller{ID: "owner", Kind: policy.Owner})
+	_, err = g.ListWithoutClient(ctx, &policy.Caller{ID: "owner", Kind: policy.Owner})
 	return err
 }
 

@@ -46,7 +46,7 @@ func (o *offline) run(cmd *cobra.Command, do func(cmd *cobra.Command, args []str
 type lister func(context.Context, gate.Config, *policy.Caller) ([]*toolsfilter.Tool, error)
 
 func listOnce(ctx context.Context, cfg gate.Config, caller *policy.Caller) ([]*toolsfilter.Tool, error) {
-	listing, err := gate.New(cfg).Survey(ctx, caller)
+	listing, err := gate.New(cfg).ListWithoutClient(ctx, caller)
 	if err != nil {
 		return nil, err
 	}

@@ -66,6 +66,6 @@ func (c *connection) Cleanup() error {
 var (
 	_ upstream.Upstream         = (*connection)(nil)
 	_ upstream.CredentialSource = (*connection)(nil)
-	_ upstream.Watcher          = (*connection)(nil)
+	_ upstream.ToolWatcher      = (*connection)(nil)
 	_ caddy.CleanerUpper        = (*connection)(nil)
 )

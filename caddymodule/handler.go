@@ -105,7 +105,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		if h.access.server != nil {
 			delete(r.Header, "Authorization")
 		}
-		if r = front.Defuse(w, r); r != nil {
+		if r = front.PublicRequest(w, r); r != nil {
 			h.setNextHost(r)
 			return next.ServeHTTP(w, r)
 		}

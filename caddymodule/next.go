@@ -79,7 +79,7 @@ func (u nextUpstream) Send(ctx context.Context, req *upstream.Request, sink upst
 	if !ok {
 		return errNothingFollows
 	}
-	return upstream.Follow(func(target *url.URL) (*url.URL, error) {
+	return upstream.FollowRedirects(func(target *url.URL) (*url.URL, error) {
 		r := in.request(ctx, req)
 		u.handler.setNextHost(r)
 		if target != nil {
@@ -139,7 +139,7 @@ func (in *inbound) afresh(r *http.Request, req *upstream.Request) *http.Request 
 }
 
 func serveNext(next caddyhttp.Handler, r *http.Request, sink upstream.Sink) (err error) {
-	w := &capture{reply: upstream.Reply{Sink: sink}}
+	w := &capture{reply: upstream.HTTPResponse{Sink: sink}}
 	defer func() {
 		// This is how reverse_proxy says that the body was cut.
 		if p := recover(); p == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so
@@ -180,7 +180,7 @@ func handlerFailure(r *http.Request, err error) error {
 
 // capture is the ResponseWriter of later handlers.
 type capture struct {
-	reply  upstream.Reply
+	reply  upstream.HTTPResponse
 	header http.Header
 	begun  bool
 }

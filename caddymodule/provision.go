@@ -148,7 +148,7 @@ func (h *Handler) start(ctx startContext, ep *endpoint, up upstream.Upstream, sh
 	}
 	ep.gate = gate.New(cfg)
 	ep.front = &front.Endpoint{
-		Path: ep.path, Gate: ep.gate, Auth: auth, PassAuthorization: server == nil, Confirms: cfg.Confirmer != nil,
+		Path: ep.path, Next: ep.gate, Auth: auth, ExternalAuth: server == nil, Confirms: cfg.Confirmer != nil,
 		Origins: h.site.origins, MaxBody: cmp.Or(h.MaxBody, front.DefaultMaxBody),
 		Sessions: shared.sessions, Streams: &h.streams, Observer: observer,
 	}

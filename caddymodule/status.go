@@ -34,7 +34,7 @@ func (h *Handler) statusPage(ctx startContext) *status.Page {
 			Path: ep.path, URL: h.site.url + ep.path, Policy: ep.policy, Activity: ep.activity, Facts: ep.facts, Problem: ep.lockProblem,
 			Survey: func(admin *policy.Caller) (listing *gate.Listing, err error) {
 				err = configured{h, server}.withoutClient(ctx.Context, ep, func(ctx context.Context) (err error) {
-					listing, err = ep.gate.Survey(ctx, admin)
+					listing, err = ep.gate.ListWithoutClient(ctx, admin)
 					return err
 				})
 				return listing, err

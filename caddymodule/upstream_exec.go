@@ -99,7 +99,7 @@ func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 	settings := fmt.Sprintf("%q %q %q %q %t", cmd.Command, cmd.Args, cmd.Env, cmd.Dir, cmd.Shared)
 	return u.open(ctx, settings, func(logger func() *slog.Logger) *bridge.Bridge {
 		cmd.Logger = logger
-		return bridge.Across(link.Stdio(cmd))
+		return bridge.NewPersistent(link.Stdio(cmd))
 	})
 }
 

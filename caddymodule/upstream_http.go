@@ -96,7 +96,7 @@ func (*HTTPUpstream) CaddyModule() caddy.ModuleInfo {
 
 // Provision resolves the URL and headers. It does not connect.
 func (u *HTTPUpstream) Provision(ctx caddy.Context) error {
-	return u.connect(ctx, &u.connection, bridge.Over)
+	return u.connect(ctx, &u.connection, bridge.NewHTTP)
 }
 
 // SSEUpstream is an MCP server that speaks only the deprecated HTTP+SSE transport.
@@ -112,5 +112,5 @@ func (*SSEUpstream) CaddyModule() caddy.ModuleInfo {
 
 // Provision resolves the URL and headers. It does not connect.
 func (u *SSEUpstream) Provision(ctx caddy.Context) error {
-	return u.connect(ctx, &u.connection, func(s *remote.Server) *bridge.Bridge { return bridge.Across(link.SSE(s)) })
+	return u.connect(ctx, &u.connection, func(s *remote.Server) *bridge.Bridge { return bridge.NewPersistent(link.SSE(s)) })
 }

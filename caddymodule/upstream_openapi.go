@@ -216,8 +216,8 @@ func (u *OpenAPIUpstream) Cleanup() error {
 }
 
 var (
-	_ upstream.Upstream  = (*OpenAPIUpstream)(nil)
-	_ upstream.Watcher   = (*OpenAPIUpstream)(nil)
-	_ caddy.Provisioner  = (*OpenAPIUpstream)(nil)
-	_ caddy.CleanerUpper = (*OpenAPIUpstream)(nil)
+	_ upstream.Upstream    = (*OpenAPIUpstream)(nil)
+	_ upstream.ToolWatcher = (*OpenAPIUpstream)(nil)
+	_ caddy.Provisioner    = (*OpenAPIUpstream)(nil)
+	_ caddy.CleanerUpper   = (*OpenAPIUpstream)(nil)
 )

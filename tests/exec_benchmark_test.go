@@ -71,11 +71,11 @@ func overPipes(b *testing.B, spec child.Spec, call []byte) func() {
 
 func overBridge(b *testing.B, spec child.Spec, version string) func() {
 	quiet := slog.New(slog.DiscardHandler)
-	up := bridge.Across(link.Stdio(link.Command{Spec: spec, Logger: func() *slog.Logger { return quiet }}))
+	up := bridge.NewPersistent(link.Stdio(link.Command{Spec: spec, Logger: func() *slog.Logger { return quiet }}))
 	b.Cleanup(up.Close)
 	req := upstream.Request{Caller: &policy.Caller{ID: "ana"}, Version: version}
 	var response []byte
-	sink := &upstream.Whole{Each: func(p sse.Part, _ *wire.Facts) error {
+	sink := &upstream.MessageSink{Each: func(p sse.Part, _ *wire.Summary) error {
 		response = append(response[:0], p.Data...)
 		return nil
 	}}

@@ -34,7 +34,7 @@ func (f *Filter) JSON(response []byte, caller *policy.Caller) ([]byte, error) {
 // SSE copies a stream of events, and filters each one that holds a tool list.
 // Other events pass as they come, at any size.
 func (f *Filter) SSE(dst io.Writer, src io.Reader, caller *policy.Caller) error {
-	var sieve wire.Sieve
+	var sieve wire.Collector
 	defer sieve.Release()
 	enc := sse.Encoder{W: dst}
 	_, err := io.Copy(&sse.Decoder{Emit: func(p sse.Part) error {
@@ -42,7 +42,7 @@ func (f *Filter) SSE(dst io.Writer, src io.Reader, caller *policy.Caller) error 
 		if !ok {
 			return err
 		}
-		if sieve.Facts().List {
+		if sieve.Summary().List {
 			data, err := f.JSON(p.Data, caller)
 			if err != nil {
 				return err

@@ -11,7 +11,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
-var errUnanswered = problemf("The script was stopped while it waited for an answer: none came within %g minutes, or the gate's config was reloaded.", converse.Patience.Minutes())
+var errUnanswered = problemf("The script was stopped while it waited for an answer: none came within %g minutes, or the gate's config was reloaded.", converse.AnswerTimeout.Minutes())
 
 // Ask puts a call's question to the script's client, off the script's clock.
 func (c *innerCall) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
@@ -33,7 +33,7 @@ func (c *innerCall) Ask(ctx context.Context, method string, params []byte) ([]by
 	}
 	// A script that could catch this could hold its worker for hours. Whoever
 	// asked began to wait a moment earlier, and may be the first to give up.
-	if errors.Is(err, converse.ErrUnanswered) || err != nil && time.Since(asked) > converse.Patience-time.Second {
+	if errors.Is(err, converse.ErrUnanswered) || err != nil && time.Since(asked) > converse.AnswerTimeout-time.Second {
 		c.stop(errUnanswered)
 	}
 	return result, err

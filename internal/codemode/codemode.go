@@ -40,7 +40,7 @@ type Config struct {
 type Server struct {
 	Config
 	dialect dialect
-	desk    converse.Desk
+	desk    converse.PendingInput
 	closed  atomic.Bool
 	parked  sync.Map // *script by parkKey, between a modern client's rounds
 	running sync.Map // *script by requestKey, for an older client to cancel
@@ -67,7 +67,7 @@ type toolCall struct {
 
 // New returns a server. It starts nothing.
 func New(cfg Config) *Server {
-	s := &Server{Config: cfg, dialect: new(mcpDialect), desk: converse.Desk{Name: "script"}}
+	s := &Server{Config: cfg, dialect: new(mcpDialect), desk: converse.PendingInput{Name: "script"}}
 	if cfg.API != nil {
 		s.dialect = &apiDialect{server: cfg.API}
 	}
@@ -158,7 +158,7 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 	code, ok := rawjson.String(rawjson.Get(req.Message.Arguments, "code"))
 	switch {
 	case name != searchTool && name != executeTool:
-		s.observe(&gate.Record{Request: req, Obstacle: gate.UnknownTool, Outcome: gate.Refused})
+		s.observe(&gate.Record{Request: req, Reason: gate.UnknownTool, Outcome: gate.Refused})
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
 			"Unknown tool: %.200q. This endpoint has search and execute; its own tools are at %s?codemode=false. Nothing was sent to the server.", name, s.Endpoint)
 	case !ok:
@@ -177,7 +177,7 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 }
 
 func (s *Server) malformed(req *upstream.Request, text string) error {
-	s.observe(&gate.Record{Request: req, Obstacle: gate.Malformed, Outcome: gate.Refused})
+	s.observe(&gate.Record{Request: req, Reason: gate.Malformed, Outcome: gate.Refused})
 	return req.Refusal(text)
 }
 

@@ -89,7 +89,7 @@ func (c *innerCall) Send(ctx context.Context, req *upstream.Request, sink upstre
 		return c.Gate.Send(ctx, req, sink)
 	}
 	c.refusal = c.attended(ctx, c.entry, func(ctx context.Context, current *upstream.Request) error {
-		rec, err := c.Gate.SendFromScript(ctx, current.Carrying(req.Message), sink)
+		rec, err := c.Gate.SendFromScript(ctx, current.WithMessage(req.Message), sink)
 		c.mu.Lock()
 		c.entry.record(rec)
 		c.mu.Unlock()

@@ -92,7 +92,7 @@ func (p parkingSink) Write(part sse.Part) error {
 	key := parkKey{s.first.Caller.ID, s.first.Message.Name, state}
 	parked := &s.parked
 	parked.Store(key, s)
-	time.AfterFunc(converse.Patience, func() { parked.Delete(key) })
+	time.AfterFunc(converse.AnswerTimeout, func() { parked.Delete(key) })
 	state += "." + base64.RawURLEncoding.EncodeToString([]byte(account))
 	return p.Sink.Write(part.With(rawjson.SetIn(part.Data, []string{"result"}, rawjson.M("requestState", rawjson.Quote(state)))))
 }
@@ -108,7 +108,7 @@ func (s *Server) resume(ctx context.Context, req *upstream.Request, sink upstrea
 		req.Message = &m
 		return sc.serve(ctx, req, sink)
 	}
-	s.observe(&gate.Record{Request: req, Obstacle: gate.Unconfirmed, Outcome: gate.Refused})
+	s.observe(&gate.Record{Request: req, Reason: gate.Unconfirmed, Outcome: gate.Refused})
 	account, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxAccount)])
 	return wire.ToolError("The script that waited for this answer is gone, and was not run again: the gate has restarted or been reloaded, "+
 		"the answer reached another replica or came too late, or it was sent before and the script has gone on since.\n\n"+

@@ -33,7 +33,7 @@ func (r *Rule) askOnStream(
 ) (gate.Approval, error) {
 	ctx, unwatch := req.Admission.Watch(ctx)
 	defer unwatch()
-	ctx, cancel := context.WithTimeout(ctx, converse.Patience)
+	ctx, cancel := context.WithTimeout(ctx, converse.AnswerTimeout)
 	defer cancel()
 	w := &waiter{question: questionPrefix + rand.Text(), req: req, cancel: cancel, answered: make(chan struct{}, 1)}
 	if !r.waiting.add(w) {
@@ -75,7 +75,7 @@ func (r *Rule) questionID(req *upstream.Request, question string) string {
 
 func unanswered(req *upstream.Request, cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
-		return refused(req, "Nobody approved the call within %d minutes.", int(converse.Patience.Minutes()))
+		return refused(req, "Nobody approved the call within %d minutes.", int(converse.AnswerTimeout.Minutes()))
 	}
 	return refused(req, "While the call waited for approval, it was cancelled, or the gate's config or your access changed. Make it afresh if it is still wanted.")
 }

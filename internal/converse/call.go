@@ -52,13 +52,13 @@ func afterARound(err error) error {
 		return &retrypolicy.Failure{Err: err}
 	}
 	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status >= http.StatusInternalServerError {
-		return &retrypolicy.Failure{Err: upstream.Said("it took the request, and could not be given the client's input")}
+		return &retrypolicy.Failure{Err: upstream.PublicError("it took the request, and could not be given the client's input")}
 	}
 	return err
 }
 
 func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, client Client) (result []byte, err error) {
-	err = upstream.Ask(ctx, up, req, func(message []byte, facts *wire.Facts) error {
+	err = upstream.RoundTrip(ctx, up, req, func(message []byte, facts *wire.Summary) error {
 		id := bytes.Clone(rawjson.Get(message, "id"))
 		if id == nil {
 			return client.Notify(message)
@@ -67,7 +67,7 @@ func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, clie
 		method, params := facts.Method, bytes.Clone(rawjson.Get(message, "params"))
 		go func() {
 			result, err := client.Ask(ctx, method, params)
-			response := req.Carrying(&wire.Message{ID: id, Raw: Respond(id, result, err)})
+			response := req.WithMessage(&wire.Message{ID: id, Raw: Respond(id, result, err)})
 			_ = up.Send(ctx, response, upstream.Discard()) // if it is lost, the server fails the call
 		}()
 		return nil

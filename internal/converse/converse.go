@@ -14,8 +14,8 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
-// Patience is how long a question waits for its answer.
-const Patience = 5 * time.Minute
+// AnswerTimeout is how long a question waits for its answer.
+const AnswerTimeout = 5 * time.Minute
 
 // Client is the other end of a request in progress. It is safe for concurrent
 // use, and keeps no reference to the bytes that it is given.
@@ -37,8 +37,8 @@ var (
 	ErrUnanswered = errors.New("the client did not answer in time")
 )
 
-// Unaskable is the error for a question that a client cannot be asked.
-func Unaskable(method string) *wire.Error {
+// CannotAsk is the error for a question that a client cannot be asked.
+func CannotAsk(method string) *wire.Error {
 	return wire.Errorf(http.StatusOK, wire.CodeMethodNotFound, "No client can be asked for %.100s here.", method)
 }
 
@@ -65,8 +65,8 @@ func CanAnswerAny(capabilities []byte) bool {
 	return false
 }
 
-// Interruptible reports whether a method's work may stop to ask a question.
-func Interruptible(method string) bool {
+// MayAskForInput reports whether a method's work may stop to ask a question.
+func MayAskForInput(method string) bool {
 	return method == wire.ToolsCall || method == "prompts/get" || method == "resources/read"
 }
 

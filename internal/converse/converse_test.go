@@ -88,7 +88,7 @@ func asker(n int) (Job, chan error) {
 	}, ended
 }
 
-func start(ctx context.Context, d *Desk, req *upstream.Request, job Job) *transcript {
+func start(ctx context.Context, d *PendingInput, req *upstream.Request, job Job) *transcript {
 	sink := new(transcript)
 	go func() { _ = d.Run(ctx, req, sink, job) }()
 	return sink
@@ -96,7 +96,7 @@ func start(ctx context.Context, d *Desk, req *upstream.Request, job Job) *transc
 
 func TestOlderClientIsAskedOnTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk Desk
+		var desk PendingInput
 		job, _ := asker(1)
 		sink := start(t.Context(), &desk, olderCall(t), job)
 		response := `"id":` + string(rawjson.Get(sink.want(t, elicit), "id")) + `,"result":{"a":1}`
@@ -112,7 +112,7 @@ func TestOlderClientIsAskedOnTheStream(t *testing.T) {
 
 func TestModernClientIsAskedInRounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk Desk
+		var desk PendingInput
 		job, _ := asker(2)
 		round := start(t.Context(), &desk, modernCall(t, ""), job).want(t, `"q1"`)
 		for _, step := range []struct{ responses, want string }{
@@ -127,7 +127,7 @@ func TestModernClientIsAskedInRounds(t *testing.T) {
 
 func TestQuestionsAskedTogetherShareARound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk Desk
+		var desk PendingInput
 		defer desk.Close()
 		start(t.Context(), &desk, modernCall(t, ""), func(ctx context.Context, client Client) ([]byte, error) {
 			var asking sync.WaitGroup
@@ -146,9 +146,9 @@ func TestNoJobWaitsForEver(t *testing.T) {
 		for _, closes := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " closes=", closes), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					var desk Desk
+					var desk PendingInput
 					job, ended := asker(1)
-					began, want := time.Now(), Patience
+					began, want := time.Now(), AnswerTimeout
 					start(t.Context(), &desk, req, job).want(t, elicit)
 					if closes {
 						desk.Close()
@@ -171,7 +171,7 @@ func TestClientThatLeavesEndsItsJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, leave := context.WithCancel(t.Context())
 		ended := make(chan error)
-		start(ctx, new(Desk), modernCall(t, ""), func(ctx context.Context, client Client) ([]byte, error) {
+		start(ctx, new(PendingInput), modernCall(t, ""), func(ctx context.Context, client Client) ([]byte, error) {
 			<-ctx.Done()
 			_, err := client.Ask(t.Context(), elicit, nil)
 			ended <- err

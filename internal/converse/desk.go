@@ -11,9 +11,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
-// Desk keeps the questions that clients have yet to answer. It is in memory, so
+// PendingInput keeps the questions that clients have yet to answer. It is in memory, so
 // an answer must come back to the process that asked.
-type Desk struct {
+type PendingInput struct {
 	// Name goes in what the desk hands to clients, so that it knows its own
 	// even once it has forgotten them. Desks on one path need different names.
 	Name string
@@ -46,21 +46,21 @@ func (q *question) wait(ctx context.Context) ([]byte, error) {
 		return a.result, a.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
-	case <-time.After(Patience):
+	case <-time.After(AnswerTimeout):
 		return nil, ErrUnanswered
 	}
 }
 
 // Run answers a request with a job that can notify and ask the client. For a
 // request that resumes an earlier one, that one's job goes on and job is unused.
-func (d *Desk) Run(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
+func (d *PendingInput) Run(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
 	switch {
 	case !req.Modern():
 		c := &streamClient{line: line{req: req, sink: sink}, desk: d}
 		return c.finish(job(ctx, c))
 	case d.Resumes(req):
 		return d.resume(ctx, req, sink)
-	case Interruptible(req.Method()) && CanAnswerAny(req.Message.Capabilities):
+	case MayAskForInput(req.Method()) && CanAnswerAny(req.Message.Capabilities):
 		return d.begin(ctx, req, sink, job)
 	}
 	return Run(ctx, req, sink, job)
@@ -68,7 +68,7 @@ func (d *Desk) Run(ctx context.Context, req *upstream.Request, sink upstream.Sin
 
 // Close fails the questions that are open, for when their answers can no longer
 // come to this desk. Else their jobs would hold on for all of Patience.
-func (d *Desk) Close() {
+func (d *PendingInput) Close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for _, q := range d.questions {
@@ -84,7 +84,7 @@ func (d *Desk) Close() {
 // streamClient asks an older client by a request on the stream.
 type streamClient struct {
 	line
-	desk *Desk
+	desk *PendingInput
 }
 
 func (c *streamClient) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
@@ -107,7 +107,7 @@ func (c *streamClient) Ask(ctx context.Context, method string, params []byte) ([
 	return result, err
 }
 
-func (d *Desk) take(key, caller string) *question {
+func (d *PendingInput) take(key, caller string) *question {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	q := d.questions[key]
@@ -123,7 +123,7 @@ var Accepted = upstream.Head{Status: http.StatusAccepted}
 
 // Deliver reports whether a request is an older client's response to one of the
 // desk's questions, and if so hands it to the job that asked.
-func (d *Desk) Deliver(req *upstream.Request) bool {
+func (d *PendingInput) Deliver(req *upstream.Request) bool {
 	m := req.Message
 	if m == nil || m.Method != "" {
 		return false
@@ -138,7 +138,7 @@ func (d *Desk) Deliver(req *upstream.Request) bool {
 	} else if refusal := wire.ErrorOf(http.StatusOK, m.Raw); refusal != nil {
 		q.answer <- answer{err: refusal}
 	} else {
-		q.answer <- answer{err: Unaskable(q.method)}
+		q.answer <- answer{err: CannotAsk(q.method)}
 	}
 	return true
 }

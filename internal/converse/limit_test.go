@@ -8,7 +8,7 @@ import (
 
 func TestOneCallerCannotTakeAllTheRoomForWaitingCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk Desk
+		var desk PendingInput
 		defer desk.Close()
 		call := func(caller, want string) {
 			t.Helper()
@@ -22,7 +22,7 @@ func TestOneCallerCannotTakeAllTheRoomForWaitingCalls(t *testing.T) {
 		}
 		call("ana", "1000 for each caller")
 		call("ben", "input_required")
-		time.Sleep(Patience)
+		time.Sleep(AnswerTimeout)
 		call("ana", "input_required")
 	})
 }

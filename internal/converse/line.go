@@ -55,7 +55,7 @@ func (l *line) Notify(message []byte) error {
 
 // Ask makes a line the Client of a request that can be asked nothing.
 func (*line) Ask(_ context.Context, method string, _ []byte) ([]byte, error) {
-	return nil, Unaskable(method)
+	return nil, CannotAsk(method)
 }
 
 // finish sends the outcome of a job. A failure of the gate's or the

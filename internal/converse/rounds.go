@@ -61,7 +61,7 @@ func (c *conversation) Notify(message []byte) error {
 
 func (c *conversation) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
 	if !CanAnswer(c.first.Message.Capabilities, method) {
-		return nil, Unaskable(method)
+		return nil, CannotAsk(method)
 	}
 	q := newQuestion(c.first, method, bytes.Clone(params))
 	c.mu.Lock()
@@ -89,7 +89,7 @@ func (c *conversation) signal() {
 	}
 }
 
-func (d *Desk) begin(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
+func (d *PendingInput) begin(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
 	jobCtx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	l := &line{req: req, sink: sink}
 	c := &conversation{
@@ -104,7 +104,7 @@ func (d *Desk) begin(ctx context.Context, req *upstream.Request, sink upstream.S
 }
 
 // attend serves one request of a conversation: until the job ends or has questions.
-func (d *Desk) attend(ctx context.Context, c *conversation, l *line) error {
+func (d *PendingInput) attend(ctx context.Context, c *conversation, l *line) error {
 	var gathered <-chan time.Time
 	for {
 		select {
@@ -155,9 +155,9 @@ func (c *conversation) end(why error) {
 	c.cancel()
 }
 
-func (d *Desk) statePrefix() string { return "reach:" + d.Name + ":" }
+func (d *PendingInput) statePrefix() string { return "reach:" + d.Name + ":" }
 
-func (d *Desk) park(c *conversation, questions []byte) ([]byte, error) {
+func (d *PendingInput) park(c *conversation, questions []byte) ([]byte, error) {
 	state := d.statePrefix() + rand.Text()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -172,7 +172,7 @@ func (d *Desk) park(c *conversation, questions []byte) ([]byte, error) {
 	}
 	d.parked[state] = c
 	d.parkedBy[caller]++
-	c.expiry = time.AfterFunc(Patience, func() {
+	c.expiry = time.AfterFunc(AnswerTimeout, func() {
 		if d.unpark(state, c.first) != nil {
 			c.end(ErrUnanswered)
 		}
@@ -181,7 +181,7 @@ func (d *Desk) park(c *conversation, questions []byte) ([]byte, error) {
 }
 
 // unpark returns a conversation once, and only for the request that began it.
-func (d *Desk) unpark(state string, req *upstream.Request) *conversation {
+func (d *PendingInput) unpark(state string, req *upstream.Request) *conversation {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	c := d.parked[state]
@@ -197,7 +197,7 @@ func (d *Desk) unpark(state string, req *upstream.Request) *conversation {
 }
 
 // Resumes reports whether a request carries state that this desk handed out.
-func (d *Desk) Resumes(req *upstream.Request) bool {
+func (d *PendingInput) Resumes(req *upstream.Request) bool {
 	if req.Message == nil {
 		return false
 	}
@@ -205,14 +205,14 @@ func (d *Desk) Resumes(req *upstream.Request) bool {
 	return state != "" && strings.HasPrefix(state, d.statePrefix())
 }
 
-func (d *Desk) resume(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+func (d *PendingInput) resume(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	l := &line{req: req, sink: sink}
 	state, _ := rawjson.String(req.Message.RequestState)
 	c := d.unpark(state, req)
 	if c == nil {
 		return l.finish(nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
 			"The request that waited for this input is gone: it was already resumed, waited over %v, lost its server, or was in a gate that has restarted or in another replica. "+
-				"Part of it may have been carried out, so check before you repeat it.", Patience))
+				"Part of it may have been carried out, so check before you repeat it.", AnswerTimeout))
 	}
 	c.mu.Lock()
 	c.line = l

@@ -56,7 +56,7 @@ func (e *Exam) exchange(ctx context.Context, method string, header http.Header, 
 	if wanted == nil {
 		return a, nil
 	}
-	events := &upstream.Whole{Each: func(p sse.Part, _ *wire.Facts) error {
+	events := &upstream.MessageSink{Each: func(p sse.Part, _ *wire.Summary) error {
 		if !wanted(p.Data) {
 			return nil
 		}

@@ -42,15 +42,15 @@ type Observer interface {
 // Endpoint serves one MCP endpoint.
 type Endpoint struct {
 	Path     string
-	Gate     upstream.Upstream
+	Next     upstream.Upstream
 	Auth     Authenticator
 	Origins  Origins
 	Sessions *Sessions
 	Streams  *Streams
 	Observer Observer
 	MaxBody  int64
-	// PassAuthorization says that the client's Authorization header is the upstream's to check.
-	PassAuthorization bool
+	// ExternalAuth says that the client's Authorization header is the upstream's to check.
+	ExternalAuth bool
 	// Confirms says that the gate asks clients questions. It then gives an older
 	// client a session even where the upstream does not, to know if it can be asked.
 	Confirms bool
@@ -85,7 +85,7 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 		ctx, done = x.Watch(ctx)
 		defer done()
 	}
-	out.finish(e.Gate.Send(ctx, req, &x.tasks))
+	out.finish(e.Next.Send(ctx, req, &x.tasks))
 }
 
 // exchange is one request and its answer.
@@ -100,7 +100,7 @@ type exchange struct {
 func (x *exchange) Watch(ctx context.Context) (_ context.Context, done func()) {
 	e := x.response.endpoint
 	return e.Streams.watch(ctx, func() bool {
-		if e.PassAuthorization {
+		if e.ExternalAuth {
 			return true // the credential is not the gate's to revoke
 		}
 		_, refusal := e.Auth.Authenticate(x.http, x.request.Path)

@@ -49,9 +49,9 @@ func (ps Public) Has(p string) bool {
 	})
 }
 
-// Defuse returns a request to a public path as later handlers may have it: one
+// PublicRequest returns a request to a public path as later handlers may have it: one
 // that cannot carry an MCP message. For any other verb it answers, and returns nil.
-func Defuse(w http.ResponseWriter, r *http.Request) *http.Request {
+func PublicRequest(w http.ResponseWriter, r *http.Request) *http.Request {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		w.Header().Set("Allow", "GET, HEAD")
 		Refuse(w, http.StatusMethodNotAllowed, "A public path takes only GET and HEAD.")
@@ -60,7 +60,7 @@ func Defuse(w http.ResponseWriter, r *http.Request) *http.Request {
 	out := r.WithContext(r.Context())
 	out.Body, out.ContentLength, out.TransferEncoding, out.Header = http.NoBody, 0, nil, http.Header{}
 	for name, values := range r.Header {
-		if upstream.Harmless(name) || name == "Accept" || name == "Accept-Encoding" || name == "Range" || strings.HasPrefix(name, "If-") {
+		if upstream.IsForwardedHeader(name) || name == "Accept" || name == "Accept-Encoding" || name == "Range" || strings.HasPrefix(name, "If-") {
 			out.Header[name] = values
 		}
 	}

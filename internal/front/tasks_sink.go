@@ -14,7 +14,7 @@ type taskSink struct {
 	upstream.Sink
 	signer taskSigner
 	// sieve gathers the messages that tell of a task, which hold its result and so can be long.
-	sieve *wire.Sieve
+	sieve *wire.Collector
 	// within is true in the middle of a long message.
 	within bool
 }
@@ -22,7 +22,7 @@ type taskSink struct {
 func (t *taskSink) Start(head upstream.Head) error {
 	req := t.signer.req
 	if isTaskMethod(req.Method()) || req.Method() == wire.Listen {
-		t.sieve = &wire.Sieve{All: true, Limit: upstream.MaxMessage}
+		t.sieve = &wire.Collector{All: true, Limit: upstream.MaxMessage}
 	}
 	return t.Sink.Start(head)
 }

@@ -26,8 +26,8 @@ const (
 
 // catalog is what the upstream last said of its tools, to each caller.
 type catalog struct {
-	changes atomic.Uint64    // list_changed notifications that passed the gate
-	watcher upstream.Watcher // or nil
+	changes atomic.Uint64        // list_changed notifications that passed the gate
+	watcher upstream.ToolWatcher // or nil
 	flights singleflight.Group
 	seen    sightings
 

@@ -34,7 +34,7 @@ func (g *Gate) failure(req *upstream.Request, cause error, attempts int) (Outcom
 		// With a status of 5xx, a proxy or client might repeat it.
 		return Unknown, req.Refusal(answer.Message + " The outcome is unknown: the call may have been carried out. Check whether it was before you repeat it.")
 	}
-	if answer = withWait(answer, cause); errors.As(cause, new(upstream.Reported)) {
+	if answer = withWait(answer, cause); errors.As(cause, new(upstream.ToolFailure)) {
 		return ToolError, req.Refusal(answer.Message)
 	}
 	return Failed, answer
@@ -76,7 +76,7 @@ func (g *Gate) explain(req *upstream.Request, cause error, attempts int) *wire.E
 }
 
 func account(f *retrypolicy.Failure) string {
-	if reported, ok := errors.AsType[upstream.Reported](f); ok {
+	if reported, ok := errors.AsType[upstream.ToolFailure](f); ok {
 		return string(reported)
 	}
 	what := fmt.Sprintf("The upstream answered HTTP %d %s", f.Status, http.StatusText(f.Status))
@@ -86,7 +86,7 @@ func account(f *retrypolicy.Failure) string {
 	case f.Status == 0:
 		what = "The upstream gave no complete answer"
 	}
-	if said, ok := errors.AsType[upstream.Said](f); ok {
+	if said, ok := errors.AsType[upstream.PublicError](f); ok {
 		what += ": " + string(said)
 	}
 	return what + "."

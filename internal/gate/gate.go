@@ -57,7 +57,7 @@ type Gate struct {
 // New returns a gate.
 func New(cfg Config) *Gate {
 	g := &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)}
-	g.catalog.watcher, _ = cfg.Upstream.(upstream.Watcher)
+	g.catalog.watcher, _ = cfg.Upstream.(upstream.ToolWatcher)
 	return g
 }
 
@@ -120,7 +120,7 @@ func (g *Gate) take(ctx context.Context, x *exchange, sink upstream.Sink) error 
 func (g *Gate) admit(ctx context.Context, rec *Record) error {
 	req := rec.Request
 	if err := g.identify(ctx, req); err != nil {
-		rec.Obstacle = NoCredential
+		rec.Reason = NoCredential
 		return err
 	}
 	method := req.Method()
@@ -131,7 +131,7 @@ func (g *Gate) admit(ctx context.Context, rec *Record) error {
 		return g.admitCall(ctx, rec)
 	case !policy.KnownMethod(method) && policy.KnownMethod(strings.ToLower(method)):
 		// A server that ignores case would run it with none of its checks.
-		rec.Obstacle = Malformed
+		rec.Reason = Malformed
 		return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Unknown method %s: did you mean %s?", method, strings.ToLower(method))
 	}
 	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller, nil)
@@ -155,17 +155,17 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 			req.Decision = d
 			return g.refusal(req)
 		case err != nil:
-			rec.Obstacle = NoList
+			rec.Reason = NoList
 			return g.unlisted(req, err)
 		default:
-			rec.Obstacle = UnknownTool
+			rec.Reason = UnknownTool
 			return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the server.", req.Message.Name)
 		}
 	}
 	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller, req.Message.Arguments), tool.HeaderParams
 	if rec.fromScript && tool.AppOnly {
 		// A client keeps such a tool from its model, but cannot see into a script.
-		rec.Obstacle = AppOnly
+		rec.Reason = AppOnly
 		return req.Refusal("Refused. Only a person may use this tool, through the server's app." + nothingSent)
 	}
 	if err := g.refusal(req); err != nil || req.Own || !req.Modern() {
@@ -173,7 +173,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 	}
 	for _, p := range tool.HeaderParams {
 		if err := p.Check(req.Header, req.Message.Arguments); err != nil {
-			rec.Obstacle = Malformed
+			rec.Reason = Malformed
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func (g *Gate) confirm(ctx context.Context, x *exchange, limited *ratelimit.Call
 	}
 	approval, err := g.Confirmer.Confirm(ctx, x.req, x.out)
 	if err != nil {
-		x.Obstacle = Unconfirmed
+		x.Reason = Unconfirmed
 		return err
 	}
 	x.out = approval.Sink
@@ -91,7 +91,7 @@ func (g *Gate) CountRead(ctx context.Context, rec *Record) error {
 
 // rateLimited records that the limiter stopped the request, and returns the answer to it.
 func (r *Record) rateLimited(cause error) error {
-	r.Obstacle = RateLimited
+	r.Reason = RateLimited
 	if over, ok := errors.AsType[*ratelimit.Exceeded](cause); ok {
 		reason := "Refused. You have reached " + over.Error() + "."
 		return r.Request.Refusal(reason + nothingSent + tryAgainIn(wholeSeconds(over.Wait)))

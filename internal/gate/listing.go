@@ -21,7 +21,7 @@ const recheckAfter = 5 * time.Second
 
 var (
 	errAskerLeft = errors.New("the caller for whom the list was asked has left")
-	errSlowList  = upstream.Said(fmt.Sprintf("it did not list its tools within %v", retrypolicy.Budget))
+	errSlowList  = upstream.PublicError(fmt.Sprintf("it did not list its tools within %v", retrypolicy.Budget))
 )
 
 // lookUp returns a called tool that the catalog lacks, or nil if the upstream has none.
@@ -78,11 +78,11 @@ func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (
 	for cursor := []byte(nil); l == nil || cursor != nil; cursor = l.nextCursor() {
 		var page *toolsfilter.Page
 		_, err = retrypolicy.Do(ctx, policy.Read, func() error {
-			own, err := req.Ask(wire.ToolsList, rawjson.M("cursor", cursor))
+			own, err := req.DeriveWithMeta(wire.ToolsList, rawjson.M("cursor", cursor))
 			if err != nil {
 				return err
 			}
-			return upstream.Ask(ctx, g.Upstream, own, nil, func(_ upstream.Head, response []byte) (err error) {
+			return upstream.RoundTrip(ctx, g.Upstream, own, nil, func(_ upstream.Head, response []byte) (err error) {
 				page, err = g.parsePage(req, response)
 				return err
 			})

@@ -9,8 +9,8 @@ import (
 // Record is what became of one request. It is for the audit log and metrics.
 type Record struct {
 	Request *upstream.Request
-	// Obstacle is what stopped the request, if that was not the policy's verdict.
-	Obstacle Obstacle
+	// Reason is what stopped the request, if that was not the policy's verdict.
+	Reason RefusalReason
 	// Attempts counts the times that it was sent upstream.
 	Attempts int
 	Outcome  Outcome
@@ -19,24 +19,24 @@ type Record struct {
 	fromScript bool
 }
 
-// Obstacle is a reason to refuse other than the policy's verdict.
-type Obstacle string
+// RefusalReason is a reason to refuse other than the policy's verdict.
+type RefusalReason string
 
 // The obstacles.
 const (
-	UnknownTool  Obstacle = "unknown_tool"
-	NoList       Obstacle = "no_list" // the upstream's tools could not be listed
-	Malformed    Obstacle = "malformed"
-	AppOnly      Obstacle = "app_only" // a script called a tool that is not for models
-	RateLimited  Obstacle = "rate_limited"
-	Unconfirmed  Obstacle = "unconfirmed" // no person has approved it, or not yet
-	NoCredential Obstacle = "no_credential"
+	UnknownTool  RefusalReason = "unknown_tool"
+	NoList       RefusalReason = "no_list" // the upstream's tools could not be listed
+	Malformed    RefusalReason = "malformed"
+	AppOnly      RefusalReason = "app_only" // a script called a tool that is not for models
+	RateLimited  RefusalReason = "rate_limited"
+	Unconfirmed  RefusalReason = "unconfirmed" // no person has approved it, or not yet
+	NoCredential RefusalReason = "no_credential"
 )
 
 // Decision names what was decided, or is "" for housekeeping.
 func (r *Record) Decision() string {
-	if r.Obstacle != "" || r.Request.Decision.Class == nil {
-		return string(r.Obstacle)
+	if r.Reason != "" || r.Request.Decision.Class == nil {
+		return string(r.Reason)
 	}
 	return r.Request.Decision.Verdict.String()
 }

@@ -25,7 +25,7 @@ type relay struct {
 	out  upstream.Sink
 
 	head      upstream.Head
-	sieve     wire.Sieve
+	sieve     wire.Collector
 	redactor  redact.Stream
 	epoch     uint64 // the catalog's, when the attempt began
 	started   bool
@@ -39,7 +39,7 @@ var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (r *relay) begin() {
 	r.sieve.Release()
-	if r.sieve = (wire.Sieve{All: r.lists() || r.hinted()}); r.hinted() && !r.lists() {
+	if r.sieve = (wire.Collector{All: r.lists() || r.hinted()}); r.hinted() && !r.lists() {
 		r.sieve.Limit = upstream.MaxMessage
 	}
 	r.epoch, r.outcome = r.gate.catalog.epoch(), OK
@@ -82,7 +82,7 @@ func (r *relay) Write(p sse.Part) error {
 	if !ok {
 		return err
 	}
-	facts := r.sieve.Facts()
+	facts := r.sieve.Summary()
 	if facts.Method == wire.ToolsChanged {
 		r.gate.catalog.forget() // before the client can act on it
 	}
@@ -102,7 +102,7 @@ func (r *relay) Write(p sse.Part) error {
 	return r.pass(p)
 }
 
-func (r *relay) holdsList(message []byte, facts *wire.Facts) bool {
+func (r *relay) holdsList(message []byte, facts *wire.Summary) bool {
 	if !r.lists() {
 		return facts.List && rawjson.Get(message, "result", "content") == nil
 	}
@@ -111,7 +111,7 @@ func (r *relay) holdsList(message []byte, facts *wire.Facts) bool {
 }
 
 func (r *relay) pass(p sse.Part) error {
-	if facts := r.sieve.Facts(); facts.Response() && !p.More {
+	if facts := r.sieve.Summary(); facts.Response() && !p.More {
 		r.answered = true
 		switch {
 		case facts.Error:

@@ -12,10 +12,10 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// Survey is List where there is no client's request to go by, as for a command
+// ListWithoutClient is List where there is no client's request to go by, as for a command
 // or a page. It speaks to the upstream as a modern client, and failing that as
 // an older one.
-func (g *Gate) Survey(ctx context.Context, caller *policy.Caller) (*Listing, error) {
+func (g *Gate) ListWithoutClient(ctx context.Context, caller *policy.Caller) (*Listing, error) {
 	l, err := g.ListAs(ctx, caller, wire.Modern, "{}")
 	if refusal, _ := errors.AsType[*wire.Error](err); refusal == nil || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests {
 		return l, err
@@ -39,7 +39,7 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 		if err != nil {
 			return err
 		}
-		return upstream.Ask(ctx, g.Upstream, hello, nil, func(head upstream.Head, response []byte) error {
+		return upstream.RoundTrip(ctx, g.Upstream, hello, nil, func(head upstream.Head, response []byte) error {
 			req.Session, req.Version = head.Session, rawjson.Text(response, "result", "protocolVersion")
 			return nil
 		})
@@ -48,7 +48,7 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 		return nil, g.describe(req, err, attempts)
 	}
 	// If either of these is lost, the list says so or the session expires.
-	_ = g.Upstream.Send(ctx, req.Carrying(&wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}), upstream.Discard())
+	_ = g.Upstream.Send(ctx, req.WithMessage(&wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}), upstream.Discard())
 	if end := *req; end.Session != "" {
 		end.Op, end.Own = upstream.EndSession, true
 		defer func() { _ = g.Upstream.Send(ctx, &end, upstream.Discard()) }()

@@ -27,8 +27,8 @@ var clients = []client{
 	{"2025-06-18", capable}, {"2025-03-26", capable},
 }
 
-// Survey returns every tool that the upstream shows the caller, through any kind of client.
-func Survey(ctx context.Context, cfg gate.Config, caller *policy.Caller) (all []*toolsfilter.Tool, err error) {
+// ListForAllClients returns every tool that the upstream shows the caller, through any kind of client.
+func ListForAllClients(ctx context.Context, cfg gate.Config, caller *policy.Caller) (all []*toolsfilter.Tool, err error) {
 	var refused error
 	listed := false
 	for _, c := range clients {

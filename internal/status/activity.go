@@ -89,7 +89,7 @@ func (a *Activity) Add(rec *gate.Record) {
 	switch {
 	case c.Outcome == gate.Failed || c.Outcome == gate.Unknown:
 		m.Failed, a.failed = m.Failed+1, c.At
-	case rec.Obstacle == gate.NoList:
+	case rec.Reason == gate.NoList:
 		a.failed = c.At
 	case c.Attempts > 0 && c.Outcome != gate.Cancelled:
 		a.answered = c.At

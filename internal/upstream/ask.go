@@ -22,10 +22,10 @@ const linger = 200 * time.Millisecond
 const MaxMessage = 256 << 20
 
 // ErrNoResponse is the cause of a Failure when an answer ends with no response in it.
-var ErrNoResponse = Said("its answer ended before the response")
+var ErrNoResponse = PublicError("its answer ended before the response")
 
-// Whole is a sink that hands on whole messages.
-type Whole struct {
+// MessageSink is a sink that hands on whole messages.
+type MessageSink struct {
 	// Head is the head of the answer, once it has started.
 	Head Head
 	// LastEventID is the id of the last event that had one.
@@ -33,15 +33,15 @@ type Whole struct {
 	// Started is told of the head. Optional.
 	Started func()
 	// Each gets every message. Its bytes are valid only during the call.
-	Each func(message sse.Part, facts *wire.Facts) error
+	Each func(message sse.Part, facts *wire.Summary) error
 
 	limit int // default: MaxMessage
-	sieve wire.Sieve
+	sieve wire.Collector
 }
 
 // Start implements Sink.
-func (w *Whole) Start(h Head) error {
-	w.Head, w.sieve = h, wire.Sieve{All: true, Limit: cmp.Or(w.limit, MaxMessage)}
+func (w *MessageSink) Start(h Head) error {
+	w.Head, w.sieve = h, wire.Collector{All: true, Limit: cmp.Or(w.limit, MaxMessage)}
 	if w.Started != nil {
 		w.Started()
 	}
@@ -49,7 +49,7 @@ func (w *Whole) Start(h Head) error {
 }
 
 // Write implements Sink.
-func (w *Whole) Write(p sse.Part) error {
+func (w *MessageSink) Write(p sse.Part) error {
 	p, ok, err := w.sieve.Take(p)
 	if !ok {
 		return err
@@ -61,25 +61,25 @@ func (w *Whole) Write(p sse.Part) error {
 	if len(p.Data) == 0 {
 		return nil
 	}
-	return w.Each(p, w.sieve.Facts())
+	return w.Each(p, w.sieve.Summary())
 }
 
 // Flush implements Sink.
-func (*Whole) Flush() error { return nil }
+func (*MessageSink) Flush() error { return nil }
 
-// Ask sends a request, and calls use with its successful response. An error
+// RoundTrip sends a request, and calls use with its successful response. An error
 // response comes back as a *wire.Error. other, which may be nil, gets the
 // messages before the response. Their bytes are valid only during each call.
-func Ask(ctx context.Context, up Upstream, req *Request, other func(message []byte, facts *wire.Facts) error, use func(head Head, response []byte) error) error {
+func RoundTrip(ctx context.Context, up Upstream, req *Request, other func(message []byte, facts *wire.Summary) error, use func(head Head, response []byte) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var answered bool
 	var outcome error
-	sink := new(Whole)
+	sink := new(MessageSink)
 	if req.Method() == wire.ToolsList {
 		sink.limit = wire.MaxList
 	}
-	sink.Each = func(p sse.Part, facts *wire.Facts) error {
+	sink.Each = func(p sse.Part, facts *wire.Summary) error {
 		message := p.Data
 		if !answered && facts.Method != "" && other != nil {
 			return other(message, facts)
@@ -112,4 +112,6 @@ func Ask(ctx context.Context, up Upstream, req *Request, other func(message []by
 }
 
 // Discard returns a sink that keeps only the head.
-func Discard() *Whole { return &Whole{Each: func(sse.Part, *wire.Facts) error { return nil }} }
+func Discard() *MessageSink {
+	return &MessageSink{Each: func(sse.Part, *wire.Summary) error { return nil }}
+}

@@ -14,10 +14,10 @@ var (
 	identity   = []string{"identity"}
 )
 
-// Harmless reports whether a client's header may reach any upstream. This is a
+// IsForwardedHeader reports whether a client's header may reach any upstream. This is a
 // list of what passes, since no list could hold every header that some server
 // takes for the caller's identity, or that changes which tools it has.
-func Harmless(name string) bool {
+func IsForwardedHeader(name string) bool {
 	switch name {
 	case "User-Agent", "Accept-Language", "Traceparent", "Tracestate", "X-Request-Id",
 		"X-Forwarded-For", "X-Forwarded-Proto": // reverse_proxy believes these from trusted proxies only
@@ -36,7 +36,7 @@ func (r *Request) HTTPMethod() string {
 func (r *Request) HTTPHeader() http.Header {
 	h := make(http.Header, 8)
 	for name, values := range r.Header {
-		if Harmless(name) || !r.Own && r.Modern() && strings.HasPrefix(name, wire.HeaderParamPrefix) {
+		if IsForwardedHeader(name) || !r.Own && r.Modern() && strings.HasPrefix(name, wire.HeaderParamPrefix) {
 			h[name] = values
 		}
 	}

@@ -22,10 +22,10 @@ type Redirect struct {
 
 func (r *Redirect) Error() string { return fmt.Sprintf("HTTP %d to %s", r.Status, r.Location) }
 
-// Follow calls send, and calls it again with the new path and query for as long
+// FollowRedirects calls send, and calls it again with the new path and query for as long
 // as the upstream redirects within itself. send gets nil the first time, and
 // returns the URL that it asked for; it must always use the same host.
-func Follow(send func(target *url.URL) (asked *url.URL, err error)) error {
+func FollowRedirects(send func(target *url.URL) (asked *url.URL, err error)) error {
 	var target *url.URL
 	for range maxRedirects + 1 {
 		asked, err := send(target)
@@ -43,7 +43,7 @@ func Follow(send func(target *url.URL) (asked *url.URL, err error)) error {
 func (r *Redirect) target(asked *url.URL) (*url.URL, error) {
 	if r.Status != http.StatusTemporaryRedirect && r.Status != http.StatusPermanentRedirect {
 		// After these, and 303 above all, the work may have been done.
-		return nil, &retrypolicy.Failure{Status: r.Status, Err: Said("following it would drop the request's body, so the operator must give the gate the upstream's final URL")}
+		return nil, &retrypolicy.Failure{Status: r.Status, Err: PublicError("following it would drop the request's body, so the operator must give the gate the upstream's final URL")}
 	}
 	to, err := asked.Parse(r.Location)
 	if err != nil || r.Location == "" || !strings.HasPrefix(to.Path, "/") || strings.HasPrefix(to.Path, "//") {

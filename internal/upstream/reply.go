@@ -14,9 +14,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// Reply turns an HTTP response, as it arrives, into an answer to a sink: call
+// HTTPResponse turns an HTTP response, as it arrives, into an answer to a sink: call
 // Begin, then Write and Flush, then End.
-type Reply struct {
+type HTTPResponse struct {
 	Sink Sink
 
 	head    Head
@@ -33,7 +33,7 @@ var holdBuffers = sync.Pool{New: func() any { return new([]byte) }}
 var errEnough = errors.New("the rest of the upstream's error is not needed")
 
 // Begin takes the status and header, which it changes and keeps.
-func (r *Reply) Begin(status int, header http.Header) {
+func (r *HTTPResponse) Begin(status int, header http.Header) {
 	if r.failure = failureOf(status, header); r.failure != nil {
 		return
 	}
@@ -68,7 +68,7 @@ func failureOf(status int, h http.Header) error {
 	return nil
 }
 
-func (r *Reply) start() error {
+func (r *HTTPResponse) start() error {
 	if r.started {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (r *Reply) start() error {
 }
 
 // Write takes the next bytes of the body.
-func (r *Reply) Write(p []byte) (int, error) {
+func (r *HTTPResponse) Write(p []byte) (int, error) {
 	switch {
 	case r.err != nil || len(p) == 0:
 	case r.events != nil:
@@ -103,7 +103,7 @@ func (r *Reply) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (r *Reply) deliver(more bool) error {
+func (r *HTTPResponse) deliver(more bool) error {
 	if err := r.start(); err != nil || r.held == nil {
 		return err
 	}
@@ -111,7 +111,7 @@ func (r *Reply) deliver(more bool) error {
 	return r.Sink.Write(sse.Part{Data: *r.held, More: more})
 }
 
-func (r *Reply) release() {
+func (r *HTTPResponse) release() {
 	if r.held != nil && cap(*r.held) <= 16*sse.Hold {
 		*r.held = (*r.held)[:0]
 		holdBuffers.Put(r.held)
@@ -120,20 +120,20 @@ func (r *Reply) release() {
 }
 
 // Flush passes on what has been delivered.
-func (r *Reply) Flush() {
+func (r *HTTPResponse) Flush() {
 	if r.started && r.err == nil {
 		r.err = r.Sink.Flush()
 	}
 }
 
 // End finishes the answer. cut is why the body ended early, if it did.
-func (r *Reply) End(cut error) error {
+func (r *HTTPResponse) End(cut error) error {
 	defer r.release()
 	switch {
 	case r.failure != nil:
 		if f, ok := errors.AsType[*retrypolicy.Failure](r.failure); ok && r.held != nil {
 			if said := wire.ErrorOf(f.Status, *r.held); said != nil {
-				f.Err = Said(fmt.Sprintf("%.500s", said.Message))
+				f.Err = PublicError(fmt.Sprintf("%.500s", said.Message))
 			}
 		}
 		return r.failure
@@ -149,14 +149,14 @@ func (r *Reply) End(cut error) error {
 	return r.deliver(false)
 }
 
-// Said is an account of a failure that is fit for the caller to read. Other
+// PublicError is an account of a failure that is fit for the caller to read. Other
 // causes go only to the log, since they name inner addresses.
-type Said string
+type PublicError string
 
-func (s Said) Error() string { return string(s) }
+func (s PublicError) Error() string { return string(s) }
 
-// Reported is the whole account of a failure, from an upstream that is itself
+// ToolFailure is the whole account of a failure, from an upstream that is itself
 // the tool. If no retry helps, the caller gets it as the tool's result.
-type Reported string
+type ToolFailure string
 
-func (r Reported) Error() string { return "the API reported an error" } // the text is a result, and not for logs
+func (r ToolFailure) Error() string { return "the API reported an error" } // the text is a result, and not for logs

@@ -23,9 +23,9 @@ type Upstream interface {
 	Send(ctx context.Context, req *Request, sink Sink) error
 }
 
-// Watcher is an Upstream that hears of changes to its tools even when no client
+// ToolWatcher is an Upstream that hears of changes to its tools even when no client
 // is listening, so that no notification passes the gate.
-type Watcher interface {
+type ToolWatcher interface {
 	// ToolChanges counts the changes so far.
 	ToolChanges() uint64
 }
@@ -148,11 +148,11 @@ func (r *Request) Derive(method string, params []byte) (*Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.Carrying(m), nil
+	return r.WithMessage(m), nil
 }
 
-// Carrying is Derive for a message that is already made.
-func (r *Request) Carrying(m *wire.Message) *Request {
+// WithMessage is Derive for a message that is already made.
+func (r *Request) WithMessage(m *wire.Message) *Request {
 	own := *r
 	own.Op, own.Message, own.Own = Post, m, true
 	if r.Message == nil || m.Method != r.Message.Method || m.Name != r.Message.Name {
@@ -161,8 +161,8 @@ func (r *Request) Carrying(m *wire.Message) *Request {
 	return &own
 }
 
-// Ask is Derive with the client's protocol metadata added, if it sent any.
-func (r *Request) Ask(method string, params ...rawjson.Member) (*Request, error) {
+// DeriveWithMeta is Derive with the client's protocol metadata added, if it sent any.
+func (r *Request) DeriveWithMeta(method string, params ...rawjson.Member) (*Request, error) {
 	if from := r.Message; from != nil && from.Version != "" {
 		params = append(params, rawjson.M("_meta", wire.Meta(nil, from.Version, from.Capabilities, from.ClientInfo)))
 	}

@@ -8,8 +8,8 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 )
 
-// Facts is what has been seen of a message from the upstream.
-type Facts struct {
+// Summary is what has been seen of a message from the upstream.
+type Summary struct {
 	Method        string // of a request or notification
 	Result, Error bool   // it is a response of that kind
 	IsError       bool   // its result says isError
@@ -19,13 +19,13 @@ type Facts struct {
 }
 
 // Response reports whether the message answers a request.
-func (f *Facts) Response() bool { return f.Result || f.Error }
+func (f *Summary) Response() bool { return f.Result || f.Error }
 
 // scanner finds the Facts of a message as its bytes go by. JSON libraries hold
 // each string whole, and a result may be one string of any size. It does not
 // validate: it errs towards seeing a list, and lists are then parsed in earnest.
 type scanner struct {
-	Facts
+	Summary
 	depth             int
 	inString, escaped bool
 	outer, inner      member // the members being read at depths 1 and 2
@@ -147,8 +147,8 @@ func (s *scanner) value() {
 }
 
 // Scan returns the facts of a whole message.
-func Scan(message []byte) Facts {
+func Scan(message []byte) Summary {
 	var s scanner
 	s.scan(message)
-	return s.Facts
+	return s.Summary
 }

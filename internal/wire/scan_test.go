@@ -25,8 +25,8 @@ func FuzzScan(f *testing.F) {
 		for rest, n := message, int(step)+1; len(rest) > 0; rest = rest[min(n, len(rest)):] {
 			s.scan(rest[:min(n, len(rest))])
 		}
-		if whole := Scan(message); s.Facts != whole {
-			t.Fatalf("in pieces %+v, whole %+v", s.Facts, whole)
+		if whole := Scan(message); s.Summary != whole {
+			t.Fatalf("in pieces %+v, whole %+v", s.Summary, whole)
 		}
 		var top, result map[string]json.RawMessage
 		if json.Unmarshal(message, &top) != nil {
@@ -40,7 +40,7 @@ func FuzzScan(f *testing.F) {
 		case result["tools"] != nil && result["content"] == nil:
 			t.Fatal("a list went unseen")
 		case method == ToolsChanged && s.Method != method, string(result["isError"]) == "true" && !s.IsError:
-			t.Fatalf("saw only %+v", s.Facts)
+			t.Fatalf("saw only %+v", s.Summary)
 		}
 	})
 }

@@ -16,11 +16,11 @@ var (
 	errLateList = errors.New("it sent a tool list too far into another message to be filtered")
 )
 
-// Sieve lets the parts of a stream's messages through as they come, but
+// Collector lets the parts of a stream's messages through as they come, but
 // gathers a tool list into one part so that it can be filtered. Any stream can
 // carry one: servers route answers by id, and clients choose the ids. It
 // gathers a request for another round trip too, whose state may need sealing.
-type Sieve struct {
+type Collector struct {
 	// All gathers every message.
 	All bool
 	// Limit bounds a gathered message. Default: MaxList.
@@ -34,15 +34,15 @@ type Sieve struct {
 
 var heldParts = sync.Pool{New: func() any { return new(sse.Part) }}
 
-// Facts returns what has been seen of the current message.
-func (s *Sieve) Facts() *Facts { return &s.scanner.Facts }
+// Summary returns what has been seen of the current message.
+func (s *Collector) Summary() *Summary { return &s.scanner.Summary }
 
 // Whole reports whether the part last returned is an entire message.
-func (s *Sieve) Whole() bool { return !s.passing }
+func (s *Collector) Whole() bool { return !s.passing }
 
 // Take returns the part to pass on, if there is one yet. It is valid until the
 // next call.
-func (s *Sieve) Take(p sse.Part) (out sse.Part, ok bool, err error) {
+func (s *Collector) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 	if !s.within {
 		s.Release()
 		s.scanner, s.passing = scanner{}, false
@@ -73,7 +73,7 @@ func (s *Sieve) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 }
 
 // Release gives back the memory of a gathered message.
-func (s *Sieve) Release() {
+func (s *Collector) Release() {
 	if s.held != nil && cap(s.held.Data) <= MaxList/4 {
 		*s.held = sse.Part{Data: s.held.Data[:0], Fields: s.held.Fields[:0]}
 		heldParts.Put(s.held)

@@ -135,12 +135,12 @@ func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http
 
 // report is a failure with one account for the caller and another for the log.
 type report struct {
-	upstream.Reported
+	upstream.ToolFailure
 	cause string
 }
 
 func (r report) Error() string { return r.cause }
-func (r report) Unwrap() error { return r.Reported }
+func (r report) Unwrap() error { return r.ToolFailure }
 
 func (x *exchange) unanswered(cause error) error {
 	failure := *retrypolicy.Classify(cause)
@@ -151,6 +151,6 @@ func (x *exchange) unanswered(cause error) error {
 	case errors.Is(cause, context.DeadlineExceeded):
 		text = fmt.Sprintf("The API did not answer within the limit of %v.", retrypolicy.Budget)
 	}
-	failure.Err = report{upstream.Reported(text), x.secrets.hideText(failure.Err.Error())}
+	failure.Err = report{upstream.ToolFailure(text), x.secrets.hideText(failure.Err.Error())}
 	return &failure
 }

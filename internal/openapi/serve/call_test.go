@@ -59,7 +59,7 @@ func TestTheBudgetCutsOffASilentAPI(t *testing.T) {
 		p.Began = time.Now().Add(-10 * time.Second)
 		_, err := s.call(t.Context(), s.current.Load(), p)
 		failure, _ := errors.AsType[*retrypolicy.Failure](err)
-		said, _ := errors.AsType[upstream.Reported](err)
+		said, _ := errors.AsType[upstream.ToolFailure](err)
 		if took := time.Since(p.Began); took != retrypolicy.Budget || failure == nil || !failure.MayHaveActed() || !strings.Contains(string(said), "30s") {
 			t.Errorf("after %v: %v, %s", took, err, string(said))
 		}
@@ -121,7 +121,7 @@ func BenchmarkCall(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				m, _ := wire.Parse(raw)
-				check(b, upstream.Ask(b.Context(), g, &upstream.Request{Message: m, Caller: caller, Version: wire.Modern}, nil, func(_ upstream.Head, response []byte) error {
+				check(b, upstream.RoundTrip(b.Context(), g, &upstream.Request{Message: m, Caller: caller, Version: wire.Modern}, nil, func(_ upstream.Head, response []byte) error {
 					if !bytes.Contains(response, []byte("structuredContent")) {
 						return errors.New(string(response))
 					}

@@ -52,7 +52,7 @@ func (x *exchange) redirect(resp *http.Response, hops int) ([]byte, error) {
 	if again || x.reads() {
 		return nil, wire.ToolError(text, x.peer.Modern())
 	}
-	return nil, &retrypolicy.Failure{Status: resp.StatusCode, Err: upstream.Reported(text)}
+	return nil, &retrypolicy.Failure{Status: resp.StatusCode, Err: upstream.ToolFailure(text)}
 }
 
 // staysOnRoute refuses a place that could be another operation, whatever its level

@@ -25,7 +25,7 @@ func (x *exchange) result(resp *http.Response, body []byte) ([]byte, error) {
 	case isFailure(status):
 		return nil, &retrypolicy.Failure{
 			Status: status, RetryAfter: retrypolicy.ParseRetryAfter(resp.Header.Get("Retry-After"), time.Now()),
-			Err: upstream.Reported(errorText(status, note, &a) + "\n"),
+			Err: upstream.ToolFailure(errorText(status, note, &a) + "\n"),
 		}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		note = x.advice(status)

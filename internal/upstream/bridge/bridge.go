@@ -44,15 +44,15 @@ func newBridge(modern upstream.Upstream, links *link.Pool) *Bridge {
 	return b
 }
 
-// Over returns the bridge to a Streamable HTTP server.
-func Over(server *remote.Server) *Bridge {
+// NewHTTP returns the bridge to a Streamable HTTP server.
+func NewHTTP(server *remote.Server) *Bridge {
 	b := newBridge(server, link.NewPool(link.Streamable(server)))
 	b.legacy, b.release = server, server.Close
 	return b
 }
 
-// Across returns the bridge to a server at the end of long-lived connections.
-func Across(kind link.Kind) *Bridge {
+// NewPersistent returns the bridge to a server at the end of long-lived connections.
+func NewPersistent(kind link.Connector) *Bridge {
 	links := link.NewPool(kind)
 	b := newBridge(links, links)
 	b.linked = true
@@ -124,7 +124,7 @@ func (b initializer) Send(ctx context.Context, req *upstream.Request, sink upstr
 	}
 	var head upstream.Head
 	var response []byte
-	err := upstream.Ask(ctx, b.legacy, req, nil, func(h upstream.Head, r []byte) error {
+	err := upstream.RoundTrip(ctx, b.legacy, req, nil, func(h upstream.Head, r []byte) error {
 		head, response = h, bytes.Clone(r)
 		return nil
 	})

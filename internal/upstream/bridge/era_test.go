@@ -39,7 +39,7 @@ type process struct {
 func newProgram(t *testing.T) *program {
 	t.Helper()
 	p := new(program)
-	p.Bridge = Across(link.Kind{Local: true, Max: 8, MaxPerCaller: 8, New: func(_ context.Context, inbox link.Inbox) link.Transport {
+	p.Bridge = NewPersistent(link.Connector{Local: true, Max: 8, MaxPerCaller: 8, New: func(_ context.Context, inbox link.Inbox) link.Transport {
 		return &process{program: p, inbox: inbox, older: p.older, crashes: p.crashes, busy: p.hangs}
 	}})
 	t.Cleanup(p.Close)
@@ -56,7 +56,7 @@ func (p *process) Send(_ context.Context, req *upstream.Request, _ link.Inbox) e
 	p.got = append(p.got, m.Name)
 	switch modern := rawjson.Get(m.Raw, "params", "_meta", wire.MetaVersion) != nil; {
 	case p.crashes || m.Name == "crash":
-		p.inbox.End(&retrypolicy.Failure{Err: upstream.Said("its port is taken")})
+		p.inbox.End(&retrypolicy.Failure{Err: upstream.PublicError("its port is taken")})
 	case m.ID == nil:
 	case p.busy || m.Name == "long":
 		p.busy = true
@@ -76,7 +76,7 @@ func (p *program) call(ctx context.Context, caller, tool string) error {
 		return err
 	}
 	req := &upstream.Request{Message: m, Version: wire.Modern, Caller: &policy.Caller{ID: caller}}
-	return upstream.Ask(ctx, p.Bridge, req, nil, func(upstream.Head, []byte) error { return nil })
+	return upstream.RoundTrip(ctx, p.Bridge, req, nil, func(upstream.Head, []byte) error { return nil })
 }
 
 func (p *program) wantServed(t *testing.T, caller string) {

@@ -34,7 +34,7 @@ func (m modernServer) ask(ctx context.Context, p *facade.Peer, method string) (r
 	if err != nil {
 		return nil, err
 	}
-	err = upstream.Ask(ctx, m.server, req, nil, func(_ upstream.Head, response []byte) error {
+	err = upstream.RoundTrip(ctx, m.server, req, nil, func(_ upstream.Head, response []byte) error {
 		result = bytes.Clone(rawjson.Get(response, "result"))
 		return nil
 	})
@@ -96,7 +96,7 @@ func (m modernServer) Listen(ctx context.Context, p *facade.Peer, interest facad
 		return err
 	}
 	var granted []byte
-	err = upstream.Ask(ctx, m.server, req, func(message []byte, facts *wire.Facts) error {
+	err = upstream.RoundTrip(ctx, m.server, req, func(message []byte, facts *wire.Summary) error {
 		if facts.Method != wire.Acknowledged {
 			return client.Notify(wire.WithSubscription(message, nil))
 		}

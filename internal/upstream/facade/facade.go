@@ -16,14 +16,14 @@ import (
 type Server struct {
 	backend  Backend
 	name     string
-	desk     converse.Desk
+	desk     converse.PendingInput
 	sessions lease.Pool[sessionKey, *session]
 }
 
 // New returns a server. name marks its session ids and request states, so two
 // servers behind one endpoint need different ones.
 func New(name string, backend Backend) *Server {
-	s := &Server{backend: backend, name: name, desk: converse.Desk{Name: name}}
+	s := &Server{backend: backend, name: name, desk: converse.PendingInput{Name: name}}
 	s.sessions = lease.Pool[sessionKey, *session]{
 		New: newSession, Drop: (*session).end,
 		Max: 100_000, MaxPerOwner: 20_000, Idle: 10 * time.Minute,
@@ -74,7 +74,7 @@ type tactful struct {
 
 func (f tactful) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
 	if !converse.CanAnswer(f.capabilities, method) {
-		return nil, converse.Unaskable(method)
+		return nil, converse.CannotAsk(method)
 	}
 	return f.Client.Ask(ctx, method, params)
 }

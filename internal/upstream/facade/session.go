@@ -127,7 +127,7 @@ func (s *session) Notify(message []byte) error {
 }
 
 func (*session) Ask(_ context.Context, method string, _ []byte) ([]byte, error) {
-	return nil, converse.Unaskable(method)
+	return nil, converse.CannotAsk(method)
 }
 
 // subscribe returns once the backend has taken the subscription, or refused it.

@@ -38,9 +38,9 @@ var (
 )
 
 // open connects, and then makes sure of the server with greet.
-func open(ctx context.Context, kind *Kind, toolChanges *atomic.Uint64, req *upstream.Request, greet func(context.Context, *link) error) (*link, error) {
+func open(ctx context.Context, kind *Connector, toolChanges *atomic.Uint64, req *upstream.Request, greet func(context.Context, *link) error) (*link, error) {
 	l := &link{
-		kind: kind, toolChanges: toolChanges, first: req.Carrying(new(wire.Message)),
+		kind: kind, toolChanges: toolChanges, first: req.WithMessage(new(wire.Message)),
 		exchanges: map[uint64]*exchange{}, questions: map[string]context.CancelFunc{}, uris: map[string]int{},
 	}
 	l.logLevel.Store(math.MaxInt32)

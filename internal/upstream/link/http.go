@@ -18,8 +18,8 @@ import (
 const maxSessions, maxSessionsPerCaller = 10_000, 64
 
 var (
-	errStreamEnded = &retrypolicy.Failure{Err: upstream.Said("its event stream ended")}
-	errSessionLost = &retrypolicy.Failure{Err: upstream.Said("it has lost the gate's session")}
+	errStreamEnded = &retrypolicy.Failure{Err: upstream.PublicError("its event stream ended")}
+	errSessionLost = &retrypolicy.Failure{Err: upstream.PublicError("it has lost the gate's session")}
 )
 
 // onSession returns a request as it goes on a session that the gate holds.
@@ -40,19 +40,19 @@ func unknownSession(status int) bool {
 // Some give the same statuses to a call that ran and failed, which must not be
 // sent again. So the session counts as lost only if a ping is turned away too,
 // and not just because the server has no ping.
-func sessionLost(ctx context.Context, req *upstream.Request, status int, post func(context.Context, *upstream.Request, *upstream.Whole) error) bool {
+func sessionLost(ctx context.Context, req *upstream.Request, status int, post func(context.Context, *upstream.Request, *upstream.MessageSink) error) bool {
 	if !unknownSession(status) {
 		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
 	defer cancel()
 	id, heard := wire.NewID(), false
-	sink := &upstream.Whole{Each: func(p sse.Part, _ *wire.Facts) error {
+	sink := &upstream.MessageSink{Each: func(p sse.Part, _ *wire.Summary) error {
 		refusal := wire.ErrorOf(status, p.Data)
 		heard = refusal != nil && refusal.Code == wire.CodeMethodNotFound && bytes.Equal(rawjson.Get(p.Data, "id"), id)
 		return nil
 	}}
-	err := post(ctx, req.Carrying(&wire.Message{ID: id, Method: "ping", Raw: wire.Request(id, "ping", nil)}), sink)
+	err := post(ctx, req.WithMessage(&wire.Message{ID: id, Method: "ping", Raw: wire.Request(id, "ping", nil)}), sink)
 	return err == nil && sink.Head.Status == status && !heard
 }
 

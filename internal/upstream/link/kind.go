@@ -12,8 +12,8 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// Kind is a way to reach a server, and the rules for sharing it.
-type Kind struct {
+// Connector is a way to reach a server, and the rules for sharing it.
+type Connector struct {
 	// Noun names a connection in errors, such as "process".
 	Noun string
 	// New returns a transport that is not yet open. life ends with the connection.
@@ -59,7 +59,7 @@ func NotSent(err error) error {
 	}
 	unsent := *failure
 	if unsent.NeverSent = true; failure.Status != 0 && failure.Err == nil {
-		unsent.Err = upstream.Said("it " + failure.Error())
+		unsent.Err = upstream.PublicError("it " + failure.Error())
 	}
 	return &unsent
 }

@@ -28,7 +28,7 @@ const (
 // link is one connection. Every request on it gets an id of the link's own,
 // which is its progress token too, so callers' choices cannot collide.
 type link struct {
-	kind        *Kind
+	kind        *Connector
 	transport   Transport
 	toolChanges *atomic.Uint64
 	// first is the request that opened the link, as the model for the gate's own messages.
@@ -97,7 +97,7 @@ func (l *link) call(ctx context.Context, req *upstream.Request, method string, p
 		m.Name = req.Message.Name
 	}
 	var result []byte
-	err := l.transport.Send(ctx, req.Carrying(m), x)
+	err := l.transport.Send(ctx, req.WithMessage(m), x)
 	done := ctx.Err() == nil
 	if err == nil {
 		result, done, err = x.drain(ctx, client)
@@ -128,7 +128,7 @@ func (l *link) abandon(x *exchange, id []byte) {
 func (l *link) post(method string, raw []byte) error {
 	ctx, cancel := context.WithTimeout(l.ctx, asideTimeout)
 	defer cancel()
-	return l.transport.Send(ctx, l.first.Carrying(&wire.Message{Method: method, Raw: raw}), nil)
+	return l.transport.Send(ctx, l.first.WithMessage(&wire.Message{Method: method, Raw: raw}), nil)
 }
 
 // aside sends a request of the gate's own.
@@ -137,7 +137,7 @@ func (l *link) aside(method string, params ...rawjson.Member) error {
 	defer cancel()
 	_, err := l.call(ctx, l.first, method, rawjson.Object(params...), nil)
 	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
-		return &retrypolicy.Failure{Err: upstream.Said("it did not answer " + method)}
+		return &retrypolicy.Failure{Err: upstream.PublicError("it did not answer " + method)}
 	}
 	return err
 }
@@ -152,7 +152,7 @@ func (l *link) End(cause error) {
 	}
 }
 
-var errClosed = &retrypolicy.Failure{Err: upstream.Said("the gate closed the connection")}
+var errClosed = &retrypolicy.Failure{Err: upstream.PublicError("the gate closed the connection")}
 
 func (l *link) close() {
 	l.End(errClosed)

@@ -25,7 +25,7 @@ const (
 // Pool holds the connections to one server. It is the backend that serves
 // clients from an older server, and the Upstream of a modern one.
 type Pool struct {
-	kind        Kind
+	kind        Connector
 	slots       lease.Pool[key, *slot]
 	toolChanges atomic.Uint64
 	// legacy is true once the server has shown that it is not modern.
@@ -52,7 +52,7 @@ type slot struct {
 }
 
 // NewPool returns a pool. It connects to nothing until it is used.
-func NewPool(kind Kind) *Pool {
+func NewPool(kind Connector) *Pool {
 	p := &Pool{kind: kind}
 	p.legacy.Store(kind.LegacyOnly)
 	p.slots = lease.Pool[key, *slot]{Max: kind.Max, MaxPerOwner: kind.MaxPerCaller, Idle: idleTimeout, New: newSlot, Drop: func(s *slot) {

@@ -36,12 +36,12 @@ type wireTo struct {
 	once  sync.Once
 }
 
-var errCrashed = &retrypolicy.Failure{Err: upstream.Said("it crashed")}
+var errCrashed = &retrypolicy.Failure{Err: upstream.PublicError("it crashed")}
 
 func newServer(t *testing.T, shared bool, answered ...string) *server {
 	t.Helper()
 	s := &server{answered: answered}
-	s.Pool = NewPool(Kind{Max: 4, MaxPerCaller: 4, Shared: shared, New: func(_ context.Context, inbox Inbox) Transport {
+	s.Pool = NewPool(Connector{Max: 4, MaxPerCaller: 4, Shared: shared, New: func(_ context.Context, inbox Inbox) Transport {
 		return &wireTo{server: s, inbox: inbox}
 	}})
 	t.Cleanup(s.Close)

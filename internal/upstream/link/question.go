@@ -22,7 +22,7 @@ func (l *link) candidates(question bool) []*exchange {
 	for _, x := range l.exchanges {
 		switch {
 		case x.client == nil || x.req.Method() == wire.Listen:
-		case x.interest == nil && (!question || converse.Interruptible(x.req.Method())):
+		case x.interest == nil && (!question || converse.MayAskForInput(x.req.Method())):
 			calls = append(calls, x)
 		case x.interest != nil && x.interest.Rest && !l.kind.Shared:
 			listeners = append(listeners, x)
@@ -84,7 +84,7 @@ func (l *link) ask(ctx context.Context, m incoming, candidates []*exchange) ([]b
 			return result, err
 		}
 	}
-	return nil, converse.Unaskable(m.method)
+	return nil, converse.CannotAsk(m.method)
 }
 
 func (l *link) withdraw(id []byte) {

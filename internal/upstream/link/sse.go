@@ -16,8 +16,8 @@ import (
 )
 
 // SSE returns the kind that speaks the deprecated HTTP+SSE transport.
-func SSE(server *remote.Server) Kind {
-	return Kind{
+func SSE(server *remote.Server) Connector {
+	return Connector{
 		Noun: "session", Max: maxSessions, MaxPerCaller: maxSessionsPerCaller, LegacyOnly: true,
 		New: func(life context.Context, inbox Inbox) Transport {
 			return &eventSource{server: server, life: life, inbox: inbox}
@@ -35,8 +35,8 @@ type eventSource struct {
 
 func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
 	named := make(chan struct{})
-	sink := new(upstream.Whole)
-	sink.Each = func(p sse.Part, _ *wire.Facts) error {
+	sink := new(upstream.MessageSink)
+	sink.Each = func(p sse.Part, _ *wire.Summary) error {
 		switch name, _ := p.Field("event"); {
 		case !sink.Head.Stream:
 		case string(name) != "endpoint":
@@ -83,8 +83,8 @@ func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inb
 	return endLost(reply, e.inbox)
 }
 
-func (e *eventSource) post(ctx context.Context, req *upstream.Request, sink *upstream.Whole) error {
-	return upstream.Follow(func(target *url.URL) (*url.URL, error) {
+func (e *eventSource) post(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
+	return upstream.FollowRedirects(func(target *url.URL) (*url.URL, error) {
 		if target != nil {
 			e.endpoint.Store(e.endpoint.Load().ResolveReference(target))
 		}

@@ -35,8 +35,8 @@ type Command struct {
 }
 
 // Stdio returns the kind that runs a command.
-func Stdio(cmd Command) Kind {
-	return Kind{
+func Stdio(cmd Command) Connector {
+	return Connector{
 		Noun: "process", Max: maxProcesses, MaxPerCaller: maxProcessesPerCaller, Shared: cmd.Shared, Local: true,
 		New: func(life context.Context, inbox Inbox) Transport {
 			return &stdio{cmd: cmd, life: life, inbox: inbox, lines: make(chan []byte)}
@@ -134,7 +134,7 @@ func (s *stdio) read() {
 	if s.life.Err() == nil {
 		s.log().Warn("process ended", "pid", s.process.PID(), "how", what)
 	}
-	s.inbox.End(&retrypolicy.Failure{Err: upstream.Said(s.explain(what))})
+	s.inbox.End(&retrypolicy.Failure{Err: upstream.PublicError(s.explain(what))})
 }
 
 var errLongLine = errors.New("the line is too long")

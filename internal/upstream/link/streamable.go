@@ -17,8 +17,8 @@ import (
 const reconnectWait = time.Second
 
 // Streamable returns the kind that holds sessions with an older Streamable HTTP server.
-func Streamable(server upstream.Upstream) Kind {
-	return Kind{
+func Streamable(server upstream.Upstream) Connector {
+	return Connector{
 		Noun: "session", Max: maxSessions, MaxPerCaller: maxSessionsPerCaller,
 		New: func(life context.Context, inbox Inbox) Transport {
 			return &session{server: server, life: life, inbox: inbox}
@@ -59,7 +59,7 @@ func (s *session) agreed(version string) {
 	signal := sync.OnceFunc(func() { close(opened) })
 	go func() {
 		defer signal()
-		sink := &upstream.Whole{Started: signal, Each: func(p sse.Part, _ *wire.Facts) error {
+		sink := &upstream.MessageSink{Started: signal, Each: func(p sse.Part, _ *wire.Summary) error {
 			s.inbox.Receive(bytes.Clone(p.Data))
 			return nil
 		}}
@@ -73,7 +73,7 @@ func (s *session) agreed(version string) {
 
 // listen keeps the stream open. A server that offers none says so by its first
 // status. One that is away is asked again.
-func (s *session) listen(sink *upstream.Whole) {
+func (s *session) listen(sink *upstream.MessageSink) {
 	for streamed := false; ; {
 		err := s.stream(s.life, s.first, sink)
 		streamed = streamed || sink.Head.Stream
@@ -93,13 +93,13 @@ func (s *session) listen(sink *upstream.Whole) {
 }
 
 // stream opens a GET stream, which resumes where sink left off.
-func (s *session) stream(ctx context.Context, req *upstream.Request, sink *upstream.Whole) error {
+func (s *session) stream(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
 	get := s.request(req, upstream.OpenStream)
 	get.LastEventID = sink.LastEventID
 	return s.server.Send(ctx, get, sink)
 }
 
-func (s *session) post(ctx context.Context, req *upstream.Request, sink *upstream.Whole) error {
+func (s *session) post(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
 	return s.server.Send(ctx, s.request(req, upstream.Post), sink)
 }
 
@@ -141,7 +141,7 @@ func (s *session) rejected(ctx context.Context, req *upstream.Request, status in
 func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inbox) error {
 	answered := false
 	var refusal []byte
-	sink := new(upstream.Whole)
+	sink := new(upstream.MessageSink)
 	sink.Started = func() {
 		if req.Method() == wire.Initialize && sink.Head.Session != "" {
 			s.mu.Lock()
@@ -149,7 +149,7 @@ func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inb
 			s.id = sink.Head.Session
 		}
 	}
-	sink.Each = func(p sse.Part, facts *wire.Facts) error {
+	sink.Each = func(p sse.Part, facts *wire.Summary) error {
 		if message := bytes.Clone(p.Data); sink.Head.Status >= http.StatusBadRequest {
 			refusal = message
 		} else if reply.Receive(message) && facts.Response() {

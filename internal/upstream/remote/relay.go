@@ -18,7 +18,7 @@ var (
 )
 
 // relay returns why the body was cut, if it was. The reply keeps its own errors.
-func relay(reply *upstream.Reply, resp *http.Response) error {
+func relay(reply *upstream.HTTPResponse, resp *http.Response) error {
 	for long := resp.ContentLength > small; ; {
 		reply.Flush()
 		pool := &smallBuffers

@@ -59,7 +59,7 @@ func NewTransport(u *url.URL) *http.Transport {
 // Send implements upstream.Upstream.
 func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	base := s.url.Load()
-	return upstream.Follow(func(target *url.URL) (*url.URL, error) {
+	return upstream.FollowRedirects(func(target *url.URL) (*url.URL, error) {
 		u := base
 		if target != nil {
 			u = base.ResolveReference(target)
@@ -100,7 +100,7 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 		return err
 	}
 	defer resp.Body.Close()
-	reply := upstream.Reply{Sink: sink}
+	reply := upstream.HTTPResponse{Sink: sink}
 	reply.Begin(resp.StatusCode, resp.Header)
 	return reply.End(relay(&reply, resp))
 }
