@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/gate"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox"
@@ -38,7 +37,7 @@ type script struct {
 	code    string
 	rounded rounded
 	clock   *sandbox.Clock
-	client  converse.Client
+	client  upstream.Client
 	// stop ends the script and its calls.
 	stop context.CancelCauseFunc
 	// halted ends when the script fails. Then nothing new is sent, and nobody is asked anything.
@@ -66,7 +65,7 @@ func newScript(s *Server, req *upstream.Request, code string) *script {
 }
 
 // run is the job that answers the call.
-func (s *script) run(ctx context.Context, client converse.Client) ([]byte, error) {
+func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error) {
 	req := s.first
 	ctx, s.stop = context.WithCancelCause(ctx)
 	defer s.stop(nil)

@@ -22,7 +22,7 @@ const (
 
 // Call takes a request to its final result, as a client would. What the
 // upstream notifies and asks on the way goes to client.
-func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, client Client) ([]byte, error) {
+func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, client upstream.Client) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for round := range maxRounds {
@@ -57,7 +57,7 @@ func afterARound(err error) error {
 	return err
 }
 
-func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, client Client) (result []byte, err error) {
+func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, client upstream.Client) (result []byte, err error) {
 	err = upstream.RoundTrip(ctx, up, req, func(message []byte, facts *wire.Summary) error {
 		id := bytes.Clone(rawjson.Get(message, "id"))
 		if id == nil {
@@ -79,7 +79,7 @@ func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, clie
 }
 
 // askAll returns the inputResponses for a result's inputRequests.
-func askAll(ctx context.Context, client Client, requests []byte) ([]byte, error) {
+func askAll(ctx context.Context, client upstream.Client, requests []byte) ([]byte, error) {
 	var responses []rawjson.Member
 	for _, q := range rawjson.Members(requests) {
 		method := rawjson.Text(q.Value, "method")

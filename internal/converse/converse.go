@@ -11,24 +11,15 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
 // AnswerTimeout is how long a question waits for its answer.
 const AnswerTimeout = 5 * time.Minute
 
-// Client is the other end of a request in progress. It is safe for concurrent
-// use, and keeps no reference to the bytes that it is given.
-type Client interface {
-	// Notify sends a notification, if the client is there to get it.
-	Notify(message []byte) error
-	// Ask sends a request, and returns its result. The client's own refusal is a
-	// *wire.Error. ErrGone says that the question was never put.
-	Ask(ctx context.Context, method string, params []byte) (result []byte, err error)
-}
-
 // Job is the work that answers a request. A *wire.Error is sent as the response.
-type Job func(ctx context.Context, client Client) (result []byte, err error)
+type Job func(ctx context.Context, client upstream.Client) (result []byte, err error)
 
 var (
 	// ErrGone says that the request had ended before its client could be asked.

@@ -76,7 +76,7 @@ func modernCall(t *testing.T, more string) *upstream.Request {
 // asker returns a job that asks n questions in turn, and the channel on which it tells how it ended.
 func asker(n int) (Job, chan error) {
 	ended := make(chan error, 1)
-	return func(ctx context.Context, client Client) (_ []byte, err error) {
+	return func(ctx context.Context, client upstream.Client) (_ []byte, err error) {
 		defer func() { ended <- err }()
 		answers := make([][]byte, n)
 		for i := range answers {
@@ -129,7 +129,7 @@ func TestQuestionsAskedTogetherShareARound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var desk PendingInput
 		defer desk.Close()
-		start(t.Context(), &desk, modernCall(t, ""), func(ctx context.Context, client Client) ([]byte, error) {
+		start(t.Context(), &desk, modernCall(t, ""), func(ctx context.Context, client upstream.Client) ([]byte, error) {
 			var asking sync.WaitGroup
 			for range 3 {
 				asking.Go(func() { _, _ = client.Ask(ctx, elicit, nil) })
@@ -171,7 +171,7 @@ func TestClientThatLeavesEndsItsJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, leave := context.WithCancel(t.Context())
 		ended := make(chan error)
-		start(ctx, new(PendingInput), modernCall(t, ""), func(ctx context.Context, client Client) ([]byte, error) {
+		start(ctx, new(PendingInput), modernCall(t, ""), func(ctx context.Context, client upstream.Client) ([]byte, error) {
 			<-ctx.Done()
 			_, err := client.Ask(t.Context(), elicit, nil)
 			ended <- err

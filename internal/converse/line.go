@@ -91,7 +91,7 @@ func Run(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job
 }
 
 // Open starts a client's stream now, so that it knows that it is listening.
-func Open(client Client) error {
+func Open(client upstream.Client) error {
 	if l, ok := client.(interface{ send(sse.Part) error }); ok {
 		return l.send(sse.KeepAlive)
 	}

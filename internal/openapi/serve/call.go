@@ -15,7 +15,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/encode"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/route"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -25,7 +24,7 @@ import (
 type exchange struct {
 	*tool
 	catalog *catalog
-	peer    *facade.Peer
+	peer    *upstream.Peer
 	out     *encode.Request
 	url     *url.URL
 	secrets secrets
@@ -33,7 +32,7 @@ type exchange struct {
 	callersOwn bool
 }
 
-func (s *Server) call(ctx context.Context, c *catalog, p *facade.Peer) ([]byte, error) {
+func (s *Server) call(ctx context.Context, c *catalog, p *upstream.Peer) ([]byte, error) {
 	x := &exchange{tool: c.tools[p.Message.Name], catalog: c, peer: p}
 	if x.tool == nil {
 		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the API.", p.Message.Name)

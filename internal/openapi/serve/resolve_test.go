@@ -11,7 +11,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
@@ -44,8 +43,8 @@ func zoo(t testing.TB) string {
 	return string(doc)
 }
 
-func peerCalling(tool string, arguments []byte) *facade.Peer {
-	return &facade.Peer{Request: &upstream.Request{Message: &wire.Message{Method: wire.ToolsCall, Name: tool, Arguments: arguments}}}
+func peerCalling(tool string, arguments []byte) *upstream.Peer {
+	return &upstream.Peer{Request: &upstream.Request{Message: &wire.Message{Method: wire.ToolsCall, Name: tool, Arguments: arguments}}}
 }
 
 // prepared returns the request that a call would send.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -108,7 +107,7 @@ func (s *Server) transport(u *url.URL) http.RoundTripper {
 // backend keeps the facade's methods out of the server's own.
 type backend struct{ *Server }
 
-func (b backend) Describe(context.Context, *facade.Peer) ([]byte, error) {
+func (b backend) Describe(context.Context, *upstream.Peer) ([]byte, error) {
 	source := b.Build().Source
 	return rawjson.Object(
 		rawjson.M("capabilities", []byte(`{"tools":{"listChanged":true}}`)),
@@ -117,20 +116,20 @@ func (b backend) Describe(context.Context, *facade.Peer) ([]byte, error) {
 	), nil
 }
 
-func (b backend) Call(ctx context.Context, p *facade.Peer, _ converse.Client) ([]byte, error) {
+func (b backend) Call(ctx context.Context, p *upstream.Peer, _ upstream.Client) ([]byte, error) {
 	c := b.current.Load()
 	switch {
 	case p.Method() == wire.ToolsCall:
 		return b.call(ctx, c, p)
 	case p.Method() != wire.ToolsList:
-		return nil, facade.MethodNotFound(p.Request)
+		return nil, upstream.MethodNotFound(p.Request)
 	case rawjson.Text(p.Message.Params, "cursor") != "":
 		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
 	}
 	return c.list(p.Modern()), nil
 }
 
-func (b backend) Listen(ctx context.Context, _ *facade.Peer, interest facade.Interest, client converse.Client, ready func()) error {
+func (b backend) Listen(ctx context.Context, _ *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func()) error {
 	c := b.current.Load()
 	for ready(); ; {
 		select {
@@ -146,4 +145,4 @@ func (b backend) Listen(ctx context.Context, _ *facade.Peer, interest facade.Int
 	}
 }
 
-func (backend) End(*facade.Peer) {}
+func (backend) End(*upstream.Peer) {}

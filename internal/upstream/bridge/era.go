@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -44,7 +43,7 @@ func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
 	defer cancel()
-	modern, err := b.isModern(ctx, &facade.Peer{Request: req})
+	modern, err := b.isModern(ctx, &upstream.Peer{Request: req})
 	if err != nil {
 		return era{}, link.NotSent(err)
 	}
@@ -54,7 +53,7 @@ func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) 
 	return e, nil
 }
 
-func (b *Bridge) isModern(ctx context.Context, p *facade.Peer) (bool, error) {
+func (b *Bridge) isModern(ctx context.Context, p *upstream.Peer) (bool, error) {
 	if !b.linked {
 		return link.IsModern(modernServer{b.modern}.ask(ctx, p, wire.Discover))
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
@@ -17,7 +16,7 @@ import (
 type modernServer struct{ server upstream.Upstream }
 
 // request returns a modern request on the peer's behalf.
-func (modernServer) request(p *facade.Peer, method string, params []byte) (*upstream.Request, error) {
+func (modernServer) request(p *upstream.Peer, method string, params []byte) (*upstream.Request, error) {
 	capabilities, info := p.Introduction()
 	meta := wire.Meta(rawjson.Get(params, "_meta"), wire.Modern, rawjson.Set(capabilities, rawjson.M("tasks", nil)), info)
 	// An older client gets log messages unless it says otherwise.
@@ -29,7 +28,7 @@ func (modernServer) request(p *facade.Peer, method string, params []byte) (*upst
 	return req, err
 }
 
-func (m modernServer) ask(ctx context.Context, p *facade.Peer, method string) (result []byte, err error) {
+func (m modernServer) ask(ctx context.Context, p *upstream.Peer, method string) (result []byte, err error) {
 	req, err := m.request(p, method, nil)
 	if err != nil {
 		return nil, err
@@ -41,18 +40,18 @@ func (m modernServer) ask(ctx context.Context, p *facade.Peer, method string) (r
 	return result, err
 }
 
-func (m modernServer) Describe(ctx context.Context, p *facade.Peer) ([]byte, error) {
+func (m modernServer) Describe(ctx context.Context, p *upstream.Peer) ([]byte, error) {
 	discovered, err := m.ask(ctx, p, wire.Discover)
 	if err != nil {
 		return nil, err
 	}
 	// Modern servers need not name themselves, and older clients need a name.
-	_, info := facade.Profile{Info: rawjson.Get(discovered, "_meta", wire.MetaServerInfo)}.Introduction()
+	_, info := upstream.Profile{Info: rawjson.Get(discovered, "_meta", wire.MetaServerInfo)}.Introduction()
 	return rawjson.Set(discovered, rawjson.M("serverInfo", info), rawjson.M("supportedVersions", nil),
 		rawjson.M("resultType", nil), rawjson.M("ttlMs", nil), rawjson.M("cacheScope", nil)), nil
 }
 
-func (m modernServer) Call(ctx context.Context, p *facade.Peer, client converse.Client) ([]byte, error) {
+func (m modernServer) Call(ctx context.Context, p *upstream.Peer, client upstream.Client) ([]byte, error) {
 	if p.Method() == "logging/setLevel" {
 		return []byte("{}"), nil // each request names the level
 	}
@@ -90,7 +89,7 @@ func withObjectOutputs(result []byte) []byte {
 	return rawjson.Set(result, rawjson.M("tools", rawjson.Array(tools...)))
 }
 
-func (m modernServer) Listen(ctx context.Context, p *facade.Peer, interest facade.Interest, client converse.Client, ready func()) error {
+func (m modernServer) Listen(ctx context.Context, p *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func()) error {
 	req, err := m.request(p, wire.Listen, rawjson.Object(rawjson.M("notifications", interest.Filter())))
 	if err != nil {
 		return err
@@ -114,4 +113,4 @@ func (m modernServer) Listen(ctx context.Context, p *facade.Peer, interest facad
 	return err
 }
 
-func (modernServer) End(*facade.Peer) {}
+func (modernServer) End(*upstream.Peer) {}

@@ -1,20 +1,21 @@
+// Package facade makes a backend into an MCP server for clients of either era.
+// It speaks the parts of the protocol that differ between them: handshake or
+// discovery, sessions, subscriptions, cancellation and log levels.
 package facade
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/lease"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
 // Server is the Upstream that a backend makes.
 type Server struct {
-	backend  Backend
+	backend  upstream.Backend
 	name     string
 	desk     converse.PendingInput
 	sessions lease.Pool[sessionKey, *session]
@@ -22,7 +23,7 @@ type Server struct {
 
 // New returns a server. name marks its session ids and request states, so two
 // servers behind one endpoint need different ones.
-func New(name string, backend Backend) *Server {
+func New(name string, backend upstream.Backend) *Server {
 	s := &Server{backend: backend, name: name, desk: converse.PendingInput{Name: name}}
 	s.sessions = lease.Pool[sessionKey, *session]{
 		New: newSession, Drop: (*session).end,
@@ -50,8 +51,8 @@ func (s *Server) Close() {
 }
 
 // call is the job that hands a request to the backend.
-func (s *Server) call(p *Peer) converse.Job {
-	return func(ctx context.Context, client converse.Client) ([]byte, error) {
+func (s *Server) call(p *upstream.Peer) converse.Job {
+	return func(ctx context.Context, client upstream.Client) ([]byte, error) {
 		return s.backend.Call(ctx, p, tactful{client, p.Capabilities, func() int { return leastSeverity(p.LogLevel, p.Modern()) }})
 	}
 }
@@ -60,14 +61,14 @@ func (s *Server) call(p *Peer) converse.Job {
 // gets none unless it asks.
 func leastSeverity(level string, modern bool) int {
 	if level == "" && modern {
-		return len(logLevels)
+		return upstream.SeverityOff
 	}
-	return Severity(level)
+	return upstream.Severity(level)
 }
 
 // tactful keeps from a client the log messages and questions that it has not asked for.
 type tactful struct {
-	converse.Client
+	upstream.Client
 	capabilities []byte
 	least        func() int
 }
@@ -80,19 +81,10 @@ func (f tactful) Ask(ctx context.Context, method string, params []byte) ([]byte,
 }
 
 func (f tactful) Notify(message []byte) error {
-	if rawjson.Text(message, "method") == "notifications/message" && Severity(rawjson.Text(message, "params", "level")) < f.least() {
+	if rawjson.Text(message, "method") == "notifications/message" && upstream.Severity(rawjson.Text(message, "params", "level")) < f.least() {
 		return nil
 	}
 	return f.Client.Notify(message)
-}
-
-// MethodNotFound is the answer to a method that a server does not have.
-func MethodNotFound(req *upstream.Request) *wire.Error {
-	return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Method not found: %s.", req.Method())
-}
-
-func invalidParams(message string) *wire.Error {
-	return &wire.Error{Status: http.StatusBadRequest, Code: wire.CodeInvalidParams, Message: message}
 }
 
 var empty = []byte("{}")

@@ -28,8 +28,8 @@ func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink up
 		return wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest, "This needs the Mcp-Session-Id that initialize returned.")
 	}
 	// A request with no session is served as that of a client that can do nothing.
-	p := &Peer{Request: req}
-	if req.Session != "" && !p.decode(s.name, req.Session) {
+	p := &upstream.Peer{Request: req}
+	if req.Session != "" && !decodeSession(s.name, req.Session, &p.Profile) {
 		return errNoSession
 	}
 	held, err := s.sessions.Acquire(sessionKey{req.Caller.ID, p.Nonce}, req.Caller.ID)
@@ -48,7 +48,7 @@ func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink up
 		s.backend.End(p)
 		return upstream.Answer(sink, upstream.Head{Status: http.StatusNoContent}, nil)
 	case req.Op == upstream.OpenStream:
-		return s.desk.Run(ctx, req, sink, func(ctx context.Context, client converse.Client) ([]byte, error) {
+		return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
 			return nil, ses.listen(ctx, s.backend, p, client)
 		})
 	case !req.Message.IsRequest():
@@ -57,7 +57,7 @@ func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink up
 		}
 		return upstream.Answer(sink, converse.Accepted, nil)
 	}
-	return s.desk.Run(ctx, req, sink, func(ctx context.Context, client converse.Client) ([]byte, error) {
+	return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
 		ctx, done := ses.track(ctx, req.Message.ID)
 		defer done()
 		result, err := s.legacyRequest(ctx, ses, p, client)
@@ -68,20 +68,20 @@ func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink up
 	})
 }
 
-func (s *Server) legacyRequest(ctx context.Context, ses *session, p *Peer, client converse.Client) ([]byte, error) {
+func (s *Server) legacyRequest(ctx context.Context, ses *session, p *upstream.Peer, client upstream.Client) ([]byte, error) {
 	switch m := p.Message; m.Method {
 	case "ping":
 		return empty, nil
 	case wire.Discover, wire.Listen:
-		return nil, MethodNotFound(p.Request)
+		return nil, upstream.MethodNotFound(p.Request)
 	case "resources/subscribe":
 		return empty, ses.subscribe(ctx, s.backend, p, rawjson.Text(m.Params, "uri"))
 	case "resources/unsubscribe":
 		ses.unsubscribe(rawjson.Text(m.Params, "uri"))
 		return empty, nil
 	case "logging/setLevel":
-		if p.LogLevel = rawjson.Text(m.Params, "level"); Severity(p.LogLevel) < 0 {
-			return nil, invalidParams("level is not a log level.")
+		if p.LogLevel = rawjson.Text(m.Params, "level"); upstream.Severity(p.LogLevel) < 0 {
+			return nil, upstream.InvalidParams("level is not a log level.")
 		}
 		ses.setLogLevel(p.LogLevel)
 	}
@@ -90,7 +90,7 @@ func (s *Server) legacyRequest(ctx context.Context, ses *session, p *Peer, clien
 
 func (s *Server) initialize(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	params := req.Message.Params
-	p := &Peer{Request: req, Profile: Profile{
+	p := &upstream.Peer{Request: req, Profile: upstream.Profile{
 		Nonce: rand.Text(), Revision: rawjson.Text(params, "protocolVersion"),
 		Capabilities: rawjson.Get(params, "capabilities"), Info: rawjson.Get(params, "clientInfo"),
 	}}
@@ -98,8 +98,8 @@ func (s *Server) initialize(ctx context.Context, req *upstream.Request, sink ups
 		p.Revision = wire.Legacy[0]
 	}
 	// The backend must see now the same profile as in every later request.
-	id := p.encode(s.name)
-	p.decode(s.name, id)
+	id := encodeSession(s.name, p.Profile)
+	decodeSession(s.name, id, &p.Profile)
 	described, err := s.backend.Describe(ctx, p)
 	if err != nil {
 		return err

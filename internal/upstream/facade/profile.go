@@ -5,24 +5,14 @@ import (
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
 )
-
-// Profile is what a client says of itself. An older client says it once, so it
-// is kept in the session id: a session then outlives processes, restarts and
-// replicas. The gate signs that id, so a client cannot change it.
-type Profile struct {
-	// Nonce tells sessions apart. It and Revision are empty for a modern client.
-	Nonce    string
-	Revision string
-	// Capabilities and Info are JSON objects, or nil.
-	Capabilities, Info []byte
-}
 
 // maxPart keeps the session id well within the header sizes that proxies take.
 const maxPart = 768
 
-func (p Profile) encode(name string) string {
+// encodeSession returns the session id that holds a profile.
+func encodeSession(name string, p upstream.Profile) string {
 	if len(p.Capabilities) > maxPart {
 		var kept []rawjson.Member
 		for _, m := range rawjson.Members(p.Capabilities) {
@@ -40,7 +30,7 @@ func (p Profile) encode(name string) string {
 	return strings.Join([]string{name, p.Nonce, p.Revision, encode(p.Capabilities), encode(info)}, "~")
 }
 
-func (p *Profile) decode(name, id string) bool {
+func decodeSession(name, id string, p *upstream.Profile) bool {
 	parts := strings.Split(id, "~")
 	if len(parts) != 5 || parts[0] != name {
 		return false
@@ -59,15 +49,3 @@ func decodeObject(text string) []byte {
 
 // Owns reports whether a session id is one that the server handed out.
 func (s *Server) Owns(session string) bool { return strings.HasPrefix(session, s.name+"~") }
-
-// Introduction returns the client's capabilities and information, fit to give a server.
-func (p Profile) Introduction() (capabilities, info []byte) {
-	capabilities, info = p.Capabilities, p.Info
-	if capabilities == nil {
-		capabilities = empty
-	}
-	if rawjson.Get(info, "name") == nil || rawjson.Get(info, "version") == nil {
-		info = wire.Self
-	}
-	return capabilities, info
-}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
@@ -39,7 +40,7 @@ type running struct {
 }
 
 type stream struct {
-	client converse.Client
+	client upstream.Client
 	stop   context.CancelFunc
 }
 
@@ -97,7 +98,7 @@ func (s *session) within(ctx context.Context) (context.Context, context.CancelFu
 
 // listen serves the session's GET stream. A new one ends the old, since no
 // message may go on both.
-func (s *session) listen(ctx context.Context, backend Backend, p *Peer, client converse.Client) error {
+func (s *session) listen(ctx context.Context, backend upstream.Backend, p *upstream.Peer, client upstream.Client) error {
 	listening, stop := s.within(ctx)
 	defer stop()
 	mine := &stream{client, stop}
@@ -107,8 +108,8 @@ func (s *session) listen(ctx context.Context, backend Backend, p *Peer, client c
 	}
 	s.stream = mine
 	s.mu.Unlock()
-	filtered := tactful{client, p.Capabilities, func() int { return Severity(s.logLevel()) }}
-	err := backend.Listen(listening, p, Interest{Tools: true, Prompts: true, Resources: true, Rest: true}, filtered, func() { _ = converse.Open(client) })
+	filtered := tactful{client, p.Capabilities, func() int { return upstream.Severity(s.logLevel()) }}
+	err := backend.Listen(listening, p, upstream.Interest{Tools: true, Prompts: true, Resources: true, Rest: true}, filtered, func() { _ = converse.Open(client) })
 	if listening.Err() != nil && ctx.Err() == nil {
 		return converse.Open(client)
 	}
@@ -131,7 +132,7 @@ func (*session) Ask(_ context.Context, method string, _ []byte) ([]byte, error) 
 }
 
 // subscribe returns once the backend has taken the subscription, or refused it.
-func (s *session) subscribe(ctx context.Context, backend Backend, p *Peer, uri string) error {
+func (s *session) subscribe(ctx context.Context, backend upstream.Backend, p *upstream.Peer, uri string) error {
 	s.mu.Lock()
 	switch {
 	case s.subscriptions[uri] != nil:
@@ -154,7 +155,7 @@ func (s *session) subscribe(ctx context.Context, backend Backend, p *Peer, uri s
 	}
 	go func() {
 		for subscribed.Err() == nil {
-			report(backend.Listen(subscribed, p, Interest{URIs: []string{uri}}, s, func() { report(nil) }))
+			report(backend.Listen(subscribed, p, upstream.Interest{URIs: []string{uri}}, s, func() { report(nil) }))
 			select {
 			case <-subscribed.Done():
 			case <-time.After(resubscribeWait):

@@ -13,7 +13,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
@@ -65,7 +64,7 @@ func open(ctx context.Context, kind *Connector, toolChanges *atomic.Uint64, req 
 }
 
 // initialize returns the greeting of an older server, as from a client with that profile.
-func initialize(profile facade.Profile) func(context.Context, *link) error {
+func initialize(profile upstream.Profile) func(context.Context, *link) error {
 	return func(ctx context.Context, l *link) (err error) {
 		capabilities, info := profile.Introduction()
 		l.described, err = l.call(ctx, l.first, wire.Initialize, wire.InitializeParams(profile.Revision, capabilities, info), nil)
@@ -99,7 +98,7 @@ type versioned interface{ agreed(version string) }
 func discover(ctx context.Context, l *link) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	capabilities, info := facade.Profile{}.Introduction()
+	capabilities, info := upstream.Profile{}.Introduction()
 	followUp := func(wait time.Duration, method string, params []byte) *time.Timer {
 		return time.AfterFunc(wait, func() {
 			_, _ = l.call(ctx, l.first, method, params, nil) // a refusal is an answer too

@@ -8,7 +8,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -69,7 +68,7 @@ func endLost(reply, connection Inbox) error {
 
 func turnedAway(req *upstream.Request, status int) error {
 	if method := req.Method(); status == http.StatusBadRequest && !policy.KnownMethod(method) && !policy.Housekeeping(method) {
-		return facade.MethodNotFound(req) // Go's SDK says that in plain text
+		return upstream.MethodNotFound(req) // Go's SDK says that in plain text
 	}
 	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The upstream turned the request away with HTTP %d %s.", status, http.StatusText(status))
 }

@@ -9,10 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
@@ -53,9 +51,9 @@ type exchange struct {
 	link     *link
 	id       uint64
 	req      *upstream.Request
-	client   converse.Client  // nil for the gate's own
-	interest *facade.Interest // nil unless it is a listener
-	progress []byte           // the caller's own token
+	client   upstream.Client    // nil for the gate's own
+	interest *upstream.Interest // nil unless it is a listener
+	progress []byte             // the caller's own token
 	// asking and abandoned are guarded by the link's mutex.
 	asking    int
 	abandoned bool
@@ -80,7 +78,7 @@ func (l *link) remove(x *exchange) {
 }
 
 // call sends a request and returns its result. client may be nil.
-func (l *link) call(ctx context.Context, req *upstream.Request, method string, params []byte, client converse.Client) ([]byte, error) {
+func (l *link) call(ctx context.Context, req *upstream.Request, method string, params []byte, client upstream.Client) ([]byte, error) {
 	x := &exchange{req: req, client: client}
 	if client != nil {
 		x.progress = rawjson.Get(req.Message.Meta, "progressToken")

@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
 )
 
 // maxBacklog bounds the notifications that wait for a caller who is not
@@ -55,7 +55,7 @@ func (m *mailbox) End(cause error) { m.finish(nil, cause) }
 
 // drain passes notifications to the client until the outcome arrives. done is
 // false if the client left first.
-func (m *mailbox) drain(ctx context.Context, client converse.Client) (result []byte, done bool, err error) {
+func (m *mailbox) drain(ctx context.Context, client upstream.Client) (result []byte, done bool, err error) {
 	for {
 		select {
 		case <-m.wake:

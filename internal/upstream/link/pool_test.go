@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -85,9 +84,9 @@ func (s *server) wantOpen(t *testing.T, n int) {
 	}
 }
 
-func peer(caller, method string) *facade.Peer {
+func peer(caller, method string) *upstream.Peer {
 	m := &wire.Message{ID: []byte("1"), Method: method, Version: wire.Modern, Capabilities: []byte("{}")}
-	return &facade.Peer{Request: &upstream.Request{Message: m, Version: wire.Modern, Caller: &policy.Caller{ID: caller}}}
+	return &upstream.Peer{Request: &upstream.Request{Message: m, Version: wire.Modern, Caller: &policy.Caller{ID: caller}}}
 }
 
 // client counts the questions that it is asked, and its notifications.

@@ -7,20 +7,19 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
 // Send passes a modern request to a modern server.
 func (p *Pool) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	switch err := facade.CheckModern(req); {
+	switch err := upstream.CheckModern(req); {
 	case err != nil:
 		return err
 	case !req.Message.IsRequest():
 		return upstream.Answer(sink, converse.Accepted, nil) // over HTTP, closing the request is what cancels it
 	}
 	return p.useModern(ctx, req, func(l *link) error {
-		return converse.Run(ctx, req, sink, func(ctx context.Context, client converse.Client) ([]byte, error) {
+		return converse.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
 			result, err := l.serve(ctx, req, req.Message.Params, client)
 			if err == nil && req.Listens() {
 				result = rawjson.SetIn(result, []string{"_meta"}, rawjson.M(wire.MetaSubscription, req.Message.ID))
@@ -57,11 +56,11 @@ func (p *Pool) IsModern(ctx context.Context, req *upstream.Request) (bool, error
 var everyCapability = []byte(`{"elicitation":{},"sampling":{},"roots":{}}`)
 
 // legacyKey returns the connection for a peer, and the profile with which to greet the server.
-func (p *Pool) legacyKey(peer *facade.Peer) (key, facade.Profile) {
+func (p *Pool) legacyKey(peer *upstream.Peer) (key, upstream.Profile) {
 	k, profile := p.keyOf(peer.Request), peer.Profile
 	switch {
 	case p.kind.Shared:
-		return k, facade.Profile{Revision: wire.Legacy[0], Capabilities: everyCapability}
+		return k, upstream.Profile{Revision: wire.Legacy[0], Capabilities: everyCapability}
 	case profile.Revision == "":
 		profile.Revision = wire.Legacy[0]
 	case converse.CanAnswer(profile.Capabilities, "elicitation/create"), converse.CanAnswer(profile.Capabilities, "sampling/createMessage"):
@@ -74,7 +73,7 @@ func (p *Pool) legacyKey(peer *facade.Peer) (key, facade.Profile) {
 	return k, profile
 }
 
-func (p *Pool) useLegacy(ctx context.Context, peer *facade.Peer, work func(*link) error) error {
+func (p *Pool) useLegacy(ctx context.Context, peer *upstream.Peer, work func(*link) error) error {
 	k, profile := p.legacyKey(peer)
 	return p.use(ctx, k, peer.Request, func(ctx context.Context, l *link) error {
 		err := initialize(profile)(ctx, l)
@@ -89,8 +88,8 @@ func (p *Pool) useLegacy(ctx context.Context, peer *facade.Peer, work func(*link
 	}, work)
 }
 
-// Describe implements facade.Backend.
-func (p *Pool) Describe(ctx context.Context, peer *facade.Peer) (described []byte, err error) {
+// Describe implements upstream.Backend.
+func (p *Pool) Describe(ctx context.Context, peer *upstream.Peer) (described []byte, err error) {
 	err = p.useLegacy(ctx, peer, func(l *link) error {
 		described = l.described
 		return nil
@@ -98,8 +97,8 @@ func (p *Pool) Describe(ctx context.Context, peer *facade.Peer) (described []byt
 	return described, err
 }
 
-// Call implements facade.Backend.
-func (p *Pool) Call(ctx context.Context, peer *facade.Peer, client converse.Client) (result []byte, err error) {
+// Call implements upstream.Backend.
+func (p *Pool) Call(ctx context.Context, peer *upstream.Peer, client upstream.Client) (result []byte, err error) {
 	err = p.useLegacy(ctx, peer, func(l *link) error {
 		if l.lowerLogLevel(peer.LogLevel); peer.Method() == "logging/setLevel" {
 			result = []byte("{}")
@@ -127,15 +126,15 @@ func legacyParams(m *wire.Message) []byte {
 // lowerLogLevel has the server send all that any of its clients wants. Each
 // then gets what it asked for.
 func (l *link) lowerLogLevel(level string) {
-	severity := int32(facade.Severity(level)) //nolint:gosec // from -1 to 7
+	severity := int32(upstream.Severity(level)) //nolint:gosec // from -1 to 7
 	if severity >= 0 && severity < l.logLevel.Load() && rawjson.Get(l.described, "capabilities", "logging") != nil {
 		_ = l.aside("logging/setLevel", rawjson.M("level", rawjson.Quote(level))) // a call is worth more than its log
 		l.logLevel.Store(severity)
 	}
 }
 
-// Listen implements facade.Backend.
-func (p *Pool) Listen(ctx context.Context, peer *facade.Peer, interest facade.Interest, client converse.Client, ready func()) error {
+// Listen implements upstream.Backend.
+func (p *Pool) Listen(ctx context.Context, peer *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func()) error {
 	return p.useLegacy(ctx, peer, func(l *link) error {
 		x := &exchange{req: peer.Request, client: client, interest: &interest}
 		if err := l.add(x); err != nil {
@@ -179,8 +178,8 @@ func (l *link) unsubscribe(uris []string) {
 	}
 }
 
-// End implements facade.Backend.
-func (p *Pool) End(peer *facade.Peer) {
+// End implements upstream.Backend.
+func (p *Pool) End(peer *upstream.Peer) {
 	if k, _ := p.legacyKey(peer); k.session != "" {
 		go p.slots.Retire(k)
 	}

@@ -5,14 +5,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
 // serve sends a caller's request. Only the gate's own list has a time limit, so
 // that is where a server shows that it has hung.
-func (l *link) serve(ctx context.Context, req *upstream.Request, params []byte, client converse.Client) ([]byte, error) {
+func (l *link) serve(ctx context.Context, req *upstream.Request, params []byte, client upstream.Client) ([]byte, error) {
 	deadline, limited := ctx.Deadline()
 	if !limited || !req.Own || req.Method() != wire.ToolsList {
 		return l.call(ctx, req, req.Method(), params, client)

@@ -1,0 +1,40 @@
+package upstream
+
+import (
+	"net/http"
+
+	"github.com/caddy-reach/caddy-reach/internal/wire"
+)
+
+// CheckModern returns the refusal of a request that no modern server takes, or nil.
+func CheckModern(req *Request) error {
+	m := req.Message
+	switch {
+	case m == nil:
+		return &wire.Error{
+			Status: http.StatusMethodNotAllowed, Code: wire.CodeInvalidRequest, Header: http.Header{"Allow": {"POST"}},
+			Message: "Revision " + req.Version + " takes only POST.",
+		}
+	case !m.IsRequest():
+		return nil
+	case m.Version == "" || len(m.Capabilities) == 0 || m.Capabilities[0] != '{':
+		return InvalidParams("The request's _meta needs " + wire.MetaVersion + " and " + wire.MetaCapabilities + ".")
+	}
+	switch m.Method {
+	case wire.Initialize, "ping", "logging/setLevel", "resources/subscribe", "resources/unsubscribe":
+		if m.Version == wire.Modern {
+			return MethodNotFound(req)
+		}
+	}
+	return nil
+}
+
+// MethodNotFound is the answer to a method that a server does not have.
+func MethodNotFound(req *Request) *wire.Error {
+	return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Method not found: %s.", req.Method())
+}
+
+// InvalidParams is the answer to a request whose params cannot be used.
+func InvalidParams(message string) *wire.Error {
+	return &wire.Error{Status: http.StatusBadRequest, Code: wire.CodeInvalidParams, Message: message}
+}
