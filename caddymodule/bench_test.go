@@ -15,11 +15,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/gate"
-	"github.com/caddy-reach/caddy-reach/internal/status"
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -75,8 +75,8 @@ func BenchmarkOwnWork(b *testing.B) {
 	check(err)
 	audit := zap.New(zapcore.NewCore(zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig()), zapcore.AddSync(io.Discard), zap.InfoLevel))
 	o := &observer{metrics: m, activity: new(status.Activity), audit: audit, endpoint: site + "/mcp", ownsIdentity: true}
-	endpoint := &front.Endpoint{
-		Path: "/mcp", Auth: bearerAuth{server}, Observer: o, MaxBody: front.DefaultMaxBody,
+	endpoint := &ingress.Endpoint{
+		Path: "/mcp", Auth: bearerAuth{server}, Observer: o, MaxBody: ingress.DefaultMaxBody,
 		Next: gate.New(gate.Config{Policy: pol, Upstream: instant{}, Observe: o.ended, Logger: slog.New(slog.DiscardHandler)}),
 	}
 

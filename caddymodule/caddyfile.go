@@ -11,8 +11,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/dustin/go-humanize"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/nearest"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/text/suggest"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
@@ -46,7 +46,7 @@ func (l lines) parseBlock(d *caddyfile.Dispenser, of string) error {
 		parse := l[strings.ToLower(word)]
 		if parse == nil {
 			known := slices.Sorted(maps.Keys(l))
-			if meant, ok := nearest.To(word, known); ok {
+			if meant, ok := suggest.Closest(word, known); ok {
 				return d.Errf("%s has no line %q: did you mean %s?", of, word, meant)
 			}
 			return d.Errf("%s has no line %q: it takes %s", of, word, strings.Join(known, ", "))
@@ -116,8 +116,8 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		return d.WrapErr(err)
 	}
 	block := lines{
-		"origins":  listLine(&h.Origins, "origins <hostname>...", front.ParseOrigins),
-		"public":   listLine(&h.Public, "public <path>...", front.ParsePublic),
+		"origins":  listLine(&h.Origins, "origins <hostname>...", ingress.ParseOrigins),
+		"public":   listLine(&h.Public, "public <path>...", ingress.ParsePublic),
 		"admin":    h.parseAdmin,
 		"max_body": h.parseMaxBody,
 		"endpoint": h.parseEndpoint,

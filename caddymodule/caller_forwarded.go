@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -26,7 +26,7 @@ type forwardedAuth struct {
 }
 
 // signInOff returns the authenticator of an endpoint with no sign-in.
-func signInOff(up upstream.Upstream) front.Authenticator {
+func signInOff(up upstream.Upstream) ingress.Authenticator {
 	if identifier, ok := up.(clientIdentifier); ok {
 		return forwardedAuth{upstream: identifier}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/codemode"
-	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/codemode"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox"
 )
 
@@ -46,7 +46,7 @@ func (ep *endpoint) startCodeMode(config context.Context, url string) {
 }
 
 // frontFor returns the front that serves a request. A client can leave code mode, but not enter it.
-func (ep *endpoint) frontFor(u *url.URL) *front.Endpoint {
+func (ep *endpoint) frontFor(u *url.URL) *ingress.Endpoint {
 	if ep.scripts == nil || u.RawQuery != "" && strings.EqualFold(u.Query().Get("codemode"), "false") {
 		return ep.front
 	}

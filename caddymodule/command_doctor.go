@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caddy-reach/caddy-reach/internal/doctor"
-	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/cli/doctor"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 )
 
 func init() { subcommands = append(subcommands, doctorCommand) }
@@ -62,7 +62,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command, args []string) (err error) {
 		err = printJSON(cmd.OutOrStdout(), findings)
 	}
 	if failures > 0 {
-		return errors.New(plain.Count(failures, "check") + " failed")
+		return errors.New(safetext.Count(failures, "check") + " failed")
 	}
 	return err
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/spf13/cobra"
 
-	"github.com/caddy-reach/caddy-reach/internal/draft"
-	"github.com/caddy-reach/caddy-reach/internal/overview"
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/cli/scaffold"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -52,7 +52,7 @@ func (f *initFlags) draft(cmd *cobra.Command, args []string) error {
 	if h.site, err = h.check(); err != nil {
 		return fmt.Errorf("--url: %w", err)
 	}
-	tools, err := f.tools(configured{Handler: h}, h.site.endpoints[0], &policy.Caller{ID: overview.Anyone}, listOnce)
+	tools, err := f.tools(configured{Handler: h}, h.site.endpoints[0], &policy.Caller{ID: toolreport.Anyone}, listOnce)
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (f *initFlags) draft(cmd *cobra.Command, args []string) error {
 		cmd.PrintErrf("The draft holds the value of %s. If that is a secret, write it as {env.NAME} before you share the file.\n", strings.Join(literal, ", "))
 	}
 	public, _ := url.Parse(h.site.url)
-	_, err = io.WriteString(cmd.OutOrStdout(), draft.Caddyfile(public, lines, tools))
+	_, err = io.WriteString(cmd.OutOrStdout(), scaffold.Caddyfile(public, lines, tools))
 	return err
 }
 
@@ -82,15 +82,15 @@ func upstreamLines(module caddy.Module) (lines, literal []string) {
 		words, settings, setting = append([]string{"exec"}, u.Command...), u.Env, "env"
 	case *OpenAPIUpstream:
 		if words, settings = []string{"openapi", u.Source}, u.Headers; u.BaseURL != "" {
-			block = append(block, "\tbase_url "+draft.Quote(u.BaseURL))
+			block = append(block, "\tbase_url "+scaffold.Quote(u.BaseURL))
 		}
 	}
 	lines = []string{"upstream"}
 	for _, word := range words {
-		lines[0] += " " + draft.Quote(word)
+		lines[0] += " " + scaffold.Quote(word)
 	}
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		block = append(block, fmt.Sprintf("\t%s %s %s", setting, draft.Quote(name), draft.Quote(settings[name])))
+		block = append(block, fmt.Sprintf("\t%s %s %s", setting, scaffold.Quote(name), scaffold.Quote(settings[name])))
 		if !placeholder.In(settings[name]) {
 			literal = append(literal, name)
 		}

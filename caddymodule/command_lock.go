@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/caddy-reach/caddy-reach/internal/lock"
-	"github.com/caddy-reach/caddy-reach/internal/overview"
-	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/lock"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 )
 
 func init() { subcommands = append(subcommands, lockCommand) }
@@ -83,7 +83,7 @@ func (f *lockFlags) survey(cmd *cobra.Command) (map[string]lock.Lock, error) {
 
 func (f *lockFlags) pin(cmd *cobra.Command, c configured, ep *endpoint, pinned lock.Tools) error {
 	told := map[string]bool{}
-	for _, who := range append([]string{overview.Anyone}, f.as...) {
+	for _, who := range append([]string{toolreport.Anyone}, f.as...) {
 		caller, err := c.caller(who)
 		if err != nil {
 			return err
@@ -98,7 +98,7 @@ func (f *lockFlags) pin(cmd *cobra.Command, c configured, ep *endpoint, pinned l
 			}
 			if err := pinned.Add(t.Raw); err != nil {
 				told[t.Digest] = true
-				cmd.PrintErrf("%s %s stays withheld: %v.\n", ep.path, plain.Line(t.Name), err)
+				cmd.PrintErrf("%s %s stays withheld: %v.\n", ep.path, safetext.Line(t.Name), err)
 			}
 		}
 	}
@@ -111,7 +111,7 @@ func (f *lockFlags) update(cmd *cobra.Command, path string, now lock.Lock) error
 	case missing && f.check:
 		return fmt.Errorf("%s is missing: make it with `caddy mcp lock`", path)
 	case err != nil && !missing && (f.check || !f.force): // a mistyped line may name any file
-		return fmt.Errorf("%s cannot be read as a lock file: %s. Restore it, or replace it with `caddy mcp lock --force`", path, plain.Line(err.Error()))
+		return fmt.Errorf("%s cannot be read as a lock file: %s. Restore it, or replace it with `caddy mcp lock --force`", path, safetext.Line(err.Error()))
 	}
 	out, changes, count := cmd.OutOrStdout(), lock.Compare(old, now), 0
 	for _, tools := range now {
@@ -124,14 +124,14 @@ func (f *lockFlags) update(cmd *cobra.Command, path string, now lock.Lock) error
 	}
 	switch {
 	case old != nil && len(changes) == 0:
-		_, err = fmt.Fprintf(out, "%s is up to date, with %s.\n", path, plain.Count(count, "tool"))
+		_, err = fmt.Fprintf(out, "%s is up to date, with %s.\n", path, safetext.Count(count, "tool"))
 		return err
 	case f.check:
-		return fmt.Errorf("%s is out of date, by %s: review, then run `caddy mcp lock`", path, plain.Count(len(changes), "tool"))
+		return fmt.Errorf("%s is out of date, by %s: review, then run `caddy mcp lock`", path, safetext.Count(len(changes), "tool"))
 	}
 	if err = now.Write(path); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	_, err = fmt.Fprintf(out, "Locked %s in %s.\n", plain.Count(count, "tool"), path)
+	_, err = fmt.Fprintf(out, "Locked %s in %s.\n", safetext.Count(count, "tool"), path)
 	return err
 }

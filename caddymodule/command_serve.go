@@ -16,8 +16,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -58,7 +58,7 @@ func (f *serveFlags) start(out io.Writer, args []string) error {
 	if err != nil || port == "0" {
 		return fmt.Errorf("--listen %s: give a host and a port, such as 127.0.0.1:8080", f.listen)
 	}
-	if !front.Loopback(host) {
+	if !ingress.Loopback(host) {
 		host = "localhost"
 	}
 	h := &Handler{PublicURL: cmp.Or(f.url, "http://"+net.JoinHostPort(host, port))}

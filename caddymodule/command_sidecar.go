@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
-	"github.com/caddy-reach/caddy-reach/internal/sidecar"
+	"github.com/caddy-reach/caddy-reach/internal/cli/sidecar"
 )
 
 func init() { subcommands = append(subcommands, sidecarCommand) }

@@ -9,8 +9,8 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/sidecar"
+	"github.com/caddy-reach/caddy-reach/internal/cli/sidecar"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -22,7 +22,7 @@ func (cfg *sidecarConfig) fromVariables(env *sidecar.Env) (err error) {
 		SignIn: signInFrom(env), Serving: servingFrom(env), Origins: env.Words("REACH_ORIGINS"),
 		Admins: listOf(env.Ref("REACH_ADMINS")), adminSource: "REACH_ADMINS: ",
 	}
-	_, err = front.ParseOrigins(h.Origins)
+	_, err = ingress.ParseOrigins(h.Origins)
 	env.Check("REACH_ORIGINS", err)
 	if url := env.Text("REACH_PUBLIC_URL"); url != "" {
 		h.PublicURL, err = oauthsrv.CanonicalIssuer(url)

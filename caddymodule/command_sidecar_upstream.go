@@ -9,9 +9,9 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
-	"github.com/caddy-reach/caddy-reach/internal/sidecar"
+	"github.com/caddy-reach/caddy-reach/internal/cli/sidecar"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 )
 
 // upstreamFrom returns the upstream that the variables name, or nil after a mistake.
@@ -41,7 +41,7 @@ func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
 		if env.Check("REACH_UPSTREAM", err); err != nil {
 			return nil
 		}
-		if front.Loopback(u.Hostname()) { // where the orchestrator cannot probe it
+		if ingress.Loopback(u.Hostname()) { // where the orchestrator cannot probe it
 			cfg.waitFor = cmp.Or(cfg.waitFor, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/caddy-reach/caddy-reach/internal/overview"
-	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 )
 
 func init() { subcommands = append(subcommands, toolsCommand) }
@@ -49,7 +49,7 @@ func (f *toolsFlags) show(cmd *cobra.Command, _ []string) error {
 	}
 	var urls []string
 	var failures []error // one upstream that is down does not hide the others
-	all := []*overview.Overview{}
+	all := []*toolreport.Overview{}
 	for _, c := range sites {
 		urls = append(urls, c.site.urls()...)
 		for _, ep := range c.site.endpoints {
@@ -69,7 +69,7 @@ func (f *toolsFlags) show(cmd *cobra.Command, _ []string) error {
 	return errors.Join(append(failures, f.print(cmd.OutOrStdout(), all))...)
 }
 
-func (f *toolsFlags) overview(c configured, ep *endpoint) (*overview.Overview, error) {
+func (f *toolsFlags) overview(c configured, ep *endpoint) (*toolreport.Overview, error) {
 	caller, err := c.caller(f.as)
 	if err != nil {
 		return nil, err
@@ -81,12 +81,12 @@ func (f *toolsFlags) overview(c configured, ep *endpoint) (*overview.Overview, e
 	if ep.lock != nil {
 		ep.lock.Load()
 	}
-	o := overview.Of(ep.policy, tools, caller)
-	o.Endpoint, o.As, o.Problem = c.site.url+ep.path, cmp.Or(f.as, overview.Anyone), ep.lockProblem()
+	o := toolreport.Of(ep.policy, tools, caller)
+	o.Endpoint, o.As, o.Problem = c.site.url+ep.path, cmp.Or(f.as, toolreport.Anyone), ep.lockProblem()
 	return o, nil
 }
 
-func (f *toolsFlags) print(out io.Writer, all []*overview.Overview) error {
+func (f *toolsFlags) print(out io.Writer, all []*toolreport.Overview) error {
 	if f.json {
 		return printJSON(out, all)
 	}
@@ -110,7 +110,7 @@ func printJSON[T any](out io.Writer, list []T) error {
 	if err := enc.Encode(list); err != nil {
 		return err
 	}
-	_, err := io.WriteString(out, plain.Lines(text.String()))
+	_, err := io.WriteString(out, safetext.Lines(text.String()))
 	return err
 }
 

@@ -10,9 +10,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
-	"github.com/caddy-reach/caddy-reach/internal/gate"
-	"github.com/caddy-reach/caddy-reach/internal/overview"
-	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
@@ -61,7 +61,7 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 	if o.verbose {
 		cfg.Logger = ctx.Slogger()
 	}
-	if caller.ID == overview.Anyone {
+	if caller.ID == toolreport.Anyone {
 		caller = &policy.Caller{ID: "owner", Kind: policy.Owner} // an upstream that is told who calls knows no "anyone"
 	}
 	use := func(ctx context.Context) (err error) {
@@ -73,9 +73,9 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 	}
 	switch {
 	case err != nil && o.verbose:
-		return nil, fmt.Errorf("cannot list the tools: %s", plain.Line(err.Error()))
+		return nil, fmt.Errorf("cannot list the tools: %s", safetext.Line(err.Error()))
 	case err != nil:
-		return nil, fmt.Errorf("cannot list the tools: %s (--verbose shows the log)", plain.Line(err.Error()))
+		return nil, fmt.Errorf("cannot list the tools: %s (--verbose shows the log)", safetext.Line(err.Error()))
 	}
 	return tools, nil
 }
@@ -100,7 +100,7 @@ func (c configured) currentUpstream(ctx caddy.Context, ep *endpoint) (upstream.U
 
 // caller returns the caller that --as describes.
 func (c configured) caller(who string) (*policy.Caller, error) {
-	caller, err := overview.Caller(who, c.issuers())
+	caller, err := toolreport.Caller(who, c.issuers())
 	if err != nil {
 		return nil, fmt.Errorf("--as: %w", err)
 	}

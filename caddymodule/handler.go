@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
 
@@ -52,7 +52,7 @@ type Handler struct {
 	site    *site
 	access  *access
 	startup *startup
-	streams front.Streams
+	streams ingress.Streams
 	// nextHost is the Host of requests to later handlers, or nil for the client's own.
 	nextHost *string
 	// nextCredentials is what later handlers tell the upstream.
@@ -105,14 +105,14 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		if h.access.server != nil {
 			delete(r.Header, "Authorization")
 		}
-		if r = front.PublicRequest(w, r); r != nil {
+		if r = ingress.PublicRequest(w, r); r != nil {
 			h.setNextHost(r)
 			return next.ServeHTTP(w, r)
 		}
 	case h.site.paths[originalPath(r)] != nil:
-		front.Refuse(w, http.StatusInternalServerError, "A rewrite before mcp has changed this endpoint's path. The operator must move it into reverse_proxy or a handle block.")
+		ingress.Refuse(w, http.StatusInternalServerError, "A rewrite before mcp has changed this endpoint's path. The operator must move it into reverse_proxy or a handle block.")
 	default:
-		front.Refuse(w, http.StatusNotFound, "Nothing is served at this path. MCP is at "+strings.Join(h.site.urls(), ", ")+".")
+		ingress.Refuse(w, http.StatusNotFound, "Nothing is served at this path. MCP is at "+strings.Join(h.site.urls(), ", ")+".")
 	}
 	return nil
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddy-reach/caddy-reach/internal/confirm"
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/gate"
-	"github.com/caddy-reach/caddy-reach/internal/status"
-	"github.com/caddy-reach/caddy-reach/internal/topology"
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost/topology"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
@@ -80,7 +80,7 @@ func (h *Handler) startSite(ctx startContext, upstreams []upstream.Upstream, met
 	if err != nil {
 		return err
 	}
-	shared := parts{sessions: front.NewSessions(key), metrics: metrics}
+	shared := parts{sessions: ingress.NewSessions(key), metrics: metrics}
 	if shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger()); err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (h *Handler) startSite(ctx startContext, upstreams []upstream.Upstream, met
 
 // parts are what the endpoints of a site share.
 type parts struct {
-	sessions  *front.Sessions
+	sessions  *ingress.Sessions
 	approvals *confirm.Approvals
 	metrics   *metrics
 }
@@ -147,9 +147,9 @@ func (h *Handler) start(ctx startContext, ep *endpoint, up upstream.Upstream, sh
 		cfg.Confirmer = &confirm.Rule{Approvals: shared.approvals, Endpoint: url, Level: c.Level, Browser: c.Browser, NoPage: server == nil}
 	}
 	ep.gate = gate.New(cfg)
-	ep.front = &front.Endpoint{
+	ep.front = &ingress.Endpoint{
 		Path: ep.path, Next: ep.gate, Auth: auth, ExternalAuth: server == nil, Confirms: cfg.Confirmer != nil,
-		Origins: h.site.origins, MaxBody: cmp.Or(h.MaxBody, front.DefaultMaxBody),
+		Origins: h.site.origins, MaxBody: cmp.Or(h.MaxBody, ingress.DefaultMaxBody),
 		Sessions: shared.sessions, Streams: &h.streams, Observer: observer,
 	}
 	ep.startCodeMode(ctx, url)

@@ -5,7 +5,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 )
 
 // rateMemories holds each endpoint's counts by its URL, so that they outlast a reload.

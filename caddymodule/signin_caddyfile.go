@@ -7,7 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/nearest"
+	"github.com/caddy-reach/caddy-reach/internal/text/suggest"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
@@ -146,7 +146,7 @@ func (s *SignIn) parseSignIn(d *caddyfile.Dispenser) error {
 	case signInForms[kind] != "":
 		return usage(d, "sign_in "+signInForms[kind])
 	default:
-		if meant, ok := nearest.To(kind, []string{"owner", "off", "google", "github", "oidc"}); ok {
+		if meant, ok := suggest.Closest(kind, []string{"owner", "off", "google", "github", "oidc"}); ok {
 			return usage(d, "sign_in "+signInForms[meant])
 		}
 		return d.Errf("sign_in takes owner, off, google, github or oidc; for any other provider, write `sign_in %s`", signInForms["oidc"])

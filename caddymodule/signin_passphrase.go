@@ -13,7 +13,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
+	"github.com/caddy-reach/caddy-reach/internal/platform/atomicfile"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 

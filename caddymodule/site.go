@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
-	"github.com/caddy-reach/caddy-reach/internal/gate"
-	"github.com/caddy-reach/caddy-reach/internal/lock"
-	"github.com/caddy-reach/caddy-reach/internal/ratelimit"
-	"github.com/caddy-reach/caddy-reach/internal/status"
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/lock"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -26,8 +26,8 @@ var reservedPaths = []string{"/authorize", "/token", "/register", "/revoke", "/c
 type site struct {
 	url       string
 	admins    policy.Who
-	origins   front.Origins
-	public    front.Public
+	origins   ingress.Origins
+	public    ingress.Public
 	endpoints []*endpoint
 	paths     map[string]*endpoint  // by every spelling of its path and aliases
 	locks     map[string]*lock.File // by path
@@ -43,8 +43,8 @@ type endpoint struct {
 	lock    *lock.File // or nil
 
 	gate     *gate.Gate
-	front    *front.Endpoint
-	scripts  *front.Endpoint // nil where code mode is off
+	front    *ingress.Endpoint
+	scripts  *ingress.Endpoint // nil where code mode is off
 	activity *status.Activity
 }
 
@@ -55,10 +55,10 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 		return nil, err
 	}
 	u, _ := url.Parse(s.url)
-	if s.origins, err = front.ParseOrigins(append([]string{u.Hostname()}, h.Origins...)); err != nil {
+	if s.origins, err = ingress.ParseOrigins(append([]string{u.Hostname()}, h.Origins...)); err != nil {
 		return nil, err
 	}
-	if s.public, err = front.ParsePublic(h.Public); err != nil {
+	if s.public, err = ingress.ParsePublic(h.Public); err != nil {
 		return nil, err
 	}
 	admins, err := resolve.all(h.Admins)
@@ -136,7 +136,7 @@ func (ep *endpoint) resolveChecks(signInOff bool) (err error) {
 
 func (s *site) add(ep *endpoint, cfg Endpoint) error {
 	for i, written := range append([]string{cfg.Path}, cfg.Aliases...) {
-		path, err := front.CleanPath(written)
+		path, err := ingress.CleanPath(written)
 		switch {
 		case err != nil:
 			return err

@@ -13,7 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 	"go.uber.org/zap"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 )
 
 const (
@@ -158,7 +158,7 @@ func (s *startup) await(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	w.Header().Set("Retry-After", "1")
-	front.Refuse(w, http.StatusServiceUnavailable, "The gate has not started. Try again; the operator's log says why.")
+	ingress.Refuse(w, http.StatusServiceUnavailable, "The gate has not started. Try again; the operator's log says why.")
 	return false
 }
 

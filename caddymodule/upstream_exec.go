@@ -14,12 +14,12 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/child"
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
-	"github.com/caddy-reach/caddy-reach/internal/redact"
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/text/redact"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
 )
 
 func init() { caddy.RegisterModule(new(ExecUpstream)) }
@@ -99,16 +99,16 @@ func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 	settings := fmt.Sprintf("%q %q %q %q %t", cmd.Command, cmd.Args, cmd.Env, cmd.Dir, cmd.Shared)
 	return u.open(ctx, settings, func(logger func() *slog.Logger) *bridge.Bridge {
 		cmd.Logger = logger
-		return bridge.NewPersistent(link.Stdio(cmd))
+		return bridge.NewPersistent(mcpclient.Stdio(cmd))
 	})
 }
 
 // resolve returns the command, and the credentials that it is given.
-func (u *ExecUpstream) resolve() (cmd link.Command, secrets []string, err error) {
+func (u *ExecUpstream) resolve() (cmd mcpclient.Command, secrets []string, err error) {
 	if len(u.Command) == 0 {
 		return cmd, nil, errors.New("upstream exec needs a command")
 	}
-	cmd.Name, cmd.Shared, cmd.Env = u.Command[0], u.Shared, child.MinimalEnv()
+	cmd.Name, cmd.Shared, cmd.Env = u.Command[0], u.Shared, subprocess.MinimalEnv()
 	var settings placeholder.Resolver
 	for _, arg := range u.Command[1:] {
 		cmd.Args = append(cmd.Args, settings.Resolve("an argument", arg))
@@ -129,7 +129,7 @@ func (u *ExecUpstream) resolve() (cmd link.Command, secrets []string, err error)
 }
 
 // locate checks the working folder, and gives the command its whole path.
-func locate(cmd *link.Command) (err error) {
+func locate(cmd *mcpclient.Command) (err error) {
 	if info, err := os.Stat(cmd.Dir); cmd.Dir != "" && (err != nil || !info.IsDir()) {
 		return fmt.Errorf("dir %s is not a folder", cmd.Dir)
 	}

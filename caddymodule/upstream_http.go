@@ -10,11 +10,11 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
 )
 
 func init() {
@@ -60,7 +60,7 @@ func parseUpstreamURL(text string) (*url.URL, error) {
 }
 
 // connect provisions the upstream that open makes of the server.
-func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*remote.Server) *bridge.Bridge) error {
+func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*httpclient.Server) *bridge.Bridge) error {
 	setting, err := placeholder.ParseURL(r.URL)
 	if err != nil {
 		return fmt.Errorf("the URL: %w", err)
@@ -79,7 +79,7 @@ func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*remote.Ser
 		return err
 	}
 	return c.open(ctx, fmt.Sprintf("%q %s", target, c.Fingerprint()), func(func() *slog.Logger) *bridge.Bridge {
-		return open(remote.New(target))
+		return open(httpclient.New(target))
 	})
 }
 
@@ -112,5 +112,5 @@ func (*SSEUpstream) CaddyModule() caddy.ModuleInfo {
 
 // Provision resolves the URL and headers. It does not connect.
 func (u *SSEUpstream) Provision(ctx caddy.Context) error {
-	return u.connect(ctx, &u.connection, func(s *remote.Server) *bridge.Bridge { return bridge.NewPersistent(link.SSE(s)) })
+	return u.connect(ctx, &u.connection, func(s *httpclient.Server) *bridge.Bridge { return bridge.NewPersistent(mcpclient.SSE(s)) })
 }

@@ -17,7 +17,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/refresh"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )

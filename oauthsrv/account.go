@@ -3,7 +3,7 @@ package oauthsrv
 import (
 	"net/http"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 )
 
 const maxListedGrants = 500

@@ -12,7 +12,7 @@ import (
 
 	"github.com/ory/fosite"
 
-	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
 )
 
 const retryAfter = "5"

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/plain"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // plainName is a name that can stand in a list of callers.
-var plainName = plain.Name
+var plainName = safetext.Name
 
 // APIKey describes a key for a client that has no browser.
 type APIKey struct {

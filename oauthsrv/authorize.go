@@ -9,7 +9,7 @@ import (
 
 	"github.com/ory/fosite"
 
-	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 )
 
 const (

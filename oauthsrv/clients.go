@@ -11,8 +11,8 @@ import (
 
 	"github.com/ory/fosite"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 )
 
 const registeredPrefix = "mcpc_"

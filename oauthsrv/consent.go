@@ -6,8 +6,8 @@ import (
 
 	"github.com/ory/fosite"
 
-	"github.com/caddy-reach/caddy-reach/internal/page"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

@@ -16,9 +16,9 @@ import (
 	"github.com/ory/fosite"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/caddy-reach/caddy-reach/internal/page"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/fetch"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 )
 
 const (

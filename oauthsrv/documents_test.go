@@ -16,8 +16,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/fetch"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
 )
 
 const documentURL = "https://app.example/oauth/client.json"

@@ -7,7 +7,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

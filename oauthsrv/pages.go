@@ -3,7 +3,7 @@ package oauthsrv
 import (
 	"embed"
 
-	"github.com/caddy-reach/caddy-reach/internal/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
 )
 
 //go:embed pages/*.html

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

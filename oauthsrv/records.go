@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 )
 
 // Records keeps short-lived values in a Store, for whatever else a program's

@@ -12,8 +12,8 @@ import (
 
 	"github.com/ory/fosite"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 )
 
 // With the bound on unused registrations, these bound what strangers can store.

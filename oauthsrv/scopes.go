@@ -4,7 +4,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

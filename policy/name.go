@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/transform"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 )
 
 var (
@@ -39,7 +39,7 @@ func checkSpelling(name string) error {
 	for _, r := range name {
 		// Emoji and some scripts are written with joiners and variation selectors.
 		joins := r == '\u200c' || r == '\u200d' || unicode.Is(unicode.Variation_Selector, r)
-		if plain.Hidden(r) && (!joins || previous <= unicode.MaxASCII) {
+		if safetext.Hidden(r) && (!joins || previous <= unicode.MaxASCII) {
 			return fmt.Errorf("has the invisible character %U: type it again", r)
 		}
 		previous = r

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/caddy-reach/caddy-reach/internal/plain"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 )
 
 // Who is a set of callers. The zero Who holds nobody.
@@ -95,7 +95,7 @@ func parseMember(word string, issuers []string) (member, error) {
 		return member{}, fmt.Errorf("%q: separate callers with commas, spaces or lines, not semicolons", word)
 	case strings.Contains(word, " # "):
 		return member{}, fmt.Errorf("%q: a list of callers takes no comments", word)
-	case prefix == "key" && plain.Name.MatchString(name):
+	case prefix == "key" && safetext.Name.MatchString(name):
 		return member{kind: key, name: name}, nil
 	case prefix == "team" && name != "":
 		return issuedMember(team, prefix, name, issuers)

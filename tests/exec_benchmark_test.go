@@ -8,12 +8,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/child"
-	"github.com/caddy-reach/caddy-reach/internal/sse"
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
@@ -33,7 +33,7 @@ func BenchmarkStdioBridge(b *testing.B) {
 	for _, server := range eras {
 		for _, client := range eras {
 			b.Run(client+" to "+server, func(b *testing.B) {
-				spec := child.Spec{Command: harness.Build(b, "./tests/stdioserver"), Args: []string{server}}
+				spec := subprocess.Spec{Command: harness.Build(b, "./tests/stdioserver"), Args: []string{server}}
 				calls := [2]func(){overPipes(b, spec, echoCall(server)), overBridge(b, spec, client)}
 				var micros [2][]float64
 				for b.Loop() {
@@ -52,8 +52,8 @@ func BenchmarkStdioBridge(b *testing.B) {
 	}
 }
 
-func overPipes(b *testing.B, spec child.Spec, call []byte) func() {
-	process, err := child.Start(spec)
+func overPipes(b *testing.B, spec subprocess.Spec, call []byte) func() {
+	process, err := subprocess.Start(spec)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -69,9 +69,9 @@ func overPipes(b *testing.B, spec child.Spec, call []byte) func() {
 	}
 }
 
-func overBridge(b *testing.B, spec child.Spec, version string) func() {
+func overBridge(b *testing.B, spec subprocess.Spec, version string) func() {
 	quiet := slog.New(slog.DiscardHandler)
-	up := bridge.NewPersistent(link.Stdio(link.Command{Spec: spec, Logger: func() *slog.Logger { return quiet }}))
+	up := bridge.NewPersistent(mcpclient.Stdio(mcpclient.Command{Spec: spec, Logger: func() *slog.Logger { return quiet }}))
 	b.Cleanup(up.Close)
 	req := upstream.Request{Caller: &policy.Caller{ID: "ana"}, Version: version}
 	var response []byte

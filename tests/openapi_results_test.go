@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	apiserve "github.com/caddy-reach/caddy-reach/internal/openapi/serve"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 

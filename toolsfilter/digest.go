@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 // Digest identifies a tool's definition, whatever its white space, the order of

@@ -6,8 +6,8 @@ package toolsfilter
 import (
 	"io"
 
-	"github.com/caddy-reach/caddy-reach/internal/sse"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

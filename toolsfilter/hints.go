@@ -4,8 +4,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 )
 
 // Cacheable reports whether MCP 2026-07-28 gives a method's results cache hints.

@@ -3,7 +3,7 @@ package toolsfilter
 import (
 	"slices"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 // markAppOnly sets AppOnly on the tools that are kept from models, and on those that share a name with one.

@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"sync/atomic"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/child"
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/engine"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 )
@@ -16,7 +16,7 @@ import (
 // maxStart is how long a worker may take to have a VM ready.
 const maxStart = 20 * time.Second
 
-var role = child.NewRole("sandbox", engine.Serve)
+var role = subprocess.NewRole("sandbox", engine.Serve)
 
 // owner is whom a worker serves. If a script ever broke out of its VM, the
 // scripts that it could then read or steer would be its own caller's.
@@ -25,7 +25,7 @@ type owner struct{ caller, access string }
 // worker is the host's end of a worker process.
 type worker struct {
 	owner   owner
-	process *child.Process
+	process *subprocess.Process
 	in      *bufio.Reader
 	expiry  *time.Timer
 
@@ -41,7 +41,7 @@ func startWorker(o owner) (*worker, error) {
 	}
 	// One thread is for the script, and one reads the pipe.
 	spec.Env = append(spec.Env, "TZ=UTC", "GOMAXPROCS=2")
-	process, err := child.Start(spec)
+	process, err := subprocess.Start(spec)
 	if err != nil {
 		return nil, err
 	}

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/sse"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 

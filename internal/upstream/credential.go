@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/caddy-reach/caddy-reach/internal/redact"
+	"github.com/caddy-reach/caddy-reach/internal/text/redact"
 )
 
 // CredentialSource says how an upstream is to know a caller.

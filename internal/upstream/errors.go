@@ -3,7 +3,7 @@ package upstream
 import (
 	"net/http"
 
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 )
 
 // CheckModern returns the refusal of a request that no modern server takes, or nil.

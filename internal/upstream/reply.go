@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/sse"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 

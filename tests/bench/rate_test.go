@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/front"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -100,7 +100,7 @@ func BenchmarkOther(b *testing.B) {
 	if *otherURL == "" {
 		b.Skip("no -url")
 	}
-	if u, err := url.Parse(*otherURL); err != nil || u.Scheme != "http" || !front.Loopback(u.Hostname()) {
+	if u, err := url.Parse(*otherURL); err != nil || u.Scheme != "http" || !ingress.Loopback(u.Hostname()) {
 		b.Fatal("-url must be http on loopback")
 	}
 	for _, s := range []scenario{{name: "call", legacy: true}, {name: "100KB", legacy: true, size: 100e3}, {name: "list/300", legacy: true, list: 300}} {

@@ -3,7 +3,7 @@ package artifact
 import (
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 // ToolMember is the member of each operation in spec.json that names its tool.

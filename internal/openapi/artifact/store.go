@@ -10,7 +10,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
+	"github.com/caddy-reach/caddy-reach/internal/platform/atomicfile"
 )
 
 // ReadDir reads a built folder.

@@ -13,7 +13,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/schema"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 func check(t testing.TB, err error) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/caddy-reach/caddy-reach/internal/child"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
 )
 
 // maxBuildTime is many times what the largest document takes.
@@ -30,7 +30,7 @@ const (
 
 // A document is foreign input, so it is built by a process that has no
 // credential, and whose crash or memory is not the server's.
-var builderRole = child.NewRole("openapi-build", func() error {
+var builderRole = subprocess.NewRole("openapi-build", func() error {
 	in := bufio.NewReader(os.Stdin)
 	line, err := in.ReadBytes('\n')
 	var opts build.Options
@@ -61,7 +61,7 @@ func buildInChild(ctx context.Context, data []byte, opts build.Options) (*artifa
 	return runBuilder(ctx, spec, maxBuildTime, data, opts)
 }
 
-func runBuilder(ctx context.Context, spec child.Spec, limit time.Duration, data []byte, opts build.Options) (*artifact.Files, error) {
+func runBuilder(ctx context.Context, spec subprocess.Spec, limit time.Duration, data []byte, opts build.Options) (*artifact.Files, error) {
 	line, err := json.Marshal(opts)
 	if err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func runBuilder(ctx context.Context, spec child.Spec, limit time.Duration, data 
 			opts.Progress(done, total)
 		}
 	}
-	p, err := child.Start(spec)
+	p, err := subprocess.Start(spec)
 	if err != nil {
 		return nil, fmt.Errorf("the builder cannot be started: %w", err)
 	}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/caddy-reach/caddy-reach/internal/atomicfile"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/platform/atomicfile"
 )
 
 // Pinning keeps whoever can change a document from sending the operator's

@@ -10,16 +10,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/child"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
 )
 
 var (
-	crashing = child.NewRole("test-crash", func() error { panic("out of its depth") })
-	hanging  = child.NewRole("test-hang", func() error { time.Sleep(time.Hour); return nil })
-	babbling = child.NewRole("test-babble", func() error { _, err := io.WriteString(os.Stdout, strings.Repeat("?", 1<<20)); return err })
+	crashing = subprocess.NewRole("test-crash", func() error { panic("out of its depth") })
+	hanging  = subprocess.NewRole("test-hang", func() error { time.Sleep(time.Hour); return nil })
+	babbling = subprocess.NewRole("test-babble", func() error { _, err := io.WriteString(os.Stdout, strings.Repeat("?", 1<<20)); return err })
 )
 
 func check(t *testing.T, err error) {
@@ -31,7 +31,7 @@ func check(t *testing.T, err error) {
 
 func TestABuilderThatGoesWrong(t *testing.T) {
 	for _, c := range []struct {
-		role  child.Role
+		role  subprocess.Role
 		limit time.Duration
 		want  string
 	}{

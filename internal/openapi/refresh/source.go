@@ -13,7 +13,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
@@ -114,7 +114,7 @@ func (s Source) download(ctx context.Context) ([]byte, error) {
 	for name := range s.Header {
 		req.Header.Set(name, s.Header.Get(name))
 	}
-	transport := remote.NewTransport(s.URL)
+	transport := httpclient.NewTransport(s.URL)
 	transport.DisableCompression = false
 	defer transport.CloseIdleConnections()
 	client := http.Client{Transport: retrypolicy.Transport{Base: transport}, CheckRedirect: func(next *http.Request, via []*http.Request) error {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/encode"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/route"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/nearest"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/route"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/redact"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/text/redact"
+	"github.com/caddy-reach/caddy-reach/internal/text/suggest"
 )
 
 // catalog is one build under the operator's config.
@@ -116,7 +116,7 @@ func (c *catalog) noteSecrets(cfg *Config) {
 }
 
 func unknown(what, name string, known []string) error {
-	if meant, ok := nearest.To(name, known); ok {
+	if meant, ok := suggest.Closest(name, known); ok {
 		return fmt.Errorf("%s %.100q: did you mean %s?", what, name, meant)
 	}
 	return fmt.Errorf("%s %.100q", what, name)

@@ -3,7 +3,7 @@ package serve
 import (
 	"slices"
 
-	"github.com/caddy-reach/caddy-reach/internal/redact"
+	"github.com/caddy-reach/caddy-reach/internal/text/redact"
 )
 
 // secrets are the credentials of one call. They are removed here as well as by

@@ -12,11 +12,11 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpserver"
 )
 
 // Config is what the operator adds to the artifacts.
@@ -37,7 +37,7 @@ type Config struct {
 // Server serves one API. It has no tools until [Server.Use] has succeeded.
 type Server struct {
 	cfg        Config
-	facade     *facade.Server
+	facade     *mcpserver.Server
 	current    atomic.Pointer[catalog]
 	transports sync.Map // *http.Transport, by URL scheme
 }
@@ -45,7 +45,7 @@ type Server struct {
 // New returns a server.
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg}
-	s.facade = facade.New("api", backend{s})
+	s.facade = mcpserver.New("api", backend{s})
 	s.current.Store(&catalog{replaced: make(chan struct{})})
 	return s
 }
@@ -96,7 +96,7 @@ func (s *Server) Close() {
 func (s *Server) transport(u *url.URL) http.RoundTripper {
 	t, ok := s.transports.Load(u.Scheme)
 	if !ok {
-		fresh := remote.NewTransport(u)
+		fresh := httpclient.NewTransport(u)
 		fresh.DisableCompression = false // answers are read whole, so none waits in a compressor
 		t, _ = s.transports.LoadOrStore(u.Scheme, fresh)
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/schema"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 const (

@@ -10,11 +10,11 @@ import (
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
-	"github.com/caddy-reach/caddy-reach/internal/child"
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
 )
 
 // prober confines itself as a worker does, and reports what it then can do in its own folder.
-var prober = child.NewRole("prober", func() error {
+var prober = subprocess.NewRole("prober", func() error {
 	if err := confine(); err != nil {
 		return err
 	}
@@ -32,7 +32,7 @@ func TestAWorkerIsConfined(t *testing.T) {
 	if err = errors.Join(err, os.WriteFile(spec.Dir+"/secret", nil, 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	p, err := child.Start(spec)
+	p, err := subprocess.Start(spec)
 	if err != nil {
 		t.Fatal(err)
 	}

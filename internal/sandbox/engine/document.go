@@ -3,7 +3,7 @@ package engine
 import (
 	"strconv"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 // document is the text of the caller's document, which is kept from one script to the next.

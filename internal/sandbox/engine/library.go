@@ -12,7 +12,7 @@ import (
 	"modernc.org/quickjs"
 	"modernc.org/quickjs/intl"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 )
 

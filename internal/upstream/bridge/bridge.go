@@ -10,11 +10,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/facade"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/remote"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpserver"
 )
 
 // The names in the ids of the bridge's own sessions.
@@ -25,8 +25,8 @@ type Bridge struct {
 	// The server, as it takes each era's requests if it speaks that era.
 	modern, legacy upstream.Upstream
 	// down serves clients from an older server, and up from a modern one.
-	down, up *facade.Server
-	links    *link.Pool
+	down, up *mcpserver.Server
+	links    *mcpclient.Pool
 	// oneEra says that there is one process, which is spoken to in one era.
 	oneEra bool
 	// linked says that every request goes by links.
@@ -38,26 +38,26 @@ type Bridge struct {
 	wasModern atomic.Bool
 }
 
-func newBridge(modern upstream.Upstream, links *link.Pool) *Bridge {
+func newBridge(modern upstream.Upstream, links *mcpclient.Pool) *Bridge {
 	b := &Bridge{modern: modern, links: links, probing: make(chan struct{}, 1), release: func() {}}
-	b.down, b.up = facade.New(downName, links), facade.New(upName, modernServer{modern})
+	b.down, b.up = mcpserver.New(downName, links), mcpserver.New(upName, modernServer{modern})
 	return b
 }
 
 // NewHTTP returns the bridge to a Streamable HTTP server.
-func NewHTTP(server *remote.Server) *Bridge {
-	b := newBridge(server, link.NewPool(link.Streamable(server)))
+func NewHTTP(server *httpclient.Server) *Bridge {
+	b := newBridge(server, mcpclient.NewPool(mcpclient.Streamable(server)))
 	b.legacy, b.release = server, server.Close
 	return b
 }
 
 // NewPersistent returns the bridge to a server at the end of long-lived connections.
-func NewPersistent(kind link.Connector) *Bridge {
-	links := link.NewPool(kind)
+func NewPersistent(kind mcpclient.Connector) *Bridge {
+	links := mcpclient.NewPool(kind)
 	b := newBridge(links, links)
 	b.linked = true
 	if b.legacy, b.oneEra = b.down, kind.Shared; b.oneEra {
-		b.up = facade.New(downName, modernServer{links}) // so sessions outlast a restart in the other era
+		b.up = mcpserver.New(downName, modernServer{links}) // so sessions outlast a restart in the other era
 	}
 	return b
 }
@@ -132,7 +132,7 @@ func (b initializer) Send(ctx context.Context, req *upstream.Request, sink upstr
 		return upstream.Answer(sink, head, response)
 	}
 	refusal, ok := errors.AsType[*wire.Error](err)
-	if !ok || refusal.Status >= http.StatusInternalServerError && !errors.Is(err, link.ErrNotLegacy) {
+	if !ok || refusal.Status >= http.StatusInternalServerError && !errors.Is(err, mcpclient.ErrNotLegacy) {
 		return err
 	}
 	if e := b.era.Load(); e != nil && !e.modern {

@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
@@ -45,7 +45,7 @@ func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) 
 	defer cancel()
 	modern, err := b.isModern(ctx, &upstream.Peer{Request: req})
 	if err != nil {
-		return era{}, link.NotSent(err)
+		return era{}, mcpclient.NotSent(err)
 	}
 	e := era{modern: modern, only: modern && old != nil && old.only, until: time.Now().Add(eraLasts)}
 	b.era.Store(&e)
@@ -55,12 +55,12 @@ func (b *Bridge) probe(ctx context.Context, req *upstream.Request) (era, error) 
 
 func (b *Bridge) isModern(ctx context.Context, p *upstream.Peer) (bool, error) {
 	if !b.linked {
-		return link.IsModern(modernServer{b.modern}.ask(ctx, p, wire.Discover))
+		return mcpclient.IsModern(modernServer{b.modern}.ask(ctx, p, wire.Discover))
 	}
 	// A server of both eras may have tools that work in only one. Its one process
 	// gets the era of its first client, so that like clients need no bridge.
 	if b.oneEra && !p.Stateless() && !b.wasModern.Load() {
-		if _, err := b.links.Describe(ctx, p); !errors.Is(err, link.ErrNotLegacy) {
+		if _, err := b.links.Describe(ctx, p); !errors.Is(err, mcpclient.ErrNotLegacy) {
 			return false, err
 		}
 	}
@@ -74,7 +74,7 @@ func (b *Bridge) isModern(ctx context.Context, p *upstream.Peer) (bool, error) {
 
 // wrongEra reports whether a request got no further than a handshake of the other era.
 func wrongEra(err error) bool {
-	return errors.Is(err, link.ErrNotLegacy) || errors.Is(err, link.ErrNotModern)
+	return errors.Is(err, mcpclient.ErrNotLegacy) || errors.Is(err, mcpclient.ErrNotModern)
 }
 
 // castsDoubt reports whether a server's era must be asked for again: it was

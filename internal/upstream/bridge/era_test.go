@@ -10,10 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/link"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
 	"github.com/caddy-reach/caddy-reach/policy"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
@@ -31,7 +31,7 @@ type program struct {
 
 type process struct {
 	*program
-	inbox          link.Inbox
+	inbox          mcpclient.Inbox
 	older, crashes bool
 	busy           bool
 }
@@ -39,7 +39,7 @@ type process struct {
 func newProgram(t *testing.T) *program {
 	t.Helper()
 	p := new(program)
-	p.Bridge = NewPersistent(link.Connector{Local: true, Max: 8, MaxPerCaller: 8, New: func(_ context.Context, inbox link.Inbox) link.Transport {
+	p.Bridge = NewPersistent(mcpclient.Connector{Local: true, Max: 8, MaxPerCaller: 8, New: func(_ context.Context, inbox mcpclient.Inbox) mcpclient.Transport {
 		return &process{program: p, inbox: inbox, older: p.older, crashes: p.crashes, busy: p.hangs}
 	}})
 	t.Cleanup(p.Close)
@@ -49,7 +49,7 @@ func newProgram(t *testing.T) *program {
 func (*process) Open(context.Context, *upstream.Request) error { return nil }
 func (*process) Close()                                        {}
 
-func (p *process) Send(_ context.Context, req *upstream.Request, _ link.Inbox) error {
+func (p *process) Send(_ context.Context, req *upstream.Request, _ mcpclient.Inbox) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	m := req.Message

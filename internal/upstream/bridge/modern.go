@@ -6,10 +6,10 @@ import (
 	"context"
 	"errors"
 
-	"github.com/caddy-reach/caddy-reach/internal/converse"
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
 // modernServer is the backend that serves older clients from a modern server.
@@ -59,7 +59,7 @@ func (m modernServer) Call(ctx context.Context, p *upstream.Peer, client upstrea
 	if err != nil {
 		return nil, err
 	}
-	result, err := converse.Call(ctx, m.server, req, client)
+	result, err := interact.Call(ctx, m.server, req, client)
 	switch {
 	case err != nil:
 		return nil, err

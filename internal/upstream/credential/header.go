@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/wire"
 )
 
 // fixedHeader is a credential that is the same for every caller.

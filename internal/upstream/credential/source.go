@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/caddy-reach/caddy-reach/internal/placeholder"
-	"github.com/caddy-reach/caddy-reach/internal/redact"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/text/redact"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 )
 

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
+	"github.com/caddy-reach/caddy-reach/internal/platform/fetch"
 )
 
 // metadata is what an issuer publishes of itself.

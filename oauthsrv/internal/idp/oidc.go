@@ -12,7 +12,7 @@ import (
 	"github.com/coreos/go-oidc/v3/oidc"
 	"golang.org/x/oauth2"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
+	"github.com/caddy-reach/caddy-reach/internal/platform/fetch"
 )
 
 // GoogleIssuer is the issuer of Google accounts.

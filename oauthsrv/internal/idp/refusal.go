@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/oauth2"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/fetch"
+	"github.com/caddy-reach/caddy-reach/internal/platform/fetch"
 )
 
 // A recheck fails in one of three ways. An error that is neither of these two

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/caddy-reach/caddy-reach/internal/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
 // Server answers every call with a text of the size that its argument "size" names.

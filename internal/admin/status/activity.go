@@ -1,0 +1,127 @@
+package status
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+const (
+	keptCalls   = 200
+	keptMinutes = 60
+	// maxName cuts a name that a client made up.
+	maxName = 128
+)
+
+// Activity is what one endpoint did lately, in a fixed amount of memory. It
+// keeps no arguments and no results. The zero Activity is ready for use.
+type Activity struct {
+	mu sync.Mutex
+	// Refusals are kept apart, so that a busy agent does not push them out.
+	allowed, refused ring
+	minutes          [keptMinutes]minute
+	answered, failed time.Time
+}
+
+// call is one decision.
+type call struct {
+	At                time.Time
+	Who, Client, Tool string
+	Level             policy.Level
+	Decision          string
+	Outcome           gate.Outcome
+	Attempts          int
+	Duration          time.Duration
+}
+
+func (c call) Refused() bool { return c.Decision != policy.Allowed.String() }
+
+type ring struct {
+	calls [keptCalls]call
+	added int
+}
+
+// minute counts the calls that ended in one minute. Those that were retried or
+// failed are among the allowed.
+type minute struct {
+	number                            int64
+	Allowed, Refused, Retried, Failed int
+}
+
+func minuteOf(t time.Time) int64 { return t.Unix() / 60 }
+
+// Add notes a request that was decided.
+func (a *Activity) Add(rec *gate.Record) {
+	req := rec.Request
+	c := call{
+		At: req.Began.Add(rec.Duration), Who: cmp.Or(req.Caller.Email, req.Caller.ID), Client: req.Caller.Client, Tool: req.Method(),
+		Level: req.Decision.Level, Decision: rec.Decision(), Outcome: rec.Outcome, Attempts: rec.Attempts, Duration: rec.Duration,
+	}
+	if c.Tool == wire.ToolsCall {
+		c.Tool = req.Message.Name
+	}
+	if len(c.Tool) > maxName {
+		c.Tool = strings.Clone(c.Tool[:maxName])
+	}
+	number := minuteOf(c.At)
+
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	m, kept := &a.minutes[number%keptMinutes], &a.allowed
+	if m.number != number {
+		*m = minute{number: number}
+	}
+	if c.Refused() {
+		m.Refused, kept = m.Refused+1, &a.refused
+	} else {
+		m.Allowed++
+	}
+	kept.calls[kept.added%keptCalls], kept.added = c, kept.added+1
+	if c.Attempts > 1 {
+		m.Retried++
+	}
+	switch {
+	case c.Outcome == gate.Failed || c.Outcome == gate.Unknown:
+		m.Failed, a.failed = m.Failed+1, c.At
+	case rec.Reason == gate.NoList:
+		a.failed = c.At
+	case c.Attempts > 0 && c.Outcome != gate.Cancelled:
+		a.answered = c.At
+	}
+}
+
+// history is an Activity at one moment.
+type history struct {
+	calls            []call   // newest first
+	minutes          []minute // oldest first, up to the current one
+	Hour             minute
+	Answered, Failed time.Time
+}
+
+func (a *Activity) history(now time.Time) history {
+	a.mu.Lock()
+	h := history{Answered: a.answered, Failed: a.failed}
+	h.calls = slices.Concat(a.allowed.calls[:min(a.allowed.added, keptCalls)], a.refused.calls[:min(a.refused.added, keptCalls)])
+	minutes := a.minutes
+	a.mu.Unlock()
+
+	slices.SortFunc(h.calls, func(a, b call) int { return b.At.Compare(a.At) })
+	for number := minuteOf(now) - keptMinutes + 1; number <= minuteOf(now); number++ {
+		m := minutes[number%keptMinutes]
+		if m.number != number {
+			m = minute{number: number}
+		}
+		h.minutes = append(h.minutes, m)
+		h.Hour.Allowed += m.Allowed
+		h.Hour.Refused += m.Refused
+		h.Hour.Retried += m.Retried
+		h.Hour.Failed += m.Failed
+	}
+	return h
+}

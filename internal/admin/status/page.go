@@ -1,0 +1,110 @@
+// Package status is the page on which admins see the policy at work.
+package status
+
+import (
+	"cmp"
+	_ "embed" // for the page
+	"log/slog"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// Path is where the page is served.
+const Path = "/status"
+
+// maxGrants bounds the grants that one load reads and searches.
+const maxGrants = 5000
+
+var (
+	//go:embed status.html
+	source string
+	//go:embed status.css
+	style string
+
+	statusPage = page.New[*view](source, style)
+)
+
+// Page serves Path.
+type Page struct {
+	Server    *oauthsrv.Server
+	IsAdmin   func(*policy.Caller) bool
+	Endpoints []*Endpoint
+	// Issuers is as for [policy.ParseWho].
+	Issuers []string
+	Logger  *slog.Logger
+}
+
+func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	person, ok := p.Server.Person(w, r)
+	if !ok {
+		return
+	}
+	site, account := p.Server.Site(), cmp.Or(person.Email, person.ID)
+	q := readQuery(r.URL.Query())
+	at := slices.IndexFunc(p.Endpoints, func(e *Endpoint) bool { return q.Endpoint == "" || e.Path == q.Endpoint })
+	switch id := r.PostForm.Get("revoke"); {
+	case !p.IsAdmin(person):
+		site.Fail(w, page.Problem{
+			Status: http.StatusForbidden, Title: "This page is for admins", Link: "/account", LinkText: "Change account",
+			Advice: "You are signed in as " + account + ". The operator can make you an admin with an `admin` line.",
+		})
+	case at < 0:
+		site.Fail(w, page.Problem{Status: http.StatusNotFound, Title: "There is no such endpoint", Advice: "The config may have changed.", Link: Path, LinkText: "See the endpoints"})
+	case id != "":
+		p.revoke(w, r, person, id, q)
+	default:
+		v := &view{query: q, Account: account, Endpoints: p.Endpoints, Current: p.Endpoints[at], Revoked: r.URL.Query().Has("revoked")}
+		p.fill(v, r, person)
+		statusPage.Render(w, site, http.StatusOK, v)
+	}
+}
+
+func (p *Page) revoke(w http.ResponseWriter, r *http.Request, admin *policy.Caller, id string, q query) {
+	n, err := p.Server.RevokeGrants(r.Context(), oauthsrv.GrantFilter{ID: id})
+	switch {
+	case err != nil:
+		p.Server.Site().Fail(w, page.Problem{
+			Status: http.StatusServiceUnavailable, Title: "The grant may still be in force",
+			Advice: "The server cannot reach its database. Try again in a minute.", Cause: err,
+		})
+	case n == 0:
+		page.Redirect(w, q.Link()+"#grants")
+	default:
+		p.Logger.Info("an admin revoked a grant", "grant", id, "by", admin.ID)
+		page.Redirect(w, q.Link("revoked", "1")+"#grants")
+	}
+}
+
+func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
+	e, admin := v.Current, *person
+	admin.Token = policy.CeilingDelete
+	caller := &admin
+	if v.As != "" {
+		if other, err := toolreport.Caller(v.As, p.Issuers); err != nil {
+			v.AsProblem = err.Error()
+		} else {
+			caller = other
+		}
+	}
+	s := e.survey(&admin)
+	v.history = e.Activity.history(time.Now())
+	v.Chart, v.Health, v.Facts = newChart(v.minutes), s.health(v.history), e.Facts()
+	var tools []*toolsfilter.Tool
+	if v.Listed = s.listing != nil; v.Listed {
+		tools = s.listing.Tools()
+	}
+	v.Overview = toolreport.Of(e.Policy, tools, caller)
+	v.Overview.Problem = e.Problem()
+	grants, err := p.Server.Grants(r.Context(), oauthsrv.GrantFilter{Limit: maxGrants})
+	if v.NoStore = err != nil; v.NoStore {
+		p.Logger.Error("the status page cannot read the grants", "error", err)
+	}
+	v.search(grants)
+}

@@ -1,0 +1,142 @@
+package status
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+)
+
+// Rows on a page of each table.
+const toolsPerPage, callsPerPage, grantsPerPage = 50, 8, 10
+
+// query is the state of the page, which lives in its URL.
+type query struct {
+	Endpoint, Search, As string
+	// Show is "shown", "withheld", or "" for all tools.
+	Show         string
+	RefusalsOnly bool
+
+	values url.Values
+}
+
+func readQuery(values url.Values) query {
+	values.Del("revoked")
+	return query{
+		Endpoint: values.Get("endpoint"), Search: strings.TrimSpace(values.Get("q")), As: strings.TrimSpace(values.Get("as")),
+		Show: values.Get("show"), RefusalsOnly: values.Has("refused"), values: values,
+	}
+}
+
+// Link returns the page's URL with parameters changed, given as names and
+// values in turn. An empty value removes one.
+func (q query) Link(changes ...string) string {
+	values := url.Values{}
+	for name := range q.values {
+		changes = append([]string{name, q.values.Get(name)}, changes...)
+	}
+	for change := range slices.Chunk(changes, 2) {
+		if values.Set(change[0], change[1]); change[1] == "" {
+			values.Del(change[0])
+		}
+	}
+	return strings.TrimSuffix(Path+"?"+values.Encode(), "?")
+}
+
+// paged is one page of a table's rows.
+type paged[T any] struct {
+	Rows               []T
+	First, Last, Total int
+	Previous, Next     string // links, or empty
+}
+
+// pageOf returns the page of rows that the parameter name asks for. The table's id is that name too.
+func pageOf[T any](q query, name string, rows []T, size int) paged[T] {
+	number, _ := strconv.Atoi(q.values.Get(name))
+	start := max(min(number-1, (len(rows)-1)/size), 0) * size
+	p := paged[T]{First: start + 1, Last: min(start+size, len(rows)), Total: len(rows)}
+	if p.Rows = rows[start:p.Last]; start > 0 {
+		p.Previous = q.Link(name, strconv.Itoa(start/size)) + "#" + name
+	}
+	if p.Last < p.Total {
+		p.Next = q.Link(name, strconv.Itoa(start/size+2)) + "#" + name
+	}
+	return p
+}
+
+type view struct {
+	query
+	history
+	Account, AsProblem       string
+	Endpoints                []*Endpoint
+	Current                  *Endpoint
+	Listed, Revoked, NoStore bool
+
+	Health   health
+	Facts    []Fact
+	Chart    chart
+	Overview *toolreport.Overview
+	Tools    paged[toolreport.Tool]
+	Calls    paged[call]
+	Grants   paged[oauthsrv.Grant]
+
+	clients map[string]string // names by id
+}
+
+// search fills the tables with the rows that hold every word of the query.
+func (v *view) search(grants []oauthsrv.Grant) {
+	words := strings.Fields(strings.ToLower(v.Search))
+	lacks := func(texts ...string) bool {
+		text := strings.ToLower(strings.Join(texts, " "))
+		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
+	}
+	v.clients = map[string]string{}
+	for _, g := range grants {
+		v.clients[g.ClientID] = g.ClientName
+	}
+	v.Tools = pageOf(v.query, "tools", slices.DeleteFunc(slices.Clone(v.Overview.Tools), func(t toolreport.Tool) bool {
+		return v.Show == "shown" && !t.Shown || v.Show == "withheld" && t.Shown ||
+			len(words) > 0 && lacks(t.Name, t.Group, t.Level.String(), t.Obstacle(), t.Description())
+	}), toolsPerPage)
+	v.Calls = pageOf(v.query, "calls", slices.DeleteFunc(v.calls, func(c call) bool {
+		return v.RefusalsOnly && !c.Refused() || lacks(c.Tool, c.Who, v.clients[c.Client], c.Level.String(), v.Words(c.Decision), v.Words(string(c.Outcome)))
+	}), callsPerPage)
+	v.Grants = pageOf(v.query, "grants", slices.DeleteFunc(grants, func(g oauthsrv.Grant) bool {
+		return g.Endpoint != v.Current.Path || lacks(g.Email, g.Person, g.ClientName, g.ClientHost, g.Level.String())
+	}), grantsPerPage)
+}
+
+// The rest is for the template.
+
+func (v *view) ClientName(id string) string { return v.clients[id] }
+
+// Text shows what an upstream or a client wrote, with nothing in it unseen.
+func (*view) Text(text string) string { return safetext.Summary(safetext.Line(text), 400) }
+
+func (*view) Summary(text string) string { return safetext.Line(safetext.Summary(text, 160)) }
+
+func (*view) Words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+func (*view) Number(n int) string { return humanize.Comma(int64(n)) }
+
+func (*view) Ago(t time.Time) string {
+	if time.Since(t) < time.Second {
+		return "just now"
+	}
+	return humanize.Time(t)
+}
+
+func (*view) Took(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%d ms", max(d.Milliseconds(), 1))
+	}
+	return fmt.Sprintf("%.1f s", d.Seconds())
+}

@@ -1,0 +1,107 @@
+package toolreport
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// maxNameWidth keeps one very long cell from widening every row.
+const maxNameWidth = 64
+
+// maxWhoWidth cuts a long list of callers short. JSON has all of it.
+const maxWhoWidth = 400
+
+// style is the parameter of a terminal's SGR sequence.
+type style string
+
+const (
+	bold, faint                       style = "1", "2"
+	red, green, yellow, blue, magenta style = "31", "32", "33", "34", "35"
+)
+
+var levelStyles = map[string]style{"read": green, "stage": blue, "write": yellow, "delete": red, "activate": magenta}
+
+type cell struct {
+	text  string
+	style style
+}
+
+func levelCell(level fmt.Stringer) cell { return cell{level.String(), levelStyles[level.String()]} }
+
+// WriteTable prints the overview for a terminal.
+func (o *Overview) WriteTable(to io.Writer, color bool) error {
+	out := bufio.NewWriter(to)
+	paint := func(c cell) string {
+		if !color || c.style == "" {
+			return c.text
+		}
+		return "\x1b[" + string(c.style) + "m" + c.text + "\x1b[0m"
+	}
+	fmt.Fprintf(out, "%s, as %s\n\n", paint(cell{o.Endpoint, bold}), safetext.Line(o.As))
+	rows, silent := o.rows()
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, c := range row {
+			if n := utf8.RuneCountInString(c.text); n <= maxNameWidth {
+				widths[i] = max(widths[i], n)
+			}
+		}
+	}
+	for _, row := range rows {
+		last := len(row) - 1
+		for i, c := range row[:last] {
+			fmt.Fprint(out, paint(c), strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(c.text), 0)+2))
+		}
+		fmt.Fprintln(out, paint(row[last]))
+	}
+	fmt.Fprintf(out, "\n%s: %d shown, %d withheld.\n", safetext.Count(len(o.Tools), "tool"), o.Shown, len(o.Tools)-o.Shown)
+	if silent > 0 {
+		fmt.Fprintf(out, "Nothing says what %s can do, which counts as delete. Give a level with a line such as `read <tool>`.\n", safetext.Count(silent, "tool"))
+	}
+	for _, m := range o.Methods {
+		who := safetext.Summary(safetext.Line(m.Who), maxWhoWidth)
+		fmt.Fprintf(out, "%s (%s): %s. Open to %s.\n", m.Of, m.Name, m.Answer(), who)
+	}
+	for _, u := range o.Unmatched {
+		text := "`" + u.Rule + "` matches no tool."
+		if u.Nearest != "" {
+			text += " Did you mean " + u.Nearest + "?"
+		}
+		fmt.Fprintln(out, paint(cell{safetext.Line(text), yellow}))
+	}
+	if o.Problem != "" {
+		fmt.Fprintln(out, paint(cell{safetext.Line(o.Problem), red}))
+	}
+	return out.Flush()
+}
+
+// rows returns the table, and counts the tools that have their level by default.
+func (o *Overview) rows() (rows [][]cell, silent int) {
+	rows = [][]cell{{{"TOOL", bold}, {"GROUP", bold}, {"LEVEL", bold}, {"BECAUSE", bold}, {"CEILING", bold}, {"SHOWN", bold}}}
+	for _, t := range o.Tools {
+		name, shown := cell{text: safetext.Line(t.Name)}, cell{"yes", green}
+		if !t.Shown {
+			name.style, shown = faint, cell{"no, " + t.Obstacle(), faint}
+		} else if t.Partly() {
+			shown = cell{"yes, for some calls", yellow}
+		}
+		if t.basis == policy.ByDefault {
+			silent++
+		}
+		rows = append(rows, []cell{name, {text: safetext.Line(cmp.Or(t.Group, "-"))}, levelCell(t.Level), {text: safetext.Line(t.From)}, levelCell(t.Ceiling), shown})
+		for _, k := range t.Cases {
+			rows = append(rows, []cell{{}, {}, levelCell(k.Level), {text: "when `" + safetext.Line(k.When) + "`"}})
+		}
+		for _, when := range t.DeniedWhen {
+			rows = append(rows, []cell{{}, {}, {"deny", red}, {text: "when `" + safetext.Line(when) + "`"}})
+		}
+	}
+	return rows, silent
+}

@@ -1,0 +1,169 @@
+// Package toolreport says what a policy makes of a tool list, for `caddy mcp
+// tools` and the status page. It decides nothing itself.
+package toolreport
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/text/suggest"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// maxSuggestions bounds the searches for a nearest name, each of which reads every name.
+const maxSuggestions = 25
+
+// Overview is one endpoint as one caller finds it.
+type Overview struct {
+	Endpoint string `json:"endpoint"`
+	As       string `json:"as"`
+	// Ceilings begins with that of the tools in no group.
+	Ceilings []Ceiling `json:"ceilings"`
+	// Tools are in order of group, level and name.
+	Tools     []Tool      `json:"tools"`
+	Shown     int         `json:"shown"`
+	Unmatched []Unmatched `json:"unmatched"`
+	// Methods has the decisions on reading resources and getting prompts.
+	Methods []Method `json:"methods"`
+	// Problem is what is wrong with the lock file.
+	Problem string `json:"problem,omitempty"`
+}
+
+// Ceiling is a group's ceiling, and how many tools fall under it.
+type Ceiling struct {
+	Group   string         `json:"group"`
+	Ceiling policy.Ceiling `json:"ceiling"`
+	Tools   int            `json:"tools"`
+	Shown   int            `json:"shown"`
+}
+
+// Tool is the decision on listing one tool.
+type Tool struct {
+	Name  string       `json:"name"`
+	Group string       `json:"group"`
+	Level policy.Level `json:"level"`
+	// From says where the level came from.
+	From  string `json:"from"`
+	Cases []Case `json:"cases,omitempty"`
+	// DeniedWhen holds the conditions of the deny rules that apply to the caller.
+	DeniedWhen []string       `json:"denied_when,omitempty"`
+	Ceiling    policy.Ceiling `json:"ceiling"`
+	Shown      bool           `json:"shown"`
+	Verdict    string         `json:"verdict"`
+	// Explanation is what a refused caller is told.
+	Explanation string `json:"explanation,omitempty"`
+
+	definition []byte
+	verdict    policy.Verdict
+	basis      policy.Basis
+	worst      policy.Level
+}
+
+// Case is the level of the calls for which an argument rule holds.
+type Case struct {
+	Level policy.Level `json:"level"`
+	When  string       `json:"when"`
+}
+
+// Unmatched is a name or pattern in a rule that matches no tool.
+type Unmatched struct {
+	Rule    string `json:"rule"`
+	Nearest string `json:"nearest,omitempty"`
+}
+
+// Description returns what the tool says it does.
+func (t Tool) Description() string { return rawjson.Text(t.definition, "description") }
+
+// Partly reports whether the tool is shown, but some of its calls would be refused for their arguments.
+func (t Tool) Partly() bool {
+	return t.Shown && (t.DeniedWhen != nil || !t.Ceiling.Permits(t.worst))
+}
+
+// Obstacle says in a few words why the tool is withheld, or is "".
+func (t Tool) Obstacle() string { return obstacle(t.verdict) }
+
+func obstacle(verdict policy.Verdict) string {
+	switch verdict {
+	case policy.Allowed:
+		return ""
+	case policy.Denied:
+		return "denied by a rule"
+	case policy.Never:
+		return "only a person may"
+	case policy.Unpinned:
+		return "not as locked"
+	}
+	return "above the ceiling"
+}
+
+// Of returns the overview of a list. It leaves Endpoint, As and Problem empty.
+func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Overview {
+	o := &Overview{Tools: make([]Tool, len(tools)), Unmatched: []Unmatched{}, Methods: methods(p, caller)}
+	groups := map[string]int{}
+	for i, c := range p.Ceilings(caller) {
+		groups[c.Group], o.Ceilings = i, append(o.Ceilings, Ceiling{Group: c.Group, Ceiling: c.Ceiling})
+	}
+	stated := make([]policy.Tool, len(tools))
+	for i, t := range tools {
+		stated[i], o.Tools[i] = t.Tool, decide(t, caller)
+		group := &o.Ceilings[groups[o.Tools[i].Group]]
+		if group.Tools++; o.Tools[i].Shown {
+			group.Shown++
+			o.Shown++
+		}
+	}
+	slices.SortStableFunc(o.Tools, func(a, b Tool) int {
+		switch {
+		case a.Group != b.Group:
+			return groups[a.Group] - groups[b.Group]
+		case a.Level != b.Level:
+			return int(a.Level) - int(b.Level)
+		}
+		return strings.Compare(a.Name, b.Name)
+	})
+	for i, idle := range p.Unmatched(stated) {
+		u := Unmatched{Rule: idle.String()}
+		if idle.Name != "" && i < maxSuggestions {
+			u.Nearest, _ = suggest.Closest(idle.Name, candidates(stated, strings.Contains(idle.Name, "*")))
+		}
+		o.Unmatched = append(o.Unmatched, u)
+	}
+	return o
+}
+
+func decide(t *toolsfilter.Tool, caller *policy.Caller) Tool {
+	d := t.Class.Listing(caller)
+	row := Tool{
+		Name: t.Name, Group: d.Group, Level: t.Class.Level, From: t.Class.Why(), Ceiling: d.Ceiling,
+		Shown: d.Allowed(), Verdict: d.Verdict.String(), definition: t.Raw, verdict: d.Verdict, basis: d.Basis,
+		DeniedWhen: t.Class.DeniedWhen(caller), worst: t.Class.Worst(),
+	}
+	if !row.Shown {
+		row.Explanation = d.Explain()
+	}
+	for _, k := range t.Class.Cases {
+		row.Cases = append(row.Cases, Case{k.Level, k.When()})
+	}
+	return row
+}
+
+// candidates returns what a rule could have meant: the tools' names, or the
+// patterns that their words make.
+func candidates(tools []policy.Tool, patterns bool) (all []string) {
+	for _, t := range tools {
+		if !patterns {
+			all = append(all, t.Name)
+			continue
+		}
+		name, word := t.Name[:min(len(t.Name), maxNameWidth*2)], 0
+		for i := range len(name) + 1 {
+			if i == len(name) || strings.IndexByte("_-./", name[i]) >= 0 {
+				all, word = append(all, name[:min(i+1, len(name))]+"*", "*"+t.Name[max(word-1, 0):], "*"+name[word:i]+"*"), i+1
+			}
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}

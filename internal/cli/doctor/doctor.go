@@ -1,0 +1,182 @@
+// Package doctor walks a deployment as a client would, and says what to fix.
+// It registers nothing and calls no tool.
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
+)
+
+const (
+	// patience is longer than a gate's retry budget, so that the gate's own account arrives.
+	patience    = 40 * time.Second
+	maxDocument = 1 << 20
+)
+
+// Status is how a check ended.
+type Status string
+
+// The statuses.
+const (
+	OK      Status = "ok"
+	Warning Status = "warn"
+	Failure Status = "FAIL"
+	Skipped Status = "skip"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+func (f Finding) String() string {
+	text := fmt.Sprintf("%-4s  %-13s %s\n", f.Status, f.Check, safetext.Line(f.Detail))
+	if f.Fix != "" {
+		text += fmt.Sprintf("%20s%s\n", "fix: ", safetext.Line(f.Fix))
+	}
+	return text
+}
+
+func ok(format string, args ...any) Finding {
+	return Finding{Status: OK, Detail: fmt.Sprintf(format, args...)}
+}
+
+func failed(fix, format string, args ...any) Finding {
+	return Finding{Status: Failure, Detail: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+func warned(fix, format string, args ...any) Finding {
+	return Finding{Status: Warning, Detail: fmt.Sprintf(format, args...), Fix: fix}
+}
+
+func skipped(why string) Finding { return Finding{Status: Skipped, Detail: why} }
+
+// Exam is one walk.
+type Exam struct {
+	// URL is the endpoint's, as a client is given it.
+	URL *url.URL
+	// Key is an API key or a token. It is sent to URL only. Optional.
+	Key string
+	// Origin is that of a page which should be able to use the endpoint.
+	Origin string
+
+	first             *answer // to a request with no token
+	metadata, issuer  string  // URLs
+	documents         []string
+	tokenEndpoint     string
+	version, session  string
+	listed, anonymous bool
+}
+
+// Run reports each finding as it is made.
+func (e *Exam) Run(ctx context.Context, report func(Finding)) {
+	defer e.endSession(ctx)
+	for i, check := range []struct {
+		name string
+		run  func(context.Context) Finding
+	}{
+		{"reachable", e.reach}, {"challenge", e.challenge}, {"resource", e.resource}, {"issuer", e.authorizationServer},
+		{"cors", e.cors}, {"tools", e.tools}, {"streaming", e.streaming},
+	} {
+		finding := check.run(ctx)
+		finding.Check = check.name
+		if report(finding); i == 0 && finding.Status == Failure {
+			return
+		}
+	}
+}
+
+// Like MCP clients, it follows no redirect: a key must not travel with one.
+var client = &http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// answer is a response whose body has been read.
+type answer struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func send(ctx context.Context, method, address string, header http.Header, body string) (*http.Response, error) {
+	r, err := http.NewRequestWithContext(ctx, method, address, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	r.Header = header
+	return client.Do(r)
+}
+
+func fetch(ctx context.Context, method, address string, header http.Header) (*answer, error) {
+	resp, err := send(ctx, method, address, header, "")
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxDocument))
+	return &answer{resp.StatusCode, resp.Header, body}, err
+}
+
+func secure(u *url.URL) bool {
+	return u.Scheme == "https" || u.Scheme == "http" && ingress.Loopback(u.Hostname())
+}
+
+func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
+
+func (e *Exam) reach(ctx context.Context) Finding {
+	if !secure(e.URL) {
+		return failed("Serve the site over https, and give clients that URL.", "%s is plain http, on which tokens travel in the clear.", e.URL)
+	}
+	var err error
+	if e.first, err = e.hello(ctx, ""); err == nil && e.first.status == http.StatusNotFound && e.URL.Path == "" {
+		e.URL.Path = "/mcp"
+		e.first, err = e.hello(ctx, "")
+	}
+	if err != nil {
+		return unreachable(err)
+	}
+	switch a := e.first; {
+	case a.status/100 == 3:
+		return failed("Give clients the final URL. If that is a sign-in page of a proxy in front, exempt this site from it.",
+			"%s redirects to %.200s.", e.URL, a.header.Get("Location"))
+	case a.status == http.StatusNotFound:
+		return failed("Use the endpoint's whole URL, which ends in /mcp by default.", "%s answers %s", e.URL, a)
+	case a.status == http.StatusOK && len(a.body) == 0:
+		return failed("Name this host in the Caddyfile's site address, or have the proxy in front send the site's Host.",
+			"%s answers an empty 200, as Caddy does for a host that it has no site for.", e.URL)
+	case a.status >= http.StatusInternalServerError:
+		return failed("Check that Caddy and the upstream are running, and read Caddy's log.", "%s answers %s", e.URL, a)
+	}
+	return ok("%s answers.", e.URL)
+}
+
+func unreachable(err error) Finding {
+	fix := "Check that Caddy is running, and that its port is open from here."
+	switch {
+	case errors.As(err, new(*net.DNSError)):
+		fix = "Point the name's DNS record at the server."
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		fix = "Serve a certificate that clients trust, for this name. Caddy's log says why it could not get one; for a local one, run `caddy trust`."
+	case errors.Is(err, http.ErrSchemeMismatch):
+		fix = "This port speaks plain http: use http:// on loopback, or take http:// out of the site's address."
+	}
+	return failed(fix, "%v", err)
+}
+
+func (a *answer) String() string {
+	said := cmp.Or(errorIn(a.body), a.header.Get("Content-Type"), "no body")
+	return fmt.Sprintf("HTTP %d: %.400s", a.status, said)
+}

@@ -1,0 +1,177 @@
+package doctor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+)
+
+const (
+	// streamPatience is how long a stream may take to begin.
+	streamPatience = 5 * time.Second
+	maxPages       = 1000
+)
+
+var (
+	noCapabilities = []byte("{}")
+	errEnough      = errors.New("enough")
+)
+
+func errorIn(response []byte) string { return rawjson.Text(response, "error", "message") }
+
+func (e *Exam) header() http.Header {
+	h := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	for name, value := range map[string]string{wire.HeaderVersion: e.version, wire.HeaderSession: e.session} {
+		if value != "" {
+			h.Set(name, value)
+		}
+	}
+	if e.Key != "" {
+		h.Set("Authorization", "Bearer "+e.Key)
+	}
+	return h
+}
+
+// exchange returns the answer, whose body is the first message of a stream that wanted accepts.
+func (e *Exam) exchange(ctx context.Context, method string, header http.Header, message []byte, wanted func([]byte) bool) (*answer, error) {
+	resp, err := send(ctx, method, e.URL.String(), header, string(message))
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	a, body := &answer{status: resp.StatusCode, header: resp.Header}, io.LimitReader(resp.Body, wire.MaxList)
+	if !a.streams() {
+		a.body, err = io.ReadAll(body)
+		return a, err
+	}
+	if wanted == nil {
+		return a, nil
+	}
+	events := &upstream.MessageSink{Each: func(p sse.Part, _ *wire.Summary) error {
+		if !wanted(p.Data) {
+			return nil
+		}
+		a.body = bytes.Clone(p.Data)
+		return errEnough
+	}}
+	if err = events.Start(upstream.OK); err == nil {
+		_, err = io.Copy(&sse.Decoder{Emit: events.Write}, body)
+	}
+	if errors.Is(err, errEnough) {
+		err = nil
+	}
+	return a, err
+}
+
+func (a *answer) streams() bool {
+	return upstream.MediaType(a.header.Get("Content-Type")) == "text/event-stream"
+}
+
+func isResponse(message []byte) bool { return rawjson.Get(message, "method") == nil }
+
+// ask sends a request in the exam's revision.
+func (e *Exam) ask(ctx context.Context, method string, wanted func([]byte) bool, params ...rawjson.Member) (*answer, error) {
+	header := e.header()
+	if e.version == wire.Modern {
+		header.Set(wire.HeaderMethod, method)
+		params = append(params, rawjson.M("_meta", wire.Meta(nil, e.version, noCapabilities, wire.Self)))
+	}
+	return e.exchange(ctx, http.MethodPost, header, wire.Request(wire.NewID(), method, rawjson.Object(params...)), wanted)
+}
+
+// hello sends a request with no token, and one that opens no session.
+func (e *Exam) hello(ctx context.Context, origin string) (*answer, error) {
+	header := new(Exam).header()
+	if origin != "" {
+		header.Set("Origin", origin)
+	}
+	return e.exchange(ctx, http.MethodPost, header, wire.Request(wire.NewID(), "ping", nil), isResponse)
+}
+
+func (e *Exam) initialize(ctx context.Context) (*answer, error) {
+	e.version = ""
+	a, err := e.ask(ctx, wire.Initialize, isResponse, rawjson.Members(wire.InitializeParams(wire.Legacy[0], noCapabilities, wire.Self))...)
+	if err != nil || rawjson.Get(a.body, "result") == nil {
+		return a, err
+	}
+	e.version, e.session = rawjson.Text(a.body, "result", "protocolVersion"), a.header.Get(wire.HeaderSession)
+	if _, err = e.exchange(ctx, http.MethodPost, e.header(), wire.Request(nil, wire.Initialized, nil), nil); err != nil {
+		return nil, err
+	}
+	return e.ask(ctx, wire.ToolsList, isResponse)
+}
+
+func (e *Exam) endSession(ctx context.Context) {
+	if e.session != "" {
+		_, _ = fetch(ctx, http.MethodDelete, e.URL.String(), e.header()) // else it expires
+	}
+}
+
+func (e *Exam) tools(ctx context.Context) Finding {
+	if e.Key == "" && !e.anonymous {
+		return skipped("This needs --key: make one with `caddy mcp keys create doctor --ceiling read --expires 1h`.")
+	}
+	e.version = wire.Modern
+	a, err := e.ask(ctx, wire.ToolsList, isResponse)
+	if err == nil && rawjson.Get(a.body, "result") == nil && a.status != http.StatusUnauthorized && a.status < http.StatusInternalServerError {
+		a, err = e.initialize(ctx)
+	}
+	count := 0
+	for range maxPages {
+		switch {
+		case err != nil:
+			return unreachable(err)
+		case a.status == http.StatusUnauthorized:
+			return failed("Use a key of this endpoint (`caddy mcp keys list`), and have any proxy in front pass on Authorization.", "The key gets %s", a)
+		case rawjson.Get(a.body, "result", "tools") == nil:
+			return failed("Run `caddy mcp tools` on the server, and read Caddy's log.", "The list gets %s", a)
+		}
+		if count += len(rawjson.Elements(rawjson.Get(a.body, "result", "tools"))); rawjson.Text(a.body, "result", "nextCursor") == "" {
+			break
+		}
+		a, err = e.ask(ctx, wire.ToolsList, isResponse, rawjson.M("cursor", rawjson.Get(a.body, "result", "nextCursor")))
+	}
+	if e.listed = true; count == 0 {
+		return warned("`caddy mcp tools` says why each is withheld.", "The list works, but is empty.")
+	}
+	return ok("%s listed, in revision %s.", safetext.Count(count, "tool"), e.version)
+}
+
+// streaming opens a stream that never ends, so that nothing arrives through a proxy that buffers.
+func (e *Exam) streaming(ctx context.Context) Finding {
+	if !e.listed {
+		return skipped("This needs a list that works.")
+	}
+	ctx, cancel := context.WithTimeout(ctx, streamPatience)
+	defer cancel()
+	var a *answer
+	var err error
+	if e.version == wire.Modern {
+		a, err = e.ask(ctx, wire.Listen, func([]byte) bool { return true }, rawjson.M("notifications", []byte(`{"toolsListChanged":true}`)))
+	} else {
+		a, err = e.exchange(ctx, http.MethodGet, e.header(), nil, nil)
+	}
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return failed("Turn off response buffering in any proxy or CDN in front (in nginx: proxy_buffering off).",
+			"Nothing of an event stream arrived within %s, so progress and questions would not either.", streamPatience)
+	case err != nil:
+		return unreachable(err)
+	case a.status >= http.StatusInternalServerError:
+		return failed("Read Caddy's log, and that of any proxy in front.", "A stream gets %s", a)
+	case !a.streams() || errorIn(a.body) != "":
+		return skipped("The server offers no stream to listen on.")
+	case a.header.Get("Content-Length") != "":
+		return skipped("The server ends its stream at once.")
+	}
+	return ok("An event stream begins at once.")
+}

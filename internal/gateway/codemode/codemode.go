@@ -1,0 +1,201 @@
+// Package codemode serves a gate's tools as two, search and execute, which run
+// scripts. A script has no way of its own to the upstream: each of its calls
+// goes through the gate as a tools/call from the same caller.
+package codemode
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+const searchTool, executeTool = "search", "execute"
+
+// Config describes the code mode of one endpoint.
+type Config struct {
+	Gate *gate.Gate
+	// API is the gate's upstream, if that is an HTTP API.
+	API  *serve.Server
+	Pool *sandbox.Pool
+	// Endpoint is its URL.
+	Endpoint string
+	// MaxBody bounds a script's call as it does a client's, in bytes.
+	MaxBody int64
+}
+
+// Server is the Upstream that stands in front of the gate.
+type Server struct {
+	Config
+	dialect dialect
+	desk    interact.PendingInput
+	closed  atomic.Bool
+	parked  sync.Map // *script by parkKey, between a modern client's rounds
+	running sync.Map // *script by requestKey, for an older client to cancel
+}
+
+// dialect is how scripts see one kind of upstream.
+type dialect interface {
+	api() frame.API
+	// describe returns the descriptions of the two tools.
+	describe(visible []*toolsfilter.Tool) (search, execute string)
+	document(visible []*toolsfilter.Tool) (*sandbox.Document, error)
+	// resolve returns the tool call that a script's call stands for.
+	resolve(name string, arguments []byte, list func() (*gate.Listing, error)) (toolCall, error)
+	// unwrap returns what a script gets of a tool's result.
+	unwrap(result []byte) ([]byte, error)
+}
+
+type toolCall struct {
+	tool      string
+	arguments []byte
+	// label names it in the script's own terms.
+	label string
+}
+
+// New returns a server. It starts nothing.
+func New(cfg Config) *Server {
+	s := &Server{Config: cfg, dialect: new(mcpDialect), desk: interact.PendingInput{Name: "script"}}
+	if cfg.API != nil {
+		s.dialect = &apiDialect{server: cfg.API}
+	}
+	return s
+}
+
+// Close stops the scripts that wait for an answer, which would come to another config.
+func (s *Server) Close() {
+	s.closed.Store(true)
+	s.desk.Close()
+}
+
+// Send implements upstream.Upstream.
+func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	req.Began = time.Now()
+	switch req.Method() {
+	case wire.ToolsList:
+		return s.list(ctx, req, sink)
+	case wire.ToolsCall:
+		return s.call(ctx, req, sink)
+	case wire.Cancelled:
+		if s.cancel(req) {
+			return upstream.Answer(sink, interact.Accepted, nil)
+		}
+	case "":
+		if s.desk.Deliver(req) {
+			return upstream.Answer(sink, interact.Accepted, nil)
+		}
+	}
+	return s.Gate.Send(ctx, req, sink)
+}
+
+// visible returns the tools that the request's caller would be listed, less those that are not for models.
+func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []*toolsfilter.Tool, err error) {
+	listing, err := s.Gate.List(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	viewer := s.Gate.Viewer(req.Caller)
+	for _, t := range listing.Tools() {
+		if t.Class.Listing(viewer).Allowed() && !listing.Find(t.Name).AppOnly {
+			visible = append(visible, t)
+		}
+	}
+	return visible, nil
+}
+
+func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	rec := &gate.Record{Request: req, Outcome: gate.Failed}
+	defer s.observe(rec)
+	if rawjson.Text(req.Message.Params, "cursor") != "" {
+		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
+	}
+	visible, err := s.visible(ctx, req)
+	if err != nil {
+		return err
+	}
+	search, execute := s.dialect.describe(visible)
+	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, reach(visible, s.Gate.Viewer(req.Caller))))))
+	if req.Modern() {
+		ttl, set := s.Gate.CacheHints[wire.ToolsList]
+		if !set {
+			ttl = gate.DefaultListTTL
+		}
+		response = toolsfilter.AddHints(response, ttl)
+	}
+	rec.Outcome = gate.OK
+	return upstream.Answer(sink, upstream.OK, response)
+}
+
+// reach returns the highest level that a caller's script can have.
+func reach(visible []*toolsfilter.Tool, caller *policy.Caller) policy.Level {
+	highest := policy.Read
+	for _, t := range visible {
+		if worst := t.Class.Worst(); worst > highest {
+			permitted := t.Class.Listing(caller).Ceiling.Levels()
+			highest = max(highest, min(worst, policy.Level(len(permitted)))) //nolint:gosec // levels count from 1, and there are five
+		}
+	}
+	return highest
+}
+
+func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	if s.desk.Resumes(req) {
+		return s.resume(ctx, req, sink)
+	}
+	name := req.Message.Name
+	code, ok := rawjson.String(rawjson.Get(req.Message.Arguments, "code"))
+	switch {
+	case name != searchTool && name != executeTool:
+		s.observe(&gate.Record{Request: req, Reason: gate.UnknownTool, Outcome: gate.Refused})
+		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
+			"Unknown tool: %.200q. This endpoint has search and execute; its own tools are at %s?codemode=false. Nothing was sent to the server.", name, s.Endpoint)
+	case !ok:
+		return s.malformed(req, name+" takes one argument, code: a string of JavaScript, such as `async () => 1 + 1`.")
+	case req.Message.RequestState != nil && string(req.Message.RequestState) != "null":
+		// To start over might repeat what an earlier round did.
+		return s.malformed(req, "The requestState is not one that code mode handed out, so the script was not run.")
+	}
+	// The script counts as a read, and each call that it makes counts at its own level.
+	rec := &gate.Record{Request: req, Outcome: gate.Refused}
+	if err := s.Gate.CountRead(ctx, rec); err != nil {
+		s.observe(rec)
+		return err
+	}
+	return newScript(s, req, code).serve(ctx, req, sink)
+}
+
+func (s *Server) malformed(req *upstream.Request, text string) error {
+	s.observe(&gate.Record{Request: req, Reason: gate.Malformed, Outcome: gate.Refused})
+	return req.Refusal(text)
+}
+
+func (s *Server) observe(rec *gate.Record) {
+	if s.Gate.Observe != nil {
+		rec.Duration = time.Since(rec.Request.Began)
+		s.Gate.Observe(rec)
+	}
+}
+
+type requestKey struct{ caller, session, id string }
+
+// cancel stops the script that an older client's notification names, if there is one.
+func (s *Server) cancel(req *upstream.Request) bool {
+	found, _ := s.running.Load(requestKey{req.Caller.ID, req.Session, string(rawjson.Get(req.Message.Params, "requestId"))})
+	sc, ok := found.(*script)
+	if ok {
+		sc.stop(errCancelled)
+	}
+	return ok
+}

@@ -1,0 +1,137 @@
+package codemode
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+const (
+	// maxAccount is the room for the ledger, in characters, which its lines share.
+	maxAccount = 11_000
+	maxLabel   = 200
+	maxDetail  = 400 // holds a refusal with its link
+)
+
+// fate is what became of a call.
+type fate int
+
+const (
+	notSent fate = iota
+	unknown
+	rejected
+	done
+)
+
+// entry is one call of a script.
+type entry struct {
+	label    string
+	level    policy.Level // zero until the gate has decided
+	fate     fate
+	underWay bool
+	detail   string // the start of its result, or its error
+	late     bool   // it ended after the script had
+}
+
+// record notes how one round went. A round that the gate held back changes nothing of the earlier ones.
+func (e *entry) record(rec *gate.Record) {
+	e.underWay, e.level = false, max(e.level, rec.Request.Decision.Level)
+	switch {
+	case rec.Attempts == 0 || rec.Outcome == gate.Failed:
+	case rec.Outcome == gate.OK:
+		e.fate = done
+	case rec.Outcome == gate.ToolError || rec.Outcome == gate.ProtocolError:
+		e.fate = rejected
+	default:
+		e.fate = unknown
+	}
+}
+
+func (e *entry) close(value []byte, err error, late bool) {
+	if e.late = late; err != nil {
+		e.detail = clip(err.Error(), maxDetail)
+	} else {
+		e.detail = clip(string(value[:min(len(value), 4*maxLabel)]), maxLabel)
+	}
+}
+
+func (e *entry) current() fate {
+	if e.underWay {
+		return unknown
+	}
+	return e.fate
+}
+
+// mayChange reports whether it is, or may yet prove to be, more than a read.
+func (e *entry) mayChange() bool { return e.level > policy.Read || e.level == 0 && e.underWay }
+
+// ledger is a script's calls, in the order in which it made them.
+type ledger []*entry
+
+// changed reports whether the script may have changed anything.
+func (l ledger) changed() bool {
+	return slices.ContainsFunc(l, func(e *entry) bool { return e.mayChange() && e.current() != notSent })
+}
+
+func (l ledger) highest() policy.Level {
+	level := policy.Read
+	for _, e := range l {
+		if e.fate != notSent {
+			level = max(level, e.level)
+		}
+	}
+	return level
+}
+
+// account says what a script that did not finish has changed, and what it has not.
+func (l ledger) account(dropped int) string {
+	text := "The script had changed nothing."
+	if l.changed() {
+		text = "Nothing is undone, so do not run the whole script again."
+	}
+	text += l.list((*entry).mayChange)
+	if dropped > 0 {
+		text += fmt.Sprintf("\n%d more calls still waited for their turn, and were not sent.", dropped)
+	}
+	return text
+}
+
+// looseEnds reports what a script that returned may have overlooked: calls that
+// it did not wait for, and changes that were not made.
+func (l ledger) looseEnds() string {
+	text := l.list(func(e *entry) bool { return e.late || e.level != policy.Read && e.fate != done })
+	if text == "" {
+		return ""
+	}
+	return "The script returned, but these of its calls failed or were not awaited. No code ran after the return." + text
+}
+
+var headings = [...]string{
+	done:     "Done:",
+	rejected: "Answered with an error:",
+	unknown:  "Outcome unknown, so check before you repeat them:",
+	notSent:  "Not carried out:",
+}
+
+func (l ledger) list(include func(*entry) bool) string {
+	l = slices.DeleteFunc(slices.Clone(l), func(e *entry) bool { return !include(e) })
+	var text strings.Builder
+	for f := done; f >= notSent; f-- {
+		heading := "\n" + headings[f]
+		for _, e := range l {
+			if e.current() != f {
+				continue
+			}
+			line := "- " + e.label
+			if e.detail != "" {
+				line += " → " + e.detail
+			}
+			text.WriteString(heading + "\n" + clip(line, maxAccount/len(l)))
+			heading = ""
+		}
+	}
+	return text.String()
+}

@@ -1,0 +1,207 @@
+package codemode
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// apiDialect gives scripts an HTTP API's document, and requests in its terms.
+type apiDialect struct {
+	server *serve.Server
+
+	mu    sync.Mutex
+	build *artifact.Build
+	index *specIndex // of build, once a script has asked for it
+}
+
+func (*apiDialect) api() frame.API { return frame.OpenAPI }
+
+const apiSearch = `Search the OpenAPI document of %s with JavaScript, then make requests with execute. It holds the %d operations that you may call. Main areas (tags): %s.
+
+interface Operation {
+  summary?: string; description?: string; operationId?: string; tags?: string[];
+  parameters?: { name: string; in: "path" | "query" | "header"; required?: boolean; schema?: object; description?: string }[];
+  requestBody?: { required?: boolean; content: Record<string, { schema?: object }> };
+  responses?: Record<string, { description?: string; content?: Record<string, { schema?: object }> }>;
+}
+// Every $ref is resolved. A cycle shows as { $circular: ref }.
+interface Spec { info: object; paths: Record<string, Record<"get" | "post" | "put" | "patch" | "delete", Operation>>; components?: object }
+declare const codemode: { spec(): Promise<Spec> };
+
+Example:
+async () => {
+  const found = [];
+  for (const [path, item] of Object.entries((await codemode.spec()).paths))
+    for (const [method, op] of Object.entries(item))
+      if (op.tags?.includes(%q)) found.push({ method, path, summary: op.summary });
+  return found;
+}
+Then read the parameters and requestBody of the one that you need.`
+
+const apiExecute = `Make requests to %s with JavaScript. Use search first, for paths and parameters. The server adds the credentials.
+
+declare const codemode: {
+  spec(): Promise<Spec>;
+  // Returns the parsed body. A failure throws an Error with .status and .body.
+  request(options: {
+    method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+    path: string; // a key of spec.paths, its {variables} filled in with encodeURIComponent
+    query?: Record<string, unknown>;
+    body?: unknown;
+    contentType?: string; // default: the operation's
+    rawBody?: boolean; // body is a string that is already encoded
+  }): Promise<unknown>;
+};
+
+Example, if there were such a path:
+async () => {
+  const items = await codemode.request({ method: "GET", path: "/items", query: { state: "open" } });
+  return items.map(({ id, title }) => ({ id, title }));
+}`
+
+func (d *apiDialect) describe(visible []*toolsfilter.Tool) (search, execute string) {
+	build, paths := d.server.Build(), map[string]string{}
+	counts, example := map[string]int{}, "a tag"
+	for _, t := range visible {
+		if t.Group == "" {
+			paths[t.Name] = ""
+		} else if counts[t.Group]++; counts[t.Group] > counts[example] {
+			example = t.Group
+		}
+	}
+	for _, r := range build.Routes {
+		if _, untagged := paths[r.Tool]; untagged {
+			first, _, _ := strings.Cut(strings.TrimPrefix(r.Path, "/"), "/")
+			counts["/"+first]++
+		}
+	}
+	title := cmp.Or(clip(build.Source.Title, 80), "this API")
+	return fmt.Sprintf(apiSearch, title, len(visible), areas(counts), clip(example, 60)), fmt.Sprintf(apiExecute, title)
+}
+
+func (d *apiDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, error) {
+	index, err := d.currentIndex()
+	if err != nil {
+		return nil, err
+	}
+	identify := func(t *toolsfilter.Tool) uint64 { return maphash.String(seed, t.Name) }
+	return index.documents.get(visible, identify, func() *sandbox.Document { return index.view(visible) }), nil
+}
+
+func (d *apiDialect) currentIndex() (*specIndex, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if build := d.server.Build(); build != d.build {
+		index, err := newSpecIndex(build.Files.Spec)
+		if err != nil {
+			return nil, err
+		}
+		d.build, d.index = build, index
+	}
+	return d.index, nil
+}
+
+// request is the argument of codemode.request.
+type request struct {
+	serve.Request `json:",inline"`
+	// Bytes is the base64 of a body that the script gave as a typed array.
+	Bytes *string `json:"bodyBytes"`
+}
+
+func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (*gate.Listing, error)) (toolCall, error) {
+	var r request
+	// An option that was ignored, such as `params` or `data`, would send another request than was meant.
+	if json.Unmarshal(arguments, &r, json.RejectUnknownMembers(true)) != nil || r.Method == "" {
+		return toolCall{}, problem("codemode.request takes { method: string, path: string, query?, headers?, body?, contentType?: string, rawBody?: boolean }, and nothing else. Nothing was sent to the API.")
+	}
+	call := toolCall{label: strings.ToUpper(r.Method) + " " + r.Path}
+	for _, value := range [][]byte{r.Query, r.Body} {
+		if len(value) > 0 && string(value) != "null" {
+			call.label += " " + string(value[:min(len(value), 4*maxLabel)])
+		}
+	}
+	err := r.moveQuery()
+	if err == nil && r.Bytes != nil {
+		call.tool, call.arguments, err = d.resolveBytes(r.Request, *r.Bytes)
+	} else if err == nil {
+		call.tool, call.arguments, err = d.server.Resolve(r.Request)
+	}
+	if err != nil {
+		return call, problemf("Refused: %v. Nothing was sent to the API.", err)
+	}
+	return call, nil
+}
+
+// moveQuery takes a query that is written in the path to where it is checked.
+func (r *request) moveQuery() error {
+	path, query, found := strings.Cut(r.Path, "?")
+	if !found {
+		return nil
+	}
+	values, err := url.ParseQuery(query)
+	if err != nil || strings.Contains(query, "#") || len(r.Query) > 0 && r.Query[0] != '{' && r.Query[0] != 'n' {
+		return errors.New("the query cannot be read: give all of it as the object `query`")
+	}
+	members, given := rawjson.Members(r.Query), map[string]bool{}
+	for _, m := range members {
+		given[m.Name] = true
+	}
+	for name, texts := range values {
+		switch {
+		case given[name]:
+			return fmt.Errorf("%.100s is given both in the path and in `query`", name)
+		case len(texts) == 1:
+			members = append(members, rawjson.M(name, rawjson.Quote(texts[0])))
+		default:
+			members = append(members, rawjson.M(name, rawjson.Strings(texts)))
+		}
+	}
+	r.Path, r.Query = path, rawjson.Object(members...)
+	return nil
+}
+
+func (d *apiDialect) resolveBytes(r serve.Request, encoded string) (tool string, arguments []byte, err error) {
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	if err != nil {
+		return "", nil, err
+	}
+	if r.RawBody = true; utf8.Valid(data) {
+		r.Body = rawjson.Quote(string(data))
+		return d.server.Resolve(r)
+	}
+	r.Body = []byte(`"-"`)
+	tool, arguments, err = d.server.Resolve(r)
+	takesBytes := func(route *artifact.Route) bool {
+		return route.Tool == tool && route.Body != nil && route.Body.Encoding == artifact.Binary
+	}
+	if err == nil && !slices.ContainsFunc(d.server.Build().Routes, takesBytes) {
+		err = errors.New("the body is bytes that are not UTF-8, and the operation takes text")
+	}
+	return tool, rawjson.Set(arguments, rawjson.M(artifact.BodyArg, rawjson.Quote(encoded))), err
+}
+
+func (*apiDialect) unwrap(result []byte) ([]byte, error) {
+	out := serve.ReadResult(result)
+	if out.IsError {
+		return nil, &sandbox.Failure{Message: out.Text, Status: out.Status, Body: out.Body}
+	}
+	return out.Body, nil
+}

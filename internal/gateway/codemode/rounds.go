@@ -1,0 +1,116 @@
+package codemode
+
+import (
+	"context"
+	"encoding/base64"
+	"strings"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
+)
+
+// attendance is the client's request that a script now answers. Between a modern
+// client's rounds there is none, and the script's calls wait: each is then sent
+// on a token that has just been checked, and the client has been told of all before it.
+type attendance struct {
+	req    *upstream.Request
+	values context.Context //nolint:containedctx // what later handlers need of the request
+	// admitted ends when a direct call would no longer get in as req did.
+	admitted context.Context //nolint:containedctx // a signal
+	arrived  chan struct{}   // closed once req is set
+}
+
+type parkKey struct{ caller, tool, state string }
+
+// serve answers one of the client's requests: the first, or one that resumes the script.
+func (s *script) serve(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	values := context.WithoutCancel(ctx)
+	admitted, unwatch := req.Admission.Watch(values)
+	defer unwatch()
+	s.mu.Lock()
+	s.attendance.req, s.attendance.values, s.attendance.admitted = req, values, admitted
+	close(s.attendance.arrived)
+	s.mu.Unlock()
+	if req.Modern() {
+		sink = parkingSink{sink, s}
+	}
+	return s.desk.Run(ctx, req, sink, s.run)
+}
+
+// attended calls send once the script has a request to answer. e, if there is
+// one, is under way from that moment.
+func (s *script) attended(ctx context.Context, e *entry, send func(context.Context, *upstream.Request) error) error {
+	for s.halted.Err() == nil {
+		s.mu.Lock()
+		a := s.attendance
+		lapsed := a.req != nil && a.admitted.Err() != nil
+		if a.req != nil && !lapsed && e != nil {
+			e.underWay = true
+		}
+		s.mu.Unlock()
+		if lapsed {
+			return errLapsed
+		}
+		if a.req != nil {
+			sendCtx, cancel := context.WithCancel(a.values)
+			defer cancel()
+			defer context.AfterFunc(ctx, cancel)()
+			return send(sendCtx, a.req)
+		}
+		select {
+		case <-a.arrived:
+		case <-s.halted.Done():
+		}
+	}
+	return context.Cause(s.halted)
+}
+
+// parkingSink adds to a round's requestState what the script has done so far.
+// So any replica can tell it, should the script be gone when the client is back.
+// It needs no seal: it is only ever shown to the client that brings it.
+type parkingSink struct {
+	upstream.Sink
+	script *script
+}
+
+func (p parkingSink) Write(part sse.Part) error {
+	state := rawjson.Text(part.Data, "result", "requestState")
+	if state == "" {
+		return p.Sink.Write(part)
+	}
+	s := p.script
+	s.mu.Lock()
+	s.attendance = attendance{arrived: make(chan struct{})}
+	account := s.ledger.account(0)
+	s.mu.Unlock()
+
+	key := parkKey{s.first.Caller.ID, s.first.Message.Name, state}
+	parked := &s.parked
+	parked.Store(key, s)
+	time.AfterFunc(interact.AnswerTimeout, func() { parked.Delete(key) })
+	state += "." + base64.RawURLEncoding.EncodeToString([]byte(account))
+	return p.Sink.Write(part.With(rawjson.SetIn(part.Data, []string{"result"}, rawjson.M("requestState", rawjson.Quote(state)))))
+}
+
+// resume hands a modern client's answers to the script that waits for them. It never starts one.
+func (s *Server) resume(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	text, _ := rawjson.String(req.Message.RequestState)
+	state, encoded, _ := strings.Cut(text, ".")
+	found, _ := s.parked.LoadAndDelete(parkKey{req.Caller.ID, req.Message.Name, state})
+	if sc, ok := found.(*script); ok && req.Modern() {
+		m := *req.Message
+		m.RequestState = rawjson.Quote(state)
+		req.Message = &m
+		return sc.serve(ctx, req, sink)
+	}
+	s.observe(&gate.Record{Request: req, Reason: gate.Unconfirmed, Outcome: gate.Refused})
+	account, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxAccount)])
+	return wire.ToolError("The script that waited for this answer is gone, and was not run again: the gate has restarted or been reloaded, "+
+		"the answer reached another replica or came too late, or it was sent before and the script has gone on since.\n\n"+
+		"This is how things stood when it asked. "+strings.ToValidUTF8(string(account), ""), req.Modern())
+}

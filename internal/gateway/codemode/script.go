@@ -1,0 +1,175 @@
+package codemode
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// problem is an error that is written for the model to read.
+type problem string
+
+func (p problem) Error() string { return string(p) }
+
+func problemf(format string, args ...any) error { return problem(fmt.Sprintf(format, args...)) }
+
+const (
+	errCancelled problem = "The client cancelled the script."
+	errFailed    problem = "The script had already failed."
+	errLapsed    problem = "Since the script began, its token has expired or been revoked, or the gate's config has been reloaded. This call was not sent, and no later one will be."
+)
+
+// script is one call of search or execute, over all its rounds.
+type script struct {
+	*Server
+	first   *upstream.Request
+	code    string
+	rounded rounded
+	clock   *sandbox.Clock
+	client  upstream.Client
+	// stop ends the script and its calls.
+	stop context.CancelCauseFunc
+	// halted ends when the script fails. Then nothing new is sent, and nobody is asked anything.
+	halted context.Context //nolint:containedctx // a signal that outlives each call's own context
+	halt   context.CancelCauseFunc
+	// calling is held for reading by each call, so that a writer sees none under way.
+	calling sync.RWMutex
+	batch   batch
+
+	reporting sync.Mutex
+	progress  float64 // the last that the client was told
+
+	mu         sync.Mutex
+	attendance attendance
+	ledger     ledger
+	returned   bool
+	// replay is a refusal for the client to act on, before it runs the script again.
+	replay *wire.Error
+}
+
+func newScript(s *Server, req *upstream.Request, code string) *script {
+	sc := &script{Server: s, first: req, code: code, rounded: findRounded(code), clock: sandbox.NewClock(sandbox.MaxTime), progress: -1}
+	sc.attendance.arrived = make(chan struct{})
+	return sc
+}
+
+// run is the job that answers the call.
+func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error) {
+	req := s.first
+	ctx, s.stop = context.WithCancelCause(ctx)
+	defer s.stop(nil)
+	s.client = client
+	s.halted, s.halt = context.WithCancelCause(ctx)
+	if !req.Modern() {
+		key := requestKey{req.Caller.ID, req.Session, string(req.Message.ID)}
+		s.running.Store(key, s)
+		defer s.running.CompareAndDelete(key, s)
+	}
+	api := s.dialect.api()
+	if req.Message.Name == executeTool {
+		api |= frame.Calls
+	}
+	result := s.Pool.Run(ctx, sandbox.Script{
+		Code: s.code, API: api, Host: s, Clock: s.clock,
+		Caller: req.Caller.ID, Access: fmt.Sprint(s.Endpoint, " ", req.Caller.Token, " ", req.Caller.Client),
+	})
+	if s.audit(ctx, result); result.Fault != nil {
+		s.Gate.Logger.Error("no sandbox could be started", "error", result.Fault.Error())
+	}
+	if s.replay != nil {
+		return nil, s.replay
+	}
+	return s.present(result), nil
+}
+
+// audit gives the script a line of its own, with the highest level that it sent.
+func (s *script) audit(ctx context.Context, result sandbox.Result) {
+	req := *s.first
+	level := s.ledger.highest()
+	req.Decision = policy.Decision{
+		Class: &policy.Class{Name: req.Message.Name, Level: level}, Verdict: policy.Allowed,
+		Level: level, Ceiling: s.Gate.Policy.Most(req.Caller).Min(req.Caller.Token),
+	}
+	rec := &gate.Record{Request: &req, Outcome: gate.OK} // the attempts are its calls'
+	switch {
+	case s.replay != nil:
+		rec.Outcome = gate.Refused
+	case ctx.Err() != nil:
+		rec.Outcome = gate.Cancelled
+	case result.Failed:
+		rec.Outcome = gate.ToolError
+	}
+	s.observe(rec)
+}
+
+var usesCodemode = regexp.MustCompile(`codemode(?:\.(\w+)|\[)`)
+
+// present returns the tool's result. What the script returned is the first block, alone, so that it stays JSON.
+func (s *script) present(result sandbox.Result) []byte {
+	texts := []string{result.Text}
+	var isError []byte
+	switch {
+	case result.Failed && s.first.Message.Name == searchTool:
+		isError = rawjson.Bool(true)
+		for _, use := range usesCodemode.FindAllStringSubmatch(s.code, -1) {
+			if use[1] != "spec" && use[1] != "tools" {
+				texts[0] += "\n\nsearch can make no calls: use execute for those."
+				break
+			}
+		}
+	case result.Failed:
+		isError = rawjson.Bool(true)
+		texts[0] += "\n\n" + s.ledger.account(result.Dropped)
+	case result.Text == "undefined" && s.first.Message.Name == executeTool && len(s.ledger)+len(result.Console) == 0 && !result.TimerPending:
+		texts = append(texts, "The script returned nothing and made no call. If it only declares a function, end it with a call of that function.")
+	default:
+		if loose := s.ledger.looseEnds(); loose != "" {
+			texts = append(texts, loose)
+		}
+	}
+	if result.TimerPending {
+		texts = append(texts, "The script returned with a timer pending. The code that waited for it never ran, and made no call.")
+	}
+	if len(result.Console) > 0 {
+		texts = append(texts, "Console:\n"+strings.Join(result.Console, "\n"))
+	}
+	content := make([][]byte, len(texts))
+	for i, text := range texts {
+		content[i] = wire.TextContent(text)
+	}
+	return wire.ToolResult(s.first.Modern(), rawjson.M("content", rawjson.Array(content...)), rawjson.M("isError", isError))
+}
+
+// Document implements sandbox.Host.
+func (s *script) Document(ctx context.Context) (*sandbox.Document, error) {
+	var visible []*toolsfilter.Tool
+	err := s.attended(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
+		visible, err = s.visible(ctx, req)
+		return err
+	})
+	if err != nil {
+		return nil, s.offerReplay(err)
+	}
+	return s.dialect.document(visible)
+}
+
+// Ended implements sandbox.Host.
+func (s *script) Ended(failed bool) {
+	if failed {
+		s.halt(errFailed)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.returned = true
+}

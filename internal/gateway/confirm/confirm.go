@@ -1,0 +1,195 @@
+// Package confirm holds a call back until a person has seen it and agreed: in
+// the client, by elicitation, or else in a browser, at /approve. An approval is
+// for one connection, tool and arguments, is used once, and expires. All state
+// is in the store or sealed, so any replica can take any step.
+package confirm
+
+import (
+	"context"
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+const (
+	// lifetime is how long a person has to answer, and then the agent to use the answer.
+	lifetime = 10 * time.Minute
+	// maxArguments is more than anyone would read, and bounds what is stored.
+	maxArguments = 256 << 10
+	// maxWaitingOnSite bounds the calls of all callers that wait at /approve.
+	maxWaitingOnSite = 2000
+)
+
+// Approvals is the state that the endpoints of one site share.
+type Approvals struct {
+	url     string
+	log     *slog.Logger
+	key     []byte
+	aead    cipher.AEAD
+	calls   oauthsrv.Records[call]     // those that wait at /approve, or have an answer
+	answers oauthsrv.Records[answer]   // to the questions on open streams
+	spent   oauthsrv.Records[struct{}] // the nonces of sealed states
+	waiting waiting
+}
+
+// call is a call as a person is shown it.
+type call struct {
+	// ID is the same each time that one connection makes the same call.
+	ID string `json:"id"`
+	// Nonce is new each time that the call starts to wait, so an old page cannot answer for it.
+	Nonce  string `json:"nonce"`
+	Status status `json:"status"`
+
+	Endpoint  string       `json:"endpoint"`
+	Caller    string       `json:"caller"`
+	Account   string       `json:"account"`
+	ByAdmin   bool         `json:"by_admin"` // no person stands behind the caller
+	Tool      string       `json:"tool"`
+	Level     policy.Level `json:"level"`
+	Arguments string       `json:"arguments"`
+	Asked     time.Time    `json:"asked"`
+}
+
+type answer struct {
+	Approved bool `json:"approved"`
+}
+
+// New returns the approvals of the site at url.
+func New(ctx context.Context, url string, store *oauthsrv.Store, log *slog.Logger) (*Approvals, error) {
+	a := &Approvals{
+		url: url, log: log,
+		calls: oauthsrv.Records[call]{
+			Store: store, Kind: "confirm-call " + url, PerOwner: maxWaiting, Total: maxWaitingOnSite,
+		},
+		answers: oauthsrv.Records[answer]{Store: store, Kind: "confirm-answer", PerOwner: 200, Total: 100_000},
+		spent:   oauthsrv.Records[struct{}]{Store: store, Kind: "confirm-spent"},
+	}
+	var err error
+	if a.key, err = store.Secret(ctx, "confirm-id"); err != nil {
+		return nil, err
+	}
+	sealKey, err := store.Secret(ctx, "confirm-state")
+	if err != nil {
+		return nil, err
+	}
+	block, err := aes.NewCipher(sealKey)
+	if err == nil {
+		a.aead, err = cipher.NewGCMWithRandomNonce(block)
+	}
+	return a, err
+}
+
+// id names a thing by its parts, in a way that cannot be guessed.
+func (a *Approvals) id(parts ...string) string {
+	mac := hmac.New(sha256.New, a.key)
+	fmt.Fprintf(mac, "%q", parts)
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:24])
+}
+
+// connection names one client connection of a caller. A refreshed token keeps it.
+func (a *Approvals) connection(c *policy.Caller) string {
+	return a.id("connection", c.ID, c.Client, c.Grant)
+}
+
+// Rule is the confirmation that one endpoint asks for.
+type Rule struct {
+	*Approvals
+	// Endpoint is its URL.
+	Endpoint string
+	// Level is the lowest that needs confirming.
+	Level policy.Level
+	// Browser never trusts a client to ask.
+	Browser bool
+	// NoPage says that nobody can sign in to /approve.
+	NoPage bool
+}
+
+// Confirm implements gate.Confirmer.
+func (r *Rule) Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (gate.Approval, error) {
+	if req.Decision.Level < r.Level || !req.IsCall() {
+		return gate.Approval{Sink: sink}, nil
+	}
+	c, err := r.describe(req)
+	if err != nil {
+		return gate.Approval{}, err
+	}
+	approval, err := r.obtain(ctx, req, sink, c)
+	if errors.Is(err, oauthsrv.ErrUnavailable) {
+		r.log.Error("a call cannot be confirmed", "error", err.Error())
+		return gate.Approval{}, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal,
+			"The call needs a person's approval, and the gate cannot record one at the moment. "+
+				"Nothing was sent to the server.")
+	}
+	switch {
+	case req.Modern():
+		approval.Sink = r.carryApproval(sink, c)
+	case approval.Sink == nil:
+		approval.Sink = sink
+	}
+	return approval, err
+}
+
+// obtain uses the answer that a call already has, or else asks for one.
+func (r *Rule) obtain(ctx context.Context, req *upstream.Request, sink upstream.Sink, c call) (gate.Approval, error) {
+	// Elicitation trusts the client to ask a person. Behind a key there may be none.
+	elicit := req.Elicits && !r.Browser && !c.ByAdmin && req.Method() == wire.ToolsCall
+	if sealed, ok := sealedState(req); ok {
+		return r.resume(ctx, req, c, sealed, elicit)
+	}
+	approval, found, err := r.useAnswer(ctx, req, c)
+	switch {
+	case found || err != nil:
+		return approval, err
+	case !elicit:
+		return gate.Approval{}, r.askInBrowser(ctx, req, c)
+	case req.Modern():
+		return gate.Approval{}, r.askInRound(req, c)
+	}
+	return r.askOnStream(ctx, req, sink, c)
+}
+
+func (r *Rule) describe(req *upstream.Request) (call, error) {
+	m, caller := req.Message, req.Caller
+	tool, arguments := m.Name, m.Arguments
+	if m.Method != wire.ToolsCall {
+		tool, arguments = "method:"+m.Method, rawjson.Set(m.Params, rawjson.M("_meta", nil), rawjson.M("requestState", nil), rawjson.M("inputResponses", nil))
+	}
+	if len(arguments) > maxArguments {
+		return call{}, refused(req, "The call needs a person's approval, and its arguments are over the limit of %d KiB that one can be shown.", maxArguments>>10)
+	}
+	if arguments == nil || string(arguments) == "null" {
+		arguments = []byte("{}")
+	}
+	// With Browser in the id, an approval from a client ends when the config stops trusting clients.
+	id := r.id("call", r.Endpoint, strconv.FormatBool(r.Browser), r.connection(caller),
+		m.Method, tool, string(rawjson.Canonical(arguments)))
+	return call{
+		ID:       id,
+		Endpoint: r.Endpoint, Caller: caller.ID, Account: accountOf(caller),
+		ByAdmin: caller.Kind != policy.Owner && caller.Kind != policy.Person && caller.Kind != policy.External,
+		Tool:    tool, Level: req.Decision.Level, Arguments: string(arguments), Asked: time.Now(),
+	}, nil
+}
+
+func refused(req *upstream.Request, format string, args ...any) error {
+	return req.Refusal(fmt.Sprintf(format, args...) + " Nothing was sent to the server.")
+}
+
+func declined(req *upstream.Request) error {
+	return refused(req, "The person did not approve this call. Do not try it again unless they ask you to.")
+}

@@ -1,0 +1,129 @@
+package confirm
+
+import (
+	"cmp"
+	"context"
+	_ "embed" // for the page
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// Path is where people approve calls.
+const Path = "/approve"
+
+//go:embed approve.html
+var approveHTML string
+
+var approvePage = page.New[view](approveHTML, `
+pre { margin: 0; padding: .75rem .9rem; border: 1px solid var(--line); border-radius: .6rem; background: var(--sunken);
+	font: .85rem/1.45 ui-monospace, "SF Mono", Menlo, Consolas, monospace; white-space: pre-wrap; direction: ltr; unicode-bidi: bidi-override; }`)
+
+type view struct {
+	Account string
+	// Call is the one that the link names. With none, the page lists Waiting.
+	Call    *call
+	Waiting []call
+	Minutes int
+}
+
+// Page serves Path.
+type Page struct {
+	*Approvals
+	Server *oauthsrv.Server
+	// IsAdmin says who approves the calls of keys and of trusted issuers' tokens.
+	IsAdmin func(*policy.Caller) bool
+}
+
+func (p Page) mayDecide(person *policy.Caller, c call) bool {
+	return c.ByAdmin && p.IsAdmin(person) || !c.ByAdmin && c.Caller == person.ID
+}
+
+// decisions maps the page's buttons to what they make of a call.
+var decisions = map[string]status{"approve": statusApproved, "decline": statusDeclined}
+
+func (p Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	person, ok := p.Server.Person(w, r)
+	if !ok {
+		return
+	}
+	v := view{Account: accountOf(person), Minutes: int(lifetime.Minutes())}
+	var problem *page.Problem
+	if reference := r.URL.Query().Get("call"); reference != "" {
+		v.Call, problem = p.find(r.Context(), person, reference)
+	} else {
+		v.Waiting, problem = p.list(r.Context(), person)
+	}
+	decision := decisions[r.PostForm.Get("decision")]
+	switch {
+	case problem != nil:
+		p.Server.Site().Fail(w, *problem)
+	case v.Call != nil && decision != "":
+		p.answer(w, r, person, *v.Call, decision)
+	default:
+		approvePage.Render(w, p.Server.Site(), http.StatusOK, v)
+	}
+}
+
+func accountOf(c *policy.Caller) string { return cmp.Or(c.Email, c.ID) }
+
+var gone = &page.Problem{
+	Status: http.StatusNotFound, Title: "This call is no longer waiting",
+	Advice: "It has been answered, or it has expired. If it should still be made, have the agent repeat it and open the new link.",
+	Link:   Path, LinkText: "See what is waiting",
+}
+
+// list returns the waiting calls that a person may decide.
+func (p Page) list(ctx context.Context, person *policy.Caller) ([]call, *page.Problem) {
+	calls, err := p.calls.ListOwned(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	return slices.DeleteFunc(calls, func(c call) bool { return !p.mayDecide(person, c) }), nil
+}
+
+// find returns the call that a link refers to, if the person may decide it.
+func (p Page) find(ctx context.Context, person *policy.Caller, reference string) (*call, *page.Problem) {
+	id, nonce, _ := strings.Cut(reference, ".")
+	c, found, err := p.calls.Get(ctx, id)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	if !found || c.Nonce != nonce {
+		return nil, gone
+	}
+	if p.mayDecide(person, c) {
+		return &c, nil
+	}
+	who := "the person whose agent made it"
+	if c.ByAdmin {
+		who = "an admin"
+	}
+	return nil, &page.Problem{
+		Status: http.StatusForbidden, Title: "This call is not yours to approve",
+		Advice: "Only " + who + " can approve it, and you are signed in as " + accountOf(person) + ".",
+		Link:   "/account", LinkText: "Change account",
+	}
+}
+
+// answer records a decision. It then redirects to the call's page, so that a reload posts nothing.
+func (p Page) answer(w http.ResponseWriter, r *http.Request, person *policy.Caller, c call, decision status) {
+	changed, err := p.decide(r.Context(), c, decision)
+	if err != nil {
+		p.Server.Site().Fail(w, *unavailable(err))
+		return
+	}
+	if changed {
+		p.log.Info("a call was answered", "decision", r.PostForm.Get("decision"), "by", person.ID,
+			"who", c.Caller, "tool", c.Tool, "endpoint", c.Endpoint)
+	}
+	page.Redirect(w, c.Link())
+}
+
+func unavailable(cause error) *page.Problem {
+	return &page.Problem{Status: http.StatusServiceUnavailable, Title: "Approvals are unavailable", Advice: "The server cannot reach its database. Try again in a minute.", Cause: cause}
+}

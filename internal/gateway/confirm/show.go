@@ -1,0 +1,45 @@
+package confirm
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
+)
+
+// ShownTool is the tool's name as a person can safely read it.
+func (c call) ShownTool() string { return safetext.Line(c.Tool) }
+
+// ShownArguments is the arguments, indented, with nothing in them left unseen.
+func (c call) ShownArguments() string {
+	text, err := jsontext.AppendFormat(nil, c.Arguments, jsontext.WithIndent("  "))
+	if err != nil || len(text) > 4*maxArguments { // deep nesting is mostly indent
+		text = []byte(c.Arguments)
+	}
+	return safetext.Lines(string(text))
+}
+
+// Link is the path of the call's page.
+func (c call) Link() string { return Path + "?call=" + c.ID + "." + c.Nonce }
+
+// formSchema has one required field, because some clients accept a form with
+// none by themselves. A client that fills in defaults says no.
+const formSchema = `{"type":"object","required":["approve"],` +
+	`"properties":{"approve":{"type":"boolean","title":"Approve this call","default":false}}}`
+
+// elicitation returns the params of the question for a client to put.
+func (c call) elicitation() []byte {
+	message := fmt.Sprintf("Allow this call? It has the level %s.\n\nTool: %s\nServer: %s\nArguments: %s",
+		c.Level, c.ShownTool(), c.Endpoint, c.ShownArguments())
+	return rawjson.Object(
+		rawjson.M("message", rawjson.Quote(message)),
+		rawjson.M("requestedSchema", []byte(formSchema)),
+	)
+}
+
+// accepted reports whether a client's result is a yes to the form.
+func accepted(result []byte) bool {
+	return rawjson.Text(result, "action") == "accept" && rawjson.IsTrue(result, "content", "approve")
+}

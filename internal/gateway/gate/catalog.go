@@ -1,0 +1,194 @@
+package gate
+
+import (
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/singleflight"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+const (
+	// How long a tool's own words count, with no TTL from the upstream and at most.
+	defaultKnowledge = 30 * time.Second
+	maxKnowledge     = 5 * time.Minute
+
+	maxPages = 1000
+	// maxListings bounds the catalog. Past it, forgetting costs only a list.
+	maxListings = 100_000
+)
+
+// catalog is what the upstream last said of its tools, to each caller.
+type catalog struct {
+	changes atomic.Uint64        // list_changed notifications that passed the gate
+	watcher upstream.ToolWatcher // or nil
+	flights singleflight.Group
+	seen    sightings
+
+	mu       sync.RWMutex
+	listings map[audience]*Listing
+}
+
+// epoch counts the changes to the upstream's tools. A listing counts only in
+// the epoch in which it was asked for.
+func (c *catalog) epoch() uint64 {
+	if c.watcher == nil {
+		return c.changes.Load()
+	}
+	return c.changes.Load() + c.watcher.ToolChanges()
+}
+
+// audience is all that a list may depend on. A public list has only a version.
+type audience struct {
+	caller, identity, session, version string
+}
+
+func audienceOf(req *upstream.Request) audience {
+	return audience{req.Caller.ID, req.Credential.Identity, req.Session, req.Version}
+}
+
+// Listing is the pages of one tool list. It does not change once made.
+type Listing struct {
+	pages   []*toolsfilter.Page
+	epoch   uint64
+	size    int
+	public  bool
+	made    time.Time
+	expires time.Time // for checking calls
+	granted time.Time // for answering lists: the upstream's own TTL, or zero
+}
+
+// with returns the listing with one more page. A nil Listing has none yet.
+func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Listing, error) {
+	next := Listing{epoch: epoch, public: true, made: now, expires: now.Add(maxKnowledge)}
+	if l != nil {
+		next = *l
+	}
+	next.pages = append(next.pages[:len(next.pages):len(next.pages)], page)
+	next.size += page.Size()
+	switch {
+	case next.size > wire.MaxList:
+		return nil, fmt.Errorf("its tool list is over the limit of %d MiB", wire.MaxList>>20)
+	case len(next.pages) == maxPages && page.NextCursor != nil:
+		return nil, fmt.Errorf("its tool list is over the limit of %d pages", maxPages)
+	}
+	ttl := page.TTL
+	if ttl == 0 {
+		ttl = defaultKnowledge
+	}
+	if end := now.Add(ttl); end.Before(next.expires) {
+		next.expires = end
+	}
+	if page.TTL > 0 {
+		next.granted = next.expires
+	}
+	next.public = next.public && page.Public && page.TTL > 0
+	return &next, nil
+}
+
+func (l *Listing) nextCursor() []byte { return l.pages[len(l.pages)-1].NextCursor }
+
+// Find returns the tool of that name, or nil.
+func (l *Listing) Find(name string) *toolsfilter.Tool {
+	var found *toolsfilter.Tool
+	for _, page := range l.pages {
+		found = toolsfilter.Worse(found, page.Find(name))
+	}
+	return found
+}
+
+// Tools returns every tool, whoever may call it.
+func (l *Listing) Tools() []*toolsfilter.Tool {
+	var tools []*toolsfilter.Tool
+	for _, page := range l.pages {
+		tools = append(tools, page.Tools...)
+	}
+	return tools
+}
+
+// get returns a whole, fresh listing for the request's caller, or nil.
+func (c *catalog) get(req *upstream.Request, now time.Time) *Listing {
+	l := c.peek(audienceOf(req), now)
+	if l == nil && req.Modern() {
+		l = c.peek(audience{version: req.Version}, now)
+	}
+	if l == nil || l.nextCursor() != nil {
+		return nil
+	}
+	return l
+}
+
+func (c *catalog) peek(a audience, now time.Time) *Listing {
+	c.mu.RLock()
+	l := c.listings[a]
+	c.mu.RUnlock()
+	if l == nil || !now.Before(l.expires) || l.epoch != c.epoch() {
+		return nil
+	}
+	return l
+}
+
+// find returns the called tool, if the caller's listing has it and can still be believed.
+func (c *catalog) find(req *upstream.Request, now time.Time) *toolsfilter.Tool {
+	l := c.get(req, now)
+	if l == nil {
+		return nil
+	}
+	tool := l.Find(req.Message.Name)
+	if tool != nil && c.seen.worseSince(tool, l.made) {
+		c.drop(req)
+		return nil
+	}
+	return tool
+}
+
+// drop forgets every listing that get could return for a request.
+func (c *catalog) drop(req *upstream.Request) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.listings, audienceOf(req))
+	delete(c.listings, audience{version: req.Version})
+}
+
+// put replaces what is known for the request's caller. l may be nil or unfinished.
+func (c *catalog) put(req *upstream.Request, l *Listing) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	a := audienceOf(req)
+	delete(c.listings, a)
+	if l == nil {
+		return
+	}
+	if l.public && req.Modern() && l.nextCursor() == nil {
+		a = audience{version: req.Version}
+	}
+	if c.listings == nil {
+		c.listings = map[audience]*Listing{}
+		time.AfterFunc(defaultKnowledge, c.sweep)
+	}
+	if len(c.listings) >= maxListings {
+		clear(c.listings)
+	}
+	c.listings[a] = l
+}
+
+// sweep drops what has expired, and comes back for as long as anything is left.
+func (c *catalog) sweep() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	if maps.DeleteFunc(c.listings, func(_ audience, l *Listing) bool { return now.After(l.expires) }); len(c.listings) == 0 {
+		c.listings = nil
+		return
+	}
+	time.AfterFunc(defaultKnowledge, c.sweep)
+}
+
+// forget ends all knowledge: a notification does not say whose list changed.
+func (c *catalog) forget() { c.changes.Add(1) }

@@ -1,0 +1,102 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// Confirmer gets a person's approval for the calls that need one.
+type Confirmer interface {
+	// Confirm returns when an allowed call may go on. It may change the request's
+	// message. An error is the answer to send instead.
+	Confirm(ctx context.Context, req *upstream.Request, sink upstream.Sink) (Approval, error)
+	// Deliver sees responses and notifications, and reports whether one was meant for it alone.
+	Deliver(ctx context.Context, req *upstream.Request) (bool, error)
+}
+
+// Approval lets a call go on.
+type Approval struct {
+	// Sink takes the call's answer.
+	Sink upstream.Sink
+	// Refund makes the approval good again, if the call was never sent. Optional.
+	Refund func(context.Context)
+}
+
+// hold applies the rate limits and confirmation to a call that the policy allows.
+func (g *Gate) hold(ctx context.Context, x *exchange) error {
+	limited := g.Limiter.Call(x.req, x.req.Decision.Level)
+	if limited != nil {
+		x.out = limited.Watch(ctx, x.out)
+	}
+	if g.Confirmer != nil {
+		if err := g.confirm(ctx, x, limited); err != nil {
+			return err
+		}
+	}
+	if limited != nil {
+		if err := limited.Count(ctx); err != nil {
+			return x.rateLimited(err)
+		}
+		x.refunds = append(x.refunds, limited.Refund)
+	}
+	return ctx.Err()
+}
+
+func (g *Gate) confirm(ctx context.Context, x *exchange, limited *ratelimit.Call) error {
+	if limited != nil {
+		// Nobody is asked about a call that would then be refused.
+		if err := limited.Check(ctx); err != nil {
+			return x.rateLimited(err)
+		}
+	}
+	approval, err := g.Confirmer.Confirm(ctx, x.req, x.out)
+	if err != nil {
+		x.Reason = Unconfirmed
+		return err
+	}
+	x.out = approval.Sink
+	if approval.Refund != nil {
+		x.refunds = append(x.refunds, approval.Refund)
+	}
+	x.req.Began = time.Now() // a person's time is not the retry budget's, nor the upstream's
+	return nil
+}
+
+// refund gives back what a call has spent, for one that never reached the upstream.
+func (x *exchange) refund(ctx context.Context) {
+	for _, refund := range x.refunds {
+		refund(context.WithoutCancel(ctx))
+	}
+}
+
+// CountRead applies the rate limits to a read that is answered in front of the
+// gate, such as the start of a script. An error is the answer to send instead.
+func (g *Gate) CountRead(ctx context.Context, rec *Record) error {
+	limited := g.Limiter.Call(rec.Request, policy.Read)
+	if limited == nil {
+		return nil
+	}
+	if err := limited.Count(ctx); err != nil {
+		return rec.rateLimited(err)
+	}
+	return nil
+}
+
+// rateLimited records that the limiter stopped the request, and returns the answer to it.
+func (r *Record) rateLimited(cause error) error {
+	r.Reason = RateLimited
+	if over, ok := errors.AsType[*ratelimit.Exceeded](cause); ok {
+		reason := "Refused. You have reached " + over.Error() + "."
+		return r.Request.Refusal(reason + nothingSent + tryAgainIn(wholeSeconds(over.Wait)))
+	}
+	return wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal,
+		"A rate limit applies to this call, and the gate cannot reach its store to count it.%s Try again shortly.",
+		nothingSent)
+}

@@ -1,0 +1,205 @@
+// Package ingress is the way into the gate over Streamable HTTP: Origin, token,
+// one parse of the body, and the answer written as JSON or events.
+package ingress
+
+import (
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// DefaultMaxBody is the default limit on a request's body.
+const DefaultMaxBody = 16 << 20
+
+// Authenticator says who makes a request.
+type Authenticator interface {
+	// Authenticate returns the caller, or the refusal. path is the endpoint's as
+	// the client spelled it. It is asked again while a stream stays open, so it
+	// must be cheap, and must not change the request.
+	Authenticate(r *http.Request, path string) (*policy.Caller, *wire.Error)
+}
+
+// Observer is told what happens at an endpoint.
+type Observer interface {
+	// Identified says who makes a request, before it goes on.
+	Identified(*http.Request, *upstream.Request)
+	// Rejected gives the status of a request that did not reach the gate.
+	Rejected(status int)
+	// Streams gives the change in the number of open event streams.
+	Streams(delta int)
+}
+
+// Endpoint serves one MCP endpoint.
+type Endpoint struct {
+	Path     string
+	Next     upstream.Upstream
+	Auth     Authenticator
+	Origins  Origins
+	Sessions *Sessions
+	Streams  *Streams
+	Observer Observer
+	MaxBody  int64
+	// ExternalAuth says that the client's Authorization header is the upstream's to check.
+	ExternalAuth bool
+	// Confirms says that the gate asks clients questions. It then gives an older
+	// client a session even where the upstream does not, to know if it can be asked.
+	Confirms bool
+}
+
+// Serve answers a request for path, which is the endpoint's or an alias. ctx is
+// the request's, or derives from it.
+func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, path string) {
+	x := &exchange{http: r}
+	req, out := &x.request, &x.response
+	req.Path, req.Admission, *out = path, x, response{w: w, endpoint: e, req: req}
+	refusal := e.Origins.check(w.Header(), r)
+	if refusal == nil && r.Method == http.MethodOptions {
+		preflight(w, r)
+		return
+	}
+	if refusal == nil {
+		refusal = e.read(req, w, r)
+	}
+	x.tasks = taskSink{Sink: out, signer: taskSigner{endpoint: e, req: req}}
+	if refusal == nil {
+		refusal = x.tasks.signer.openRequest()
+	}
+	if refusal != nil {
+		e.Observer.Rejected(refusal.Status)
+		out.fail(refusal)
+		return
+	}
+	out.sealed = r.Header[wire.HeaderSession]
+	if req.Listens() {
+		var done func()
+		ctx, done = x.Watch(ctx)
+		defer done()
+	}
+	out.finish(e.Next.Send(ctx, req, &x.tasks))
+}
+
+// exchange is one request and its answer.
+type exchange struct {
+	http     *http.Request
+	request  upstream.Request
+	response response
+	tasks    taskSink
+}
+
+// Watch implements upstream.Admission.
+func (x *exchange) Watch(ctx context.Context) (_ context.Context, done func()) {
+	e := x.response.endpoint
+	return e.Streams.watch(ctx, func() bool {
+		if e.ExternalAuth {
+			return true // the credential is not the gate's to revoke
+		}
+		_, refusal := e.Auth.Authenticate(x.http, x.request.Path)
+		return refusal == nil
+	})
+}
+
+// maxVersion is far past any revision's name, which the gate keeps with its lists.
+const maxVersion = 64
+
+// read fills in req from an HTTP request, or refuses it.
+func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Request) (refusal *wire.Error) {
+	if req.Caller, refusal = e.Auth.Authenticate(r, req.Path); refusal != nil {
+		return refusal
+	}
+	e.Observer.Identified(r, req)
+	req.Header, req.Version = r.Header, wire.Header(r.Header, wire.HeaderVersion)
+	if len(req.Version) > maxVersion {
+		return reject(http.StatusBadRequest, "MCP-Protocol-Version is no revision's name.")
+	}
+	// Java's HTTP client offers h2c unasked, and does without it.
+	if upgrade := wire.Header(r.Header, "Upgrade"); upgrade != "" && upgrade != "h2c" {
+		return reject(http.StatusBadRequest, "This endpoint speaks Streamable HTTP, and upgrades to nothing else.")
+	}
+	switch r.Method {
+	case http.MethodPost:
+		refusal = e.readMessage(req, w, r)
+	case http.MethodGet:
+		req.Op, req.LastEventID = upstream.OpenStream, wire.Header(r.Header, wire.HeaderLastEvent)
+	case http.MethodDelete:
+		req.Op = upstream.EndSession
+	default:
+		refusal = reject(http.StatusMethodNotAllowed, "This endpoint takes POST, GET and DELETE.")
+		refusal.Header = http.Header{"Allow": allowedMethods}
+	}
+	if sealed := r.Header[wire.HeaderSession]; refusal == nil && len(sealed) > 0 && sealed[0] != "" && !req.Modern() {
+		s, ok := e.Sessions.open(e.Path, req.Caller, sealed[0])
+		if !ok || len(sealed) > 1 {
+			return reject(http.StatusNotFound, "Session not found: start a new one with initialize.")
+		}
+		req.Session, req.Elicits = s.id, s.elicits
+	}
+	return refusal
+}
+
+func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *http.Request) *wire.Error {
+	if !isJSON(r.Header["Content-Type"]) {
+		return reject(http.StatusUnsupportedMediaType, "Content-Type must be application/json, in UTF-8.")
+	}
+	if slices.ContainsFunc(r.Header["Content-Encoding"], func(v string) bool { return !strings.EqualFold(v, "identity") }) {
+		return reject(http.StatusUnsupportedMediaType, "A compressed body is not accepted: send it with no Content-Encoding.")
+	}
+	body, err := readBody(w, r, e.MaxBody)
+	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		if r.ProtoMajor == 1 {
+			w.Header().Set("Connection", "close") // else net/http reads on before it answers
+		}
+		return reject(http.StatusRequestEntityTooLarge, "The request body is over the limit of "+humanize.IBytes(uint64(max(tooLarge.Limit, 0)))+" (max_body).")
+	} else if err != nil {
+		return reject(http.StatusBadRequest, "The request body did not arrive whole.")
+	}
+	var refusal *wire.Error
+	if req.Message, refusal = wire.Parse(body); refusal != nil {
+		return refusal
+	}
+	if req.Message.Method == wire.Initialize && req.Message.Version == "" && req.Modern() {
+		req.Version = "" // its body says which era it is of
+	}
+	req.Elicits = e.Confirms && req.Modern() && wire.Elicits(req.Message.Capabilities)
+	return wire.CheckHeaders(r.Header, req.Message)
+}
+
+func isJSON(contentType []string) bool {
+	if len(contentType) != 1 {
+		return false
+	}
+	if contentType[0] == "application/json" {
+		return true
+	}
+	mediaType, params, err := mime.ParseMediaType(contentType[0])
+	charset := strings.ToLower(params["charset"])
+	return err == nil && mediaType == "application/json" && (charset == "" || charset == "utf-8" || charset == "utf8")
+}
+
+// trustedLength is the most that is allocated on the word of Content-Length.
+const trustedLength = 1 << 20
+
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	switch n := r.ContentLength; {
+	case n > limit:
+		return nil, &http.MaxBytesError{Limit: limit}
+	case 0 < n && n <= trustedLength:
+		body := make([]byte, n)
+		_, err := io.ReadFull(r.Body, body)
+		return body, err
+	}
+	return io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+}
+
+func reject(status int, message string) *wire.Error {
+	return &wire.Error{Status: status, Code: wire.CodeInvalidRequest, Message: message}
+}

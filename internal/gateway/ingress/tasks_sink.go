@@ -1,0 +1,93 @@
+package ingress
+
+import (
+	"bytes"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+)
+
+// taskSink signs the task ids in an answer.
+type taskSink struct {
+	upstream.Sink
+	signer taskSigner
+	// sieve gathers the messages that tell of a task, which hold its result and so can be long.
+	sieve *wire.Collector
+	// within is true in the middle of a long message.
+	within bool
+}
+
+func (t *taskSink) Start(head upstream.Head) error {
+	req := t.signer.req
+	if isTaskMethod(req.Method()) || req.Method() == wire.Listen {
+		t.sieve = &wire.Collector{All: true, Limit: upstream.MaxMessage}
+	}
+	return t.Sink.Start(head)
+}
+
+func (t *taskSink) Write(p sse.Part) error {
+	if t.sieve != nil {
+		whole, ok, err := t.sieve.Take(p)
+		if !ok {
+			return err
+		}
+		defer t.sieve.Release()
+		p = whole
+	}
+	isPiece := t.within || p.More
+	t.within = p.More
+	// A list is the one long message that is always whole, and it names no task.
+	if isPiece || t.signer.req.Method() == wire.ToolsList || !bytes.Contains(p.Data, []byte(`"`+taskID)) {
+		return t.Sink.Write(p)
+	}
+	return t.Sink.Write(p.With(t.signer.sealMessage(p.Data)))
+}
+
+// sealMessage signs the ids at the places where the protocol has them.
+func (s taskSigner) sealMessage(message []byte) []byte {
+	method := rawjson.Text(message, "method")
+	if isTaskMethod(method) {
+		return message // the server asks about a task of the client's
+	}
+	body := "params"
+	if method == "" {
+		body = "result"
+	}
+	paths := [][]string{
+		{body, "_meta", relatedTask},
+		{body, "result", "_meta", relatedTask},
+	}
+	switch {
+	case method == "notifications/tasks", method == "notifications/tasks/status":
+		paths = append(paths, []string{body})
+	case method == wire.Acknowledged:
+		return s.sealAcknowledgement(message)
+	case method != "":
+	case s.req.Method() == "tasks/result":
+		// Its other members are the tool's own.
+	case isTaskMethod(s.req.Method()), rawjson.Text(message, body, "resultType") == "task":
+		paths = append(paths, []string{body})
+	default:
+		paths = append(paths, []string{body, "task"})
+	}
+	for _, path := range paths {
+		if id := rawjson.Get(message, append(path, taskID)...); id != nil {
+			message = rawjson.SetIn(message, path, rawjson.M(taskID, s.seal(id)))
+		}
+	}
+	return message
+}
+
+func (s taskSigner) sealAcknowledgement(message []byte) []byte {
+	path := []string{"params", "notifications"}
+	ids := rawjson.Elements(rawjson.Get(message, append(path, taskIDs)...))
+	if ids == nil {
+		return message
+	}
+	for i, id := range ids {
+		ids[i] = s.seal(id)
+	}
+	return rawjson.SetIn(message, path, rawjson.M(taskIDs, rawjson.Array(ids...)))
+}

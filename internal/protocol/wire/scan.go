@@ -1,0 +1,154 @@
+package wire
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+)
+
+// Summary is what has been seen of a message from the upstream.
+type Summary struct {
+	Method        string // of a request or notification
+	Result, Error bool   // it is a response of that kind
+	IsError       bool   // its result says isError
+	InputRequired bool   // its result asks for another round trip
+	List          bool   // its result holds tools, and is not a call's
+	Batch         bool
+}
+
+// Response reports whether the message answers a request.
+func (f *Summary) Response() bool { return f.Result || f.Error }
+
+// scanner finds the Facts of a message as its bytes go by. JSON libraries hold
+// each string whole, and a result may be one string of any size. It does not
+// validate: it errs towards seeing a list, and lists are then parsed in earnest.
+type scanner struct {
+	Summary
+	depth             int
+	inString, escaped bool
+	outer, inner      member // the members being read at depths 1 and 2
+	isValue           bool   // a colon came last
+	content           bool   // the result is a call's
+	text              [6 * 48]byte
+	n                 int // length of the last string, of which text holds the start
+}
+
+type member uint8
+
+const (
+	otherMember member = iota
+	methodMember
+	resultMember
+	isErrorMember
+	resultTypeMember
+)
+
+func (s *scanner) scan(p []byte) {
+	for i := 0; i < len(p) && !s.List; i++ {
+		if s.inString {
+			i += s.scanString(p[i:])
+			continue
+		}
+		switch p[i] {
+		case '"':
+			s.inString, s.n = true, 0
+		case '{', '[':
+			s.Batch = s.Batch || s.depth == 0 && p[i] == '['
+			s.depth++
+			s.isValue = false
+		case '}', ']':
+			s.depth--
+		case ',':
+			s.isValue = false
+		case ':':
+			s.isValue = true
+			s.name()
+		case 't':
+			s.IsError = s.IsError || s.depth == 2 && s.outer == resultMember && s.inner == isErrorMember
+		}
+	}
+}
+
+// scanString returns the index of the string's closing quote, or len(p).
+func (s *scanner) scanString(p []byte) int {
+	at := 0
+	if s.escaped {
+		at, s.escaped = 1, false
+	}
+	for {
+		quote := bytes.IndexByte(p[at:], '"')
+		end := at + quote
+		if quote < 0 {
+			end = len(p)
+		}
+		slashes := end
+		for slashes > at && p[slashes-1] == '\\' {
+			slashes--
+		}
+		escaped := (end-slashes)%2 == 1
+		if quote >= 0 && escaped {
+			at = end + 1
+			continue
+		}
+		if s.depth <= 2 {
+			s.n += copy(s.text[s.n:], p[:end])
+		}
+		if s.inString, s.escaped = quote < 0, escaped; !s.inString && s.isValue {
+			s.value()
+		}
+		return end
+	}
+}
+
+func (s *scanner) last() []byte {
+	text := s.text[:s.n]
+	if bytes.IndexByte(text, '\\') >= 0 {
+		text, _ = jsontext.AppendUnquote(nil, `"`+string(text)+`"`)
+	}
+	return text
+}
+
+func (s *scanner) name() {
+	switch {
+	case s.depth == 1:
+		s.outer, s.inner = otherMember, otherMember
+		switch name := s.last(); {
+		case rawjson.Resembles(name, "result"):
+			s.outer, s.Result, s.content = resultMember, true, false
+		case string(name) == "method":
+			s.outer = methodMember
+		case string(name) == "error":
+			s.Error = true
+		}
+	case s.depth == 2 && s.outer == resultMember:
+		s.inner = otherMember
+		switch name := s.last(); {
+		case rawjson.Resembles(name, "tools"):
+			s.List = !s.content
+		case string(name) == "content":
+			s.content = true
+		case string(name) == "isError":
+			s.inner = isErrorMember
+		case string(name) == "resultType":
+			s.inner = resultTypeMember
+		}
+	}
+}
+
+func (s *scanner) value() {
+	switch {
+	case s.depth == 1 && s.outer == methodMember:
+		s.Method = string(s.last())
+	case s.depth == 2 && s.inner == resultTypeMember:
+		s.InputRequired = string(s.last()) == "input_required"
+	}
+}
+
+// Scan returns the facts of a whole message.
+func Scan(message []byte) Summary {
+	var s scanner
+	s.scan(message)
+	return s.Summary
+}

@@ -1,0 +1,82 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+)
+
+// MaxList is the most that a tool list may take, over all its pages.
+const MaxList = 64 << 20
+
+var (
+	errBatch    = errors.New("it sent a batch, which the gate does not pass on")
+	errLateList = errors.New("it sent a tool list too far into another message to be filtered")
+)
+
+// Collector lets the parts of a stream's messages through as they come, but
+// gathers a tool list into one part so that it can be filtered. Any stream can
+// carry one: servers route answers by id, and clients choose the ids. It
+// gathers a request for another round trip too, whose state may need sealing.
+type Collector struct {
+	// All gathers every message.
+	All bool
+	// Limit bounds a gathered message. Default: MaxList.
+	Limit int
+
+	scanner
+	within  bool // the last part said More
+	passing bool // a part of this message has gone on
+	held    *sse.Part
+}
+
+var heldParts = sync.Pool{New: func() any { return new(sse.Part) }}
+
+// Summary returns what has been seen of the current message.
+func (s *Collector) Summary() *Summary { return &s.scanner.Summary }
+
+// Whole reports whether the part last returned is an entire message.
+func (s *Collector) Whole() bool { return !s.passing }
+
+// Take returns the part to pass on, if there is one yet. It is valid until the
+// next call.
+func (s *Collector) Take(p sse.Part) (out sse.Part, ok bool, err error) {
+	if !s.within {
+		s.Release()
+		s.scanner, s.passing = scanner{}, false
+	}
+	s.within = p.More
+	s.scan(p.Data)
+	switch {
+	case s.Batch:
+		return out, false, errBatch
+	case s.passing && s.List:
+		return out, false, errLateList
+	case s.held == nil && (s.passing || !p.More || !s.All && !s.List && !s.InputRequired):
+		s.passing = s.passing || p.More
+		return p, true, nil
+	case s.held == nil:
+		s.held, _ = heldParts.Get().(*sse.Part)
+	}
+	limit := s.Limit
+	if limit == 0 {
+		limit = MaxList
+	}
+	if len(s.held.Data)+len(p.Data) > limit {
+		return out, false, fmt.Errorf("its answer is over the limit of %d MiB", limit>>20)
+	}
+	s.held.Data = append(s.held.Data, p.Data...)
+	s.held.Fields = append(s.held.Fields, p.Fields...)
+	return *s.held, !p.More, nil
+}
+
+// Release gives back the memory of a gathered message.
+func (s *Collector) Release() {
+	if s.held != nil && cap(s.held.Data) <= MaxList/4 {
+		*s.held = sse.Part{Data: s.held.Data[:0], Fields: s.held.Fields[:0]}
+		heldParts.Put(s.held)
+	}
+	s.held = nil
+}

@@ -1,0 +1,109 @@
+// Package httpclient is the upstream at a URL, over Streamable HTTP. It passes
+// messages through in whichever revision the client speaks.
+package httpclient
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// Server is an MCP server at a URL.
+type Server struct {
+	// url takes on a trailing slash that the server asks for, so that it is paid for once.
+	url       atomic.Pointer[url.URL]
+	transport *http.Transport
+}
+
+// New returns the server at u.
+func New(u *url.URL) *Server {
+	s := &Server{transport: NewTransport(u)}
+	s.url.Store(u)
+	return s
+}
+
+// NewTransport returns a transport for many concurrent requests to the host of u.
+func NewTransport(u *url.URL) *http.Transport {
+	const connectTimeout = 8 * time.Second // three attempts fit the retry budget
+	t := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		TLSHandshakeTimeout: connectTimeout,
+		ForceAttemptHTTP2:   true,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 1024,
+		IdleConnTimeout:     50 * time.Second,
+		WriteBufferSize:     8 << 10,
+		ReadBufferSize:      8 << 10,
+	}
+	if u.Scheme == "http" {
+		// Node and uvicorn close an idle connection after 5 s. A write sent at
+		// that moment would have to be reported as of unknown outcome.
+		t.IdleConnTimeout = 4 * time.Second
+	}
+	return t
+}
+
+// Send implements upstream.Upstream.
+func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	base := s.url.Load()
+	return upstream.FollowRedirects(func(target *url.URL) (*url.URL, error) {
+		u := base
+		if target != nil {
+			u = base.ResolveReference(target)
+			// Any other redirect may be meant for this caller alone.
+			if u.RawQuery == base.RawQuery && strings.TrimSuffix(u.Path, "/") == strings.TrimSuffix(base.Path, "/") {
+				s.url.Store(u)
+			}
+		}
+		return u, s.SendTo(ctx, u, req, sink)
+	})
+}
+
+// URL returns where the server is.
+func (s *Server) URL() *url.URL { return s.url.Load() }
+
+// SendTo is Send to a given URL of the server, following no redirect.
+func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, sink upstream.Sink) error {
+	out := http.Request{Method: req.HTTPMethod(), URL: u, Header: req.HTTPHeader()}
+	// Only a proxy in front of the gate may be believed on these, and none is known here.
+	delete(out.Header, "X-Forwarded-For")
+	delete(out.Header, "X-Forwarded-Proto")
+	req.WriteCredential(out.Header)
+	out.Host = wire.Header(out.Header, "Host")
+	level := policy.Read
+	if m := req.Message; m != nil {
+		level = policy.Write // whether to repeat a message is the gate's to say
+		// net/http sends a body of this very type in one write with the header.
+		body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Raw)), nil }
+		out.Body, _ = body()
+		out.ContentLength = int64(len(m.Raw))
+		// HTTP/1 then resends only what was never written. HTTP/2 would resend more.
+		if u.Scheme == "http" {
+			out.GetBody = body
+		}
+	}
+	resp, err := retrypolicy.Once(s.transport, out.WithContext(ctx), level)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	reply := upstream.HTTPResponse{Sink: sink}
+	reply.Begin(resp.StatusCode, resp.Header)
+	return reply.End(relay(&reply, resp))
+}
+
+// Close drops idle connections. Requests in progress finish.
+func (s *Server) Close() { s.transport.CloseIdleConnections() }

@@ -1,0 +1,100 @@
+package interact
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+const (
+	// maxRounds ends a server's endless asking.
+	maxRounds = 32
+	// pollWait spaces rounds in which a server asks for nothing but another try.
+	pollWait = 250 * time.Millisecond
+)
+
+// Call takes a request to its final result, as a client would. What the
+// upstream notifies and asks on the way goes to client.
+func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, client upstream.Client) ([]byte, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	for round := range maxRounds {
+		result, err := once(ctx, up, req, client)
+		if round > 0 {
+			err = afterARound(err)
+		}
+		if err != nil || rawjson.Text(result, "resultType") != "input_required" {
+			return result, err
+		}
+		responses, err := askAll(ctx, client, rawjson.Get(result, "inputRequests"))
+		if err != nil {
+			return nil, err
+		}
+		req, err = req.Derive(req.Method(), rawjson.Set(req.Message.Params,
+			rawjson.M("inputResponses", responses), rawjson.M("requestState", rawjson.Get(result, "requestState"))))
+		if err != nil {
+			return nil, err
+		}
+	}
+	return nil, wire.Errorf(http.StatusOK, wire.CodeInternal, "The server still asked for input after the limit of %d rounds.", maxRounds)
+}
+
+// afterARound keeps an error from saying that nothing was sent, since an earlier round did arrive.
+func afterARound(err error) error {
+	if f, ok := errors.AsType[*retrypolicy.Failure](err); ok && !f.MayHaveActed() {
+		return &retrypolicy.Failure{Err: err}
+	}
+	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status >= http.StatusInternalServerError {
+		return &retrypolicy.Failure{Err: upstream.PublicError("it took the request, and could not be given the client's input")}
+	}
+	return err
+}
+
+func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, client upstream.Client) (result []byte, err error) {
+	err = upstream.RoundTrip(ctx, up, req, func(message []byte, facts *wire.Summary) error {
+		id := bytes.Clone(rawjson.Get(message, "id"))
+		if id == nil {
+			return client.Notify(message)
+		}
+		// An older server asks on the stream, and takes the response in another request.
+		method, params := facts.Method, bytes.Clone(rawjson.Get(message, "params"))
+		go func() {
+			result, err := client.Ask(ctx, method, params)
+			response := req.WithMessage(&wire.Message{ID: id, Raw: Respond(id, result, err)})
+			_ = up.Send(ctx, response, upstream.Discard()) // if it is lost, the server fails the call
+		}()
+		return nil
+	}, func(_ upstream.Head, response []byte) error {
+		result = bytes.Clone(rawjson.Get(response, "result"))
+		return nil
+	})
+	return result, err
+}
+
+// askAll returns the inputResponses for a result's inputRequests.
+func askAll(ctx context.Context, client upstream.Client, requests []byte) ([]byte, error) {
+	var responses []rawjson.Member
+	for _, q := range rawjson.Members(requests) {
+		method := rawjson.Text(q.Value, "method")
+		result, err := client.Ask(ctx, method, rawjson.Get(q.Value, "params"))
+		if err != nil {
+			return nil, wire.Errorf(http.StatusOK, wire.CodeRefused, "The server needs the client's answer to %.100s, and got none: %v", method, err)
+		}
+		responses = append(responses, rawjson.M(q.Name, result))
+	}
+	if responses != nil {
+		return rawjson.Object(responses...), nil
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(pollWait):
+	}
+	return nil, ctx.Err()
+}

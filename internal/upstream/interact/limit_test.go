@@ -1,0 +1,28 @@
+package interact
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestOneCallerCannotTakeAllTheRoomForWaitingCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var desk PendingInput
+		defer desk.Close()
+		call := func(caller, want string) {
+			t.Helper()
+			job, _ := asker(1)
+			req := modernCall(t, "")
+			req.Caller.ID = caller
+			start(t.Context(), &desk, req, job).want(t, want)
+		}
+		for range 1000 {
+			call("ana", "input_required")
+		}
+		call("ana", "1000 for each caller")
+		call("ben", "input_required")
+		time.Sleep(AnswerTimeout)
+		call("ana", "input_required")
+	})
+}

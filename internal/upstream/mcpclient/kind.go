@@ -1,0 +1,69 @@
+// Package mcpclient shares long-lived JSON-RPC connections to an MCP server among
+// requests: a child process, an HTTP+SSE stream, or an older Streamable HTTP session.
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// Connector is a way to reach a server, and the rules for sharing it.
+type Connector struct {
+	// Noun names a connection in errors, such as "process".
+	Noun string
+	// New returns a transport that is not yet open. life ends with the connection.
+	New func(life context.Context, inbox Inbox) Transport
+	// Max and MaxPerCaller bound the connections.
+	Max, MaxPerCaller int
+	// Shared has one connection serve every caller.
+	Shared bool
+	// Local says that the server runs on the gate's own machine.
+	Local bool
+	// LegacyOnly says that no modern server is reached this way.
+	LegacyOnly bool
+}
+
+// Transport carries messages to a server.
+type Transport interface {
+	// Open connects, on behalf of the first request that needs it.
+	Open(ctx context.Context, req *upstream.Request) error
+	// Send hands over a request's message. What the transport knows to be part
+	// of its answer goes to reply, which is nil if the message expects none.
+	Send(ctx context.Context, req *upstream.Request, reply Inbox) error
+	// Close ends the connection, if Open made one, and returns when it has ended.
+	Close()
+}
+
+// Inbox takes what a server sends.
+type Inbox interface {
+	// Receive keeps the message, and never blocks. It reports whether that was JSON-RPC.
+	Receive(message []byte) bool
+	// End says that nothing more will come, and why.
+	End(cause error)
+}
+
+// explainer is a Transport that can add to an account of what went wrong.
+type explainer interface{ explain(what string) string }
+
+// NotSent returns a failure on the way to a request as that of the request
+// itself, which therefore was never sent.
+func NotSent(err error) error {
+	failure, ok := errors.AsType[*retrypolicy.Failure](err)
+	if !ok || failure.NeverSent {
+		return err
+	}
+	unsent := *failure
+	if unsent.NeverSent = true; failure.Status != 0 && failure.Err == nil {
+		unsent.Err = upstream.PublicError("it " + failure.Error())
+	}
+	return &unsent
+}
+
+func unavailable(format string, args ...any) *wire.Error {
+	return wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, format, args...)
+}

@@ -1,0 +1,67 @@
+package mcpclient
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+)
+
+// The TypeScript SDK's servers turn to the older era for good at a message that names no revision.
+func TestSlowModernServerGetsOnlyModernMessages(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t, false)
+		go func() { _, _ = s.IsModern(t.Context(), peer("ana", wire.Discover).Request) }()
+		time.Sleep(5 * time.Second)
+		synctest.Wait()
+		s.inbox.Receive(wire.Result([]byte("1"), []byte(`{"supportedVersions":["`+wire.Modern+`"]}`)))
+		s.wantOpen(t, 1)
+		for _, message := range s.got {
+			if rawjson.Text(message, "params", "_meta", wire.MetaVersion) != wire.Modern {
+				t.Errorf("it got %s", message)
+			}
+		}
+	})
+}
+
+func TestGarbledResponseEndsItsCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, ended := newServer(t, false, wire.Initialize), make(chan error, 1)
+		go func() { ended <- s.call(t.Context()) }()
+		synctest.Wait()
+		s.inbox.Receive([]byte(`{"id": 2, "took": 3ms}`))
+		if synctest.Wait(); len(ended) > 0 {
+			t.Fatalf("a line that is no response ended it: %v", <-ended)
+		}
+		s.inbox.Receive([]byte(`{"jsonrpc": "2.0", "id": 2, "result": {"structuredContent": {"mean": NaN}}}`))
+		if synctest.Wait(); len(ended) == 0 {
+			t.Fatal("the call still waits")
+		}
+		if err := <-ended; err == nil || !strings.Contains(err.Error(), "not valid JSON") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestWhatOutlastsACallOnASharedServerGoesToNobodyElse(t *testing.T) {
+	const ofTask = `{"level":"error","_meta":{"io.modelcontextprotocol/related-task":{"taskId":"anas"}}}`
+	for shared, want := range map[bool]int{true: 0, false: 4} {
+		synctest.Test(t, func(t *testing.T) {
+			s, ben := newServer(t, shared, wire.Initialize), newClient()
+			call := peer("ben", wire.ToolsCall)
+			call.Version = wire.Legacy[0]
+			go func() { _, _ = s.Call(t.Context(), call, ben) }()
+			synctest.Wait()
+			s.inbox.Receive(wire.Request(nil, "notifications/tasks/status", []byte(`{"taskId":"anas","status":"completed"}`)))
+			s.inbox.Receive(wire.Request(nil, "notifications/elicitation/complete", []byte(`{"elicitationId":"anas"}`)))
+			s.inbox.Receive(wire.Request(nil, "notifications/message", []byte(ofTask)))
+			s.inbox.Receive(wire.Request([]byte("7"), "elicitation/create", []byte(ofTask)))
+			if synctest.Wait(); len(ben.told)+len(ben.asked) != want {
+				t.Errorf("shared %t: ben got %d notifications and %d questions, want %d in all", shared, len(ben.told), len(ben.asked), want)
+			}
+		})
+	}
+}

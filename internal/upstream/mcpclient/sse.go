@@ -1,0 +1,96 @@
+package mcpclient
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
+)
+
+// SSE returns the kind that speaks the deprecated HTTP+SSE transport.
+func SSE(server *httpclient.Server) Connector {
+	return Connector{
+		Noun: "session", Max: maxSessions, MaxPerCaller: maxSessionsPerCaller, LegacyOnly: true,
+		New: func(life context.Context, inbox Inbox) Transport {
+			return &eventSource{server: server, life: life, inbox: inbox}
+		},
+	}
+}
+
+// eventSource gets every message on one stream, and posts to the URL that its first event names.
+type eventSource struct {
+	server   *httpclient.Server
+	life     context.Context //nolint:containedctx // the connection's
+	inbox    Inbox
+	endpoint atomic.Pointer[url.URL]
+}
+
+func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
+	named := make(chan struct{})
+	sink := new(upstream.MessageSink)
+	sink.Each = func(p sse.Part, _ *wire.Summary) error {
+		switch name, _ := p.Field("event"); {
+		case !sink.Head.Stream:
+		case string(name) != "endpoint":
+			e.inbox.Receive(bytes.Clone(p.Data))
+		case e.endpoint.Load() == nil:
+			base := e.server.URL()
+			endpoint, err := base.Parse(strings.TrimSpace(string(p.Data)))
+			if err != nil || endpoint.Scheme != base.Scheme || !strings.EqualFold(endpoint.Host, base.Host) {
+				return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The upstream wants its messages sent to another host, and the gate never does that.")
+			}
+			e.endpoint.Store(endpoint)
+			close(named)
+		}
+		return nil
+	}
+	go func() {
+		err := e.server.Send(e.life, onSession(req, upstream.OpenStream, "", ""), sink)
+		if err == nil && !sink.Head.Stream {
+			err = wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
+				"The upstream answered HTTP %d and opened no event stream. If it speaks Streamable HTTP, the operator must drop `sse` from its upstream line.", sink.Head.Status)
+		}
+		e.inbox.End(cmp.Or[error](err, errStreamEnded))
+	}()
+	select {
+	case <-named:
+		return nil
+	case <-e.life.Done():
+		return context.Cause(e.life)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
+	sink := upstream.Discard()
+	err := e.post(ctx, req, sink)
+	status := sink.Head.Status
+	if err != nil || status < http.StatusBadRequest {
+		return err
+	}
+	if !sessionLost(ctx, req, status, e.post) {
+		return turnedAway(req, status)
+	}
+	return endLost(reply, e.inbox)
+}
+
+func (e *eventSource) post(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
+	return upstream.FollowRedirects(func(target *url.URL) (*url.URL, error) {
+		if target != nil {
+			e.endpoint.Store(e.endpoint.Load().ResolveReference(target))
+		}
+		endpoint := e.endpoint.Load()
+		return endpoint, e.server.SendTo(ctx, endpoint, onSession(req, upstream.Post, "", ""), sink)
+	})
+}
+
+func (*eventSource) Close() {}

@@ -1,0 +1,171 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/text/redact"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// Processes take tens of megabytes each. One caller may have a quarter of them.
+const maxProcesses, maxProcessesPerCaller = 64, 16
+
+// Command is a server that speaks on its standard input and output.
+type Command struct {
+	subprocess.Spec
+	// Name is the command as the operator wrote it.
+	Name string
+	// Secrets are kept out of what is logged or shown of its output.
+	Secrets *redact.Secrets
+	Shared  bool
+	// Logger returns the current logger, since processes outlive a config.
+	Logger func() *slog.Logger
+}
+
+// Stdio returns the kind that runs a command.
+func Stdio(cmd Command) Connector {
+	return Connector{
+		Noun: "process", Max: maxProcesses, MaxPerCaller: maxProcessesPerCaller, Shared: cmd.Shared, Local: true,
+		New: func(life context.Context, inbox Inbox) Transport {
+			return &stdio{cmd: cmd, life: life, inbox: inbox, lines: make(chan []byte)}
+		},
+	}
+}
+
+type stdio struct {
+	cmd     Command
+	life    context.Context //nolint:containedctx // the connection's
+	inbox   Inbox
+	process *subprocess.Process
+	caller  string
+	lines   chan []byte // to the writer
+	served  atomic.Bool // it has been sent a caller's own request
+}
+
+func (s *stdio) log() *slog.Logger {
+	return s.cmd.Logger().With("command", s.cmd.Name, "who", s.caller)
+}
+
+func (s *stdio) Open(_ context.Context, req *upstream.Request) (err error) {
+	if s.caller = req.Caller.ID; s.cmd.Shared {
+		s.caller = "shared"
+	}
+	spec := s.cmd.Spec
+	spec.Stderr = func(line string) { s.log().Info("standard error", "line", s.cmd.Secrets.Text(line)) }
+	if s.process, err = subprocess.Start(spec); err != nil {
+		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The command %s could not be started: %v.", s.cmd.Name, err)
+	}
+	s.log().Info("process started", "pid", s.process.PID())
+	go s.write()
+	go s.read()
+	return nil
+}
+
+func (s *stdio) Send(ctx context.Context, req *upstream.Request, _ Inbox) error {
+	if req.Decision.Class != nil {
+		s.served.Store(true)
+	}
+	// In valid JSON a line break is only white space, and here it would end the message.
+	line := append(req.Message.Raw, '\n') //nolint:gocritic // the link made Raw for this one use
+	for _, lineBreak := range []byte("\r\n") {
+		for rest := line[:len(line)-1]; ; {
+			i := bytes.IndexByte(rest, lineBreak)
+			if i < 0 {
+				break
+			}
+			rest[i], rest = ' ', rest[i+1:]
+		}
+	}
+	select {
+	case s.lines <- line:
+		return nil
+	case <-s.life.Done():
+		return NotSent(context.Cause(s.life))
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// write is apart from Send so that a caller can leave while the process is not reading.
+func (s *stdio) write() {
+	for {
+		select {
+		case line := <-s.lines:
+			if _, err := s.process.Stdin.Write(line); err != nil {
+				s.process.Stop()
+				return
+			}
+		case <-s.life.Done():
+			return
+		}
+	}
+}
+
+func (s *stdio) read() {
+	defer s.process.Stdout.Close()
+	lines := bufio.NewReaderSize(s.process.Stdout, 64<<10)
+	what := ""
+	for {
+		line, err := readLine(lines)
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 && !s.inbox.Receive(line) {
+			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", fmt.Sprintf("%.500s", s.cmd.Secrets.Text(string(line))))
+		}
+		if errors.Is(err, errLongLine) {
+			what = fmt.Sprintf("sent a message over the limit of %d MiB", upstream.MaxMessage>>20)
+		}
+		if err != nil {
+			break
+		}
+	}
+	s.process.Stop()
+	what = cmp.Or(what, s.process.Exit())
+	if s.life.Err() == nil {
+		s.log().Warn("process ended", "pid", s.process.PID(), "how", what)
+	}
+	s.inbox.End(&retrypolicy.Failure{Err: upstream.PublicError(s.explain(what))})
+}
+
+var errLongLine = errors.New("the line is too long")
+
+// readLine returns a line that the caller may keep.
+func readLine(r *bufio.Reader) ([]byte, error) {
+	var pieces [][]byte
+	for size := 0; size <= upstream.MaxMessage; {
+		piece, err := r.ReadSlice('\n')
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return bytes.Join(append(pieces, piece), nil), err
+		}
+		pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+	}
+	return nil, errLongLine
+}
+
+func (s *stdio) explain(what string) string {
+	what = "the command " + s.cmd.Name + " " + what
+	switch tail := s.process.Stderr(); {
+	case tail == "":
+		return what + ", and wrote nothing to its standard error"
+	case s.cmd.Shared && s.served.Load():
+		return what + "; its standard error may tell of other callers, and is in the gate's log"
+	default:
+		return what + ". Its standard error ends: " + strings.TrimSuffix(s.cmd.Secrets.Text(tail), ".")
+	}
+}
+
+func (s *stdio) Close() {
+	if s.process != nil {
+		s.process.Stop()
+	}
+}

@@ -1,0 +1,192 @@
+package mcpclient
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// reconnectWait spaces the reopening of a stream that the server has closed.
+const reconnectWait = time.Second
+
+// Streamable returns the kind that holds sessions with an older Streamable HTTP server.
+func Streamable(server upstream.Upstream) Connector {
+	return Connector{
+		Noun: "session", Max: maxSessions, MaxPerCaller: maxSessionsPerCaller,
+		New: func(life context.Context, inbox Inbox) Transport {
+			return &session{server: server, life: life, inbox: inbox}
+		},
+	}
+}
+
+type session struct {
+	server upstream.Upstream
+	life   context.Context //nolint:containedctx // the connection's
+	inbox  Inbox
+	first  *upstream.Request
+
+	mu          sync.Mutex
+	id, version string
+}
+
+func (s *session) Open(_ context.Context, req *upstream.Request) error {
+	s.first = req
+	return nil
+}
+
+func (s *session) request(req *upstream.Request, op upstream.Op) *upstream.Request {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return onSession(req, op, s.id, s.version)
+}
+
+// agreed opens the stream for the server's own messages, before it can send any.
+func (s *session) agreed(version string) {
+	s.mu.Lock()
+	s.version = version
+	s.mu.Unlock()
+	if s.request(s.first, upstream.OpenStream).Session == "" {
+		return // a server with no sessions has nobody to address
+	}
+	opened := make(chan struct{})
+	signal := sync.OnceFunc(func() { close(opened) })
+	go func() {
+		defer signal()
+		sink := &upstream.MessageSink{Started: signal, Each: func(p sse.Part, _ *wire.Summary) error {
+			s.inbox.Receive(bytes.Clone(p.Data))
+			return nil
+		}}
+		s.listen(sink)
+	}()
+	select {
+	case <-opened:
+	case <-time.After(reconnectWait): // some send their head only with their first event
+	}
+}
+
+// listen keeps the stream open. A server that offers none says so by its first
+// status. One that is away is asked again.
+func (s *session) listen(sink *upstream.MessageSink) {
+	for streamed := false; ; {
+		err := s.stream(s.life, s.first, sink)
+		streamed = streamed || sink.Head.Stream
+		if err == nil && !sink.Head.Stream {
+			if !streamed {
+				return
+			}
+			if sessionLost(s.life, s.first, sink.Head.Status, s.post) {
+				s.inbox.End(errSessionLost) // so that listeners come back, to a new one
+			}
+			sink.LastEventID = "" // it may be only that which the server has forgotten
+		}
+		if !pause(s.life, reconnectWait) {
+			return
+		}
+	}
+}
+
+// stream opens a GET stream, which resumes where sink left off.
+func (s *session) stream(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
+	get := s.request(req, upstream.OpenStream)
+	get.LastEventID = sink.LastEventID
+	return s.server.Send(ctx, get, sink)
+}
+
+func (s *session) post(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
+	return s.server.Send(ctx, s.request(req, upstream.Post), sink)
+}
+
+func (s *session) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
+	req = s.request(req, upstream.Post)
+	if reply == nil {
+		sink := upstream.Discard()
+		if err := s.post(ctx, req, sink); err != nil || sink.Head.Status < http.StatusBadRequest {
+			return err
+		}
+		return s.rejected(ctx, req, sink.Head.Status, nil)
+	}
+	// The answer is read to its end even once the response is in, which keeps the connection.
+	reading, stop := context.WithCancel(context.WithoutCancel(ctx))
+	unlink := context.AfterFunc(ctx, func() { time.AfterFunc(reconnectWait, stop) })
+	go func() {
+		defer stop()
+		defer unlink()
+		if err := s.exchange(reading, req, reply); err != nil {
+			reply.End(err)
+		}
+	}()
+	return nil
+}
+
+// rejected returns the error of a message that got a status of 4xx.
+func (s *session) rejected(ctx context.Context, req *upstream.Request, status int, reply Inbox) error {
+	switch {
+	case req.Method() == wire.Initialize:
+		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
+			"The upstream answered initialize with HTTP %d %s. The operator must check its URL, and write `upstream sse` if it speaks only HTTP+SSE.", status, http.StatusText(status))
+	case req.Session != "" && sessionLost(ctx, req, status, s.post):
+		return endLost(reply, s.inbox)
+	}
+	return turnedAway(req, status)
+}
+
+// exchange posts a request, and passes its answer to reply.
+func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inbox) error {
+	answered := false
+	var refusal []byte
+	sink := new(upstream.MessageSink)
+	sink.Started = func() {
+		if req.Method() == wire.Initialize && sink.Head.Session != "" {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.id = sink.Head.Session
+		}
+	}
+	sink.Each = func(p sse.Part, facts *wire.Summary) error {
+		if message := bytes.Clone(p.Data); sink.Head.Status >= http.StatusBadRequest {
+			refusal = message
+		} else if reply.Receive(message) && facts.Response() {
+			answered = true
+		}
+		return nil
+	}
+	err := s.server.Send(ctx, req, sink)
+	switch status := sink.Head.Status; {
+	case answered || err == nil && status == http.StatusAccepted: // the response will come on the GET stream
+		return nil
+	case err != nil:
+		return err
+	case status >= http.StatusBadRequest:
+		// A lost session has ended the reply by now. Else the server's own words are best.
+		err = s.rejected(ctx, req, status, reply)
+		if said := wire.ErrorOf(http.StatusOK, refusal); said != nil {
+			return said
+		}
+		return err
+	}
+	// A server may close the stream of a long call, and expect to be asked for the rest.
+	for !answered && sink.Head.Stream && sink.LastEventID != "" && pause(ctx, reconnectWait) {
+		if s.stream(ctx, req, sink) != nil {
+			break
+		}
+	}
+	if answered {
+		return nil
+	}
+	return &retrypolicy.Failure{Err: upstream.ErrNoResponse}
+}
+
+func (s *session) Close() {
+	if end := s.request(s.first, upstream.EndSession); end.Session != "" {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.life), reconnectWait)
+		defer cancel()
+		_ = s.server.Send(ctx, end, upstream.Discard()) // else it expires there
+	}
+}

@@ -1,0 +1,113 @@
+package mcpserver
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
+)
+
+var (
+	errNoSession = wire.Errorf(http.StatusNotFound, wire.CodeInvalidRequest, "Session not found: start a new one with initialize.")
+	errCancelled = wire.Errorf(http.StatusOK, wire.CodeRefused, "The request was cancelled. Part of it may have been carried out.")
+)
+
+func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	switch {
+	case req.Method() == wire.Initialize:
+		return s.initialize(ctx, req, sink)
+	case req.Version != "" && !slices.Contains(wire.Legacy, req.Version):
+		return badVersion(req.Version)
+	case req.Session == "" && req.Op != upstream.Post:
+		return wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest, "This needs the Mcp-Session-Id that initialize returned.")
+	}
+	// A request with no session is served as that of a client that can do nothing.
+	p := &upstream.Peer{Request: req}
+	if req.Session != "" && !decodeSession(s.name, req.Session, &p.Profile) {
+		return errNoSession
+	}
+	held, err := s.sessions.Acquire(sessionKey{req.Caller.ID, p.Nonce}, req.Caller.ID)
+	if err != nil {
+		return wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "No session can be kept: %v.", err)
+	}
+	defer held.Release()
+	ses := held.Value
+	if ses.ctx.Err() != nil {
+		return errNoSession
+	}
+	p.LogLevel = ses.logLevel()
+	switch {
+	case req.Op == upstream.EndSession:
+		ses.end()
+		s.backend.End(p)
+		return upstream.Answer(sink, upstream.Head{Status: http.StatusNoContent}, nil)
+	case req.Op == upstream.OpenStream:
+		return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
+			return nil, ses.listen(ctx, s.backend, p, client)
+		})
+	case !req.Message.IsRequest():
+		if req.Method() == wire.Cancelled {
+			ses.cancel(rawjson.Get(req.Message.Params, "requestId"))
+		}
+		return upstream.Answer(sink, interact.Accepted, nil)
+	}
+	return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
+		ctx, done := ses.track(ctx, req.Message.ID)
+		defer done()
+		result, err := s.legacyRequest(ctx, ses, p, client)
+		if err != nil && errors.Is(context.Cause(ctx), errCancelled) {
+			return nil, errCancelled
+		}
+		return result, err
+	})
+}
+
+func (s *Server) legacyRequest(ctx context.Context, ses *session, p *upstream.Peer, client upstream.Client) ([]byte, error) {
+	switch m := p.Message; m.Method {
+	case "ping":
+		return empty, nil
+	case wire.Discover, wire.Listen:
+		return nil, upstream.MethodNotFound(p.Request)
+	case "resources/subscribe":
+		return empty, ses.subscribe(ctx, s.backend, p, rawjson.Text(m.Params, "uri"))
+	case "resources/unsubscribe":
+		ses.unsubscribe(rawjson.Text(m.Params, "uri"))
+		return empty, nil
+	case "logging/setLevel":
+		if p.LogLevel = rawjson.Text(m.Params, "level"); upstream.Severity(p.LogLevel) < 0 {
+			return nil, upstream.InvalidParams("level is not a log level.")
+		}
+		ses.setLogLevel(p.LogLevel)
+	}
+	return s.call(p)(ctx, client)
+}
+
+func (s *Server) initialize(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	params := req.Message.Params
+	p := &upstream.Peer{Request: req, Profile: upstream.Profile{
+		Nonce: rand.Text(), Revision: rawjson.Text(params, "protocolVersion"),
+		Capabilities: rawjson.Get(params, "capabilities"), Info: rawjson.Get(params, "clientInfo"),
+	}}
+	if !slices.Contains(wire.Legacy, p.Revision) {
+		p.Revision = wire.Legacy[0]
+	}
+	// The backend must see now the same profile as in every later request.
+	id := encodeSession(s.name, p.Profile)
+	decodeSession(s.name, id, &p.Profile)
+	described, err := s.backend.Describe(ctx, p)
+	if err != nil {
+		return err
+	}
+	version := p.Revision
+	if offered := rawjson.Text(described, "protocolVersion"); offered != "" {
+		version = min(version, offered)
+	}
+	result := rawjson.Set(described, rawjson.M("protocolVersion", rawjson.Quote(version)))
+	return upstream.Answer(sink, upstream.Head{Status: http.StatusOK, Session: id}, wire.Result(req.Message.ID, result))
+}
