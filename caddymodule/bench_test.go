@@ -94,7 +94,8 @@ func BenchmarkOwnWork(b *testing.B) {
 	for b.Loop() {
 		body.Reset(message)
 		*repl = *unused // Caddy makes one for each request
-		if endpoint.Serve(r.Context(), w, r, "/mcp"); !bytes.Equal(w.body, instantResult) {
+		endpoint.Serve(r.Context(), w, r, "/mcp")
+		if !bytes.Equal(w.body, instantResult) {
 			b.Fatalf("%s", w.body)
 		}
 	}

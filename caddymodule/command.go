@@ -78,7 +78,8 @@ func (f *configFlags) handlers() ([]configured, error) {
 		return nil, fmt.Errorf("%s has no mcp directive", file)
 	}
 	for _, c := range found {
-		if c.site, err = c.check(); err != nil {
+		c.site, err = c.check()
+		if err != nil {
 			return nil, fmt.Errorf("mcp %s: %w", c.PublicURL, err)
 		}
 	}

@@ -54,7 +54,8 @@ func (f *buildFlags) run(cmd *cobra.Command, spec string) error {
 	source.Progress = func(done, total int) { show(fmt.Sprintf("Building operation %d of %d", done, total)) }
 	show("Reading the document")
 	b, err := source.Load(cmd.Context(), nil)
-	if show(""); err != nil {
+	show("")
+	if err != nil {
 		return err
 	}
 	if err := b.Files.WriteDir(f.out); err != nil {

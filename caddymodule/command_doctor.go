@@ -34,7 +34,8 @@ documents and CORS; with a key, also the tool list and streaming. It calls no to
 }
 
 func (f *doctorFlags) examine(cmd *cobra.Command, args []string) (err error) {
-	if f.URL, err = parseUpstreamURL(args[0]); err != nil {
+	f.URL, err = parseUpstreamURL(args[0])
+	if err != nil {
 		return errors.New("give the endpoint's whole URL, such as https://mcp.example.com/mcp")
 	}
 	if f.URL.Path == "/" {
@@ -45,13 +46,15 @@ func (f *doctorFlags) examine(cmd *cobra.Command, args []string) (err error) {
 		return errors.New("--origin takes a page's origin, such as https://app.example.com")
 	}
 	f.Origin = strings.ToLower(page.Scheme + "://" + page.Host) // as a browser sends it, whatever was pasted
-	if f.Key, err = resolveSetting(strings.TrimSpace(f.Key)); err != nil {
+	f.Key, err = resolveSetting(strings.TrimSpace(f.Key))
+	if err != nil {
 		return fmt.Errorf("--key: %w", err)
 	}
 	var findings []doctor.Finding
 	failures := 0
 	f.Run(cmd.Context(), func(finding doctor.Finding) {
-		if findings = append(findings, finding); finding.Status == doctor.Failure {
+		findings = append(findings, finding)
+		if finding.Status == doctor.Failure {
 			failures++
 		}
 		if !f.json {

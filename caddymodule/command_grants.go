@@ -42,7 +42,8 @@ func grantFilter(cmd *cobra.Command, args []string) oauthsrv.GrantFilter {
 func listGrants(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store) (err error) {
 	grants := []oauthsrv.Grant{}
 	if store.Exists() {
-		if grants, err = store.Grants(cmd.Context(), s.url, grantFilter(cmd, args)); err != nil {
+		grants, err = store.Grants(cmd.Context(), s.url, grantFilter(cmd, args))
+		if err != nil {
 			return err
 		}
 	}

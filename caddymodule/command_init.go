@@ -49,7 +49,8 @@ func (f *initFlags) draft(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	h := &Handler{PublicURL: f.url, Serving: Serving{UpstreamRaw: upstreamJSON(module)}}
-	if h.site, err = h.check(); err != nil {
+	h.site, err = h.check()
+	if err != nil {
 		return fmt.Errorf("--url: %w", err)
 	}
 	tools, err := f.tools(configured{Handler: h}, h.site.endpoints[0], &policy.Caller{ID: toolreport.Anyone}, listOnce)
@@ -81,7 +82,8 @@ func upstreamLines(module caddy.Module) (lines, literal []string) {
 	case *ExecUpstream:
 		words, settings, setting = append([]string{"exec"}, u.Command...), u.Env, "env"
 	case *OpenAPIUpstream:
-		if words, settings = []string{"openapi", u.Source}, u.Headers; u.BaseURL != "" {
+		words, settings = []string{"openapi", u.Source}, u.Headers
+		if u.BaseURL != "" {
 			block = append(block, "\tbase_url "+scaffold.Quote(u.BaseURL))
 		}
 	}

@@ -49,7 +49,8 @@ func createKey(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store
 	if flag("ceiling") == "" {
 		return errors.New("give the key a ceiling, such as --ceiling read")
 	}
-	if key.Ceiling, err = policy.ParseCeiling(flag("ceiling")); err != nil {
+	key.Ceiling, err = policy.ParseCeiling(flag("ceiling"))
+	if err != nil {
 		return fmt.Errorf("--ceiling: %w", err)
 	}
 	if cmd.Flags().Changed("expires") {
@@ -85,7 +86,8 @@ func createKey(cmd *cobra.Command, args []string, s *site, store *oauthsrv.Store
 func listKeys(cmd *cobra.Command, _ []string, s *site, store *oauthsrv.Store) (err error) {
 	keys := []oauthsrv.APIKey{}
 	if store.Exists() {
-		if keys, err = store.Keys(cmd.Context(), s.url); err != nil {
+		keys, err = store.Keys(cmd.Context(), s.url)
+		if err != nil {
 			return err
 		}
 	}

@@ -68,7 +68,8 @@ func (f *serveFlags) start(out io.Writer, args []string) error {
 		return err
 	}
 	h.UpstreamRaw = upstreamJSON(module)
-	if h.site, err = h.check(); err != nil {
+	h.site, err = h.check()
+	if err != nil {
 		return err
 	}
 	caddy.TrapSignals()

@@ -119,7 +119,8 @@ func (cfg *sidecarConfig) fromFile(env *sidecar.Env) error {
 	text, err := os.ReadFile(cfg.file)
 	env.Check("REACH_CONFIG", err)
 	for _, name := range env.Unasked() {
-		if env.Text(name); !bytes.Contains(text, []byte(name+"}")) && !bytes.Contains(text, []byte("{$"+name+":")) {
+		env.Text(name)
+		if !bytes.Contains(text, []byte(name+"}")) && !bytes.Contains(text, []byte("{$"+name+":")) {
 			env.Failf("%s would have no effect, since %s is the whole config: write the setting there", name, cfg.file)
 		}
 	}
@@ -146,7 +147,8 @@ func withDefault(raw json.RawMessage, value any, path []string) (_ json.RawMessa
 	if raw != nil && json.Unmarshal(raw, &object) != nil || object == nil {
 		return nil, errors.New("the config has no object around " + path[0])
 	}
-	if object[path[0]], err = withDefault(object[path[0]], value, path[1:]); err != nil {
+	object[path[0]], err = withDefault(object[path[0]], value, path[1:])
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(object)

@@ -38,7 +38,8 @@ func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
 		args = commandFrom(env, command)
 	case t.to != "":
 		u, err := parseUpstreamURL(t.to)
-		if env.Check("REACH_UPSTREAM", err); err != nil {
+		env.Check("REACH_UPSTREAM", err)
+		if err != nil {
 			return nil
 		}
 		if ingress.Loopback(u.Hostname()) { // where the orchestrator cannot probe it

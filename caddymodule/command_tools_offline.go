@@ -35,7 +35,8 @@ func (o *offline) run(cmd *cobra.Command, do func(cmd *cobra.Command, args []str
 			quiet := &caddy.CustomLog{BaseLog: caddy.BaseLog{Level: "panic"}}
 			cfg.Logging = &caddy.Logging{Logs: map[string]*caddy.CustomLog{caddy.DefaultLoggerName: quiet}}
 		}
-		if o.caddy, err = caddy.ProvisionContext(cfg); err != nil {
+		o.caddy, err = caddy.ProvisionContext(cfg)
+		if err != nil {
 			return err
 		}
 		return do(cmd, args)
@@ -68,7 +69,8 @@ func (o *offline) tools(c configured, ep *endpoint, caller *policy.Caller, list 
 		tools, err = list(ctx, cfg, caller)
 		return err
 	}
-	if cfg.Upstream, err = c.currentUpstream(ctx, ep); err == nil {
+	cfg.Upstream, err = c.currentUpstream(ctx, ep)
+	if err == nil {
 		err = c.withoutClient(ctx, ep, use)
 	}
 	switch {

@@ -48,7 +48,8 @@ func (c *connection) open(ctx caddy.Context, settings string, open func(logger f
 		s.Bridge = open(s.logger.Load)
 		return s, nil
 	})
-	if c.sharedConnection, _ = pooled.(*sharedConnection); err == nil {
+	c.sharedConnection, _ = pooled.(*sharedConnection)
+	if err == nil {
 		c.logger.Store(ctx.Slogger())
 	}
 	return err

@@ -105,7 +105,8 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		if h.access.server != nil {
 			delete(r.Header, "Authorization")
 		}
-		if r = ingress.PublicRequest(w, r); r != nil {
+		r = ingress.PublicRequest(w, r)
+		if r != nil {
 			h.setNextHost(r)
 			return next.ServeHTTP(w, r)
 		}

@@ -92,7 +92,8 @@ func (u nextUpstream) Send(ctx context.Context, req *upstream.Request, sink upst
 			return nil, err
 		}
 		asked := &url.URL{Path: r.URL.Path}
-		if asked.Host, _ = replacer(r).GetString("http.reverse_proxy.upstream.hostport"); target != nil {
+		asked.Host, _ = replacer(r).GetString("http.reverse_proxy.upstream.hostport")
+		if target != nil {
 			asked.Path = target.Path
 		}
 		return asked, err

@@ -31,7 +31,8 @@ func (h *Handler) check() (*site, error) {
 }
 
 func (h *Handler) provision(ctx caddy.Context) (err error) {
-	if h.site, err = h.check(); err != nil {
+	h.site, err = h.check()
+	if err != nil {
 		return err
 	}
 	h.firstRequest = func() {}
@@ -52,7 +53,8 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	}
 	// This config is checked against the store as the running one leaves it, and may be the fix for its failure.
 	_ = awaitRunningConfig()
-	if h.access, err = h.SignIn.provision(ctx, h.site.url, resources, metrics.oauthEvent); err != nil {
+	h.access, err = h.SignIn.provision(ctx, h.site.url, resources, metrics.oauthEvent)
+	if err != nil {
 		return err
 	}
 	for _, file := range h.site.locks {
@@ -60,7 +62,8 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	}
 	upstreams := make([]upstream.Upstream, len(h.site.endpoints))
 	for i, ep := range h.site.endpoints {
-		if upstreams[i], err = h.loadUpstream(ctx, ep); err != nil {
+		upstreams[i], err = h.loadUpstream(ctx, ep)
+		if err != nil {
 			return fmt.Errorf("endpoint %s: %w", ep.path, err)
 		}
 	}
@@ -81,7 +84,8 @@ func (h *Handler) startSite(ctx startContext, upstreams []upstream.Upstream, met
 		return err
 	}
 	shared := parts{sessions: ingress.NewSessions(key), metrics: metrics}
-	if shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger()); err != nil {
+	shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger())
+	if err != nil {
 		return err
 	}
 	for i, ep := range h.site.endpoints {

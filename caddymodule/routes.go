@@ -108,7 +108,8 @@ func readMatchers(route caddyhttp.Route) (hosts []string, other bool) {
 	for _, set := range route.MatcherSets {
 		for _, m := range set {
 			names, ok := m.(*caddyhttp.MatchHost)
-			if other = other || !ok; ok {
+			other = other || !ok
+			if ok {
 				hosts = append(hosts, *names...)
 			}
 		}

@@ -97,7 +97,8 @@ func (s *SignIn) provision(ctx caddy.Context, issuer string, resources []oauthsr
 	a.config = &cfg
 	a.makesPassphrase = s.hasOwner() && cfg.OwnerPassphrase == ""
 	if a.makesPassphrase {
-		if cfg.OwnerPassphrase, err = a.peekPassphrase(ctx); err != nil {
+		cfg.OwnerPassphrase, err = a.peekPassphrase(ctx)
+		if err != nil {
 			return a, fmt.Errorf("the owner's passphrase: %w", err)
 		}
 	}

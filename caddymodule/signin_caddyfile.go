@@ -105,7 +105,8 @@ func lifetimeLine(lifetime *caddy.Duration) func(*caddyfile.Dispenser) error {
 }
 
 func (s *SignIn) parseStepUp(d *caddyfile.Dispenser) error {
-	if s.StepUp = true; d.NextArg() {
+	s.StepUp = true
+	if d.NextArg() {
 		return d.Err("step_up takes no value: leave the line out to turn it off")
 	}
 	return nil

@@ -32,7 +32,8 @@ func (f *storeFlags) addTo(cmd *cobra.Command) {
 func (f *storeFlags) handler(cmd *cobra.Command) (h *Handler, err error) {
 	wanted := servedURL
 	if f.url != "" {
-		if wanted, err = oauthsrv.CanonicalIssuer(f.url); err != nil {
+		wanted, err = oauthsrv.CanonicalIssuer(f.url)
+		if err != nil {
 			return nil, fmt.Errorf("--url: %w", err)
 		}
 	}

@@ -101,7 +101,8 @@ func (s *SignIn) config() (cfg oauthsrv.Config, err error) {
 		})
 	}
 	if logo := r.get("consent logo", s.Consent.Logo); logo != "" {
-		if cfg.Logo, err = readLogo(logo); err != nil {
+		cfg.Logo, err = readLogo(logo)
+		if err != nil {
 			return cfg, err
 		}
 	}

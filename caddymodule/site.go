@@ -51,14 +51,17 @@ type endpoint struct {
 // newSite checks everything that can be checked without starting anything.
 func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err error) {
 	s = &site{paths: map[string]*endpoint{}, locks: map[string]*lock.File{}}
-	if s.url, err = oauthsrv.CanonicalIssuer(publicURL); err != nil {
+	s.url, err = oauthsrv.CanonicalIssuer(publicURL)
+	if err != nil {
 		return nil, err
 	}
 	u, _ := url.Parse(s.url)
-	if s.origins, err = ingress.ParseOrigins(append([]string{u.Hostname()}, h.Origins...)); err != nil {
+	s.origins, err = ingress.ParseOrigins(append([]string{u.Hostname()}, h.Origins...))
+	if err != nil {
 		return nil, err
 	}
-	if s.public, err = ingress.ParsePublic(h.Public); err != nil {
+	s.public, err = ingress.ParsePublic(h.Public)
+	if err != nil {
 		return nil, err
 	}
 	admins, err := resolve.all(h.Admins)
@@ -87,7 +90,8 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err erro
 		if err != nil {
 			return nil, fmt.Errorf("%sendpoint %s: %w", cfg.source, cfg.Path, err)
 		}
-		if ep.policy, err = ep.serving.compile(&h.SignIn, resolve); err != nil {
+		ep.policy, err = ep.serving.compile(&h.SignIn, resolve)
+		if err != nil {
 			return nil, err
 		}
 		if err = ep.resolveChecks(h.Off); err != nil {
@@ -115,12 +119,14 @@ func (s *site) pin(ep *endpoint, resolve resolver) error {
 }
 
 func (ep *endpoint) resolveChecks(signInOff bool) (err error) {
-	if ep.hints, err = ep.serving.cacheHints(); err != nil {
+	ep.hints, err = ep.serving.cacheHints()
+	if err != nil {
 		return err
 	}
 	ep.limits = make([]ratelimit.Limit, len(ep.serving.RateLimits))
 	for i, limit := range ep.serving.RateLimits {
-		if ep.limits[i], err = limit.resolve(); err != nil {
+		ep.limits[i], err = limit.resolve()
+		if err != nil {
 			return err
 		}
 	}

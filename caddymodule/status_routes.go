@@ -147,7 +147,8 @@ func (s *step) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.
 
 func (s *step) enter(routes caddyhttp.RouteList, w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) (err error) {
 	if s.inner == nil {
-		if s.inner, err = s.provision(routes); err != nil {
+		s.inner, err = s.provision(routes)
+		if err != nil {
 			return s.fail(err)
 		}
 	}

@@ -52,7 +52,8 @@ func (*ExecUpstream) CaddyModule() caddy.ModuleInfo {
 //		shared
 //	}
 func (u *ExecUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
-	if u.Command = d.RemainingArgs(); len(u.Command) == 0 {
+	u.Command = d.RemainingArgs()
+	if len(u.Command) == 0 {
 		return usage(d, "upstream exec <command> <args>...")
 	}
 	return lines{
@@ -71,7 +72,8 @@ func (u *ExecUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			return nil
 		},
 		"shared": func(d *caddyfile.Dispenser) error {
-			if u.Shared = true; d.NextArg() {
+			u.Shared = true
+			if d.NextArg() {
 				return d.Err("shared takes no value: leave the line out for a process for each person")
 			}
 			return nil
@@ -93,7 +95,8 @@ func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 		return err
 	}
 	cmd.Secrets = redact.New(secrets...)
-	if u.Source, err = credential.New(credential.Config{Secrets: secrets}); err != nil {
+	u.Source, err = credential.New(credential.Config{Secrets: secrets})
+	if err != nil {
 		return err
 	}
 	settings := fmt.Sprintf("%q %q %q %q %t", cmd.Command, cmd.Args, cmd.Env, cmd.Dir, cmd.Shared)
@@ -134,11 +137,13 @@ func locate(cmd *mcpclient.Command) (err error) {
 		return fmt.Errorf("dir %s is not a folder", cmd.Dir)
 	}
 	if filepath.Base(cmd.Command) != cmd.Command && !filepath.IsAbs(cmd.Command) {
-		if cmd.Command, err = filepath.Abs(filepath.Join(cmd.Dir, cmd.Command)); err != nil {
+		cmd.Command, err = filepath.Abs(filepath.Join(cmd.Dir, cmd.Command))
+		if err != nil {
 			return err
 		}
 	}
-	if cmd.Command, err = exec.LookPath(cmd.Command); err != nil {
+	cmd.Command, err = exec.LookPath(cmd.Command)
+	if err != nil {
 		return fmt.Errorf("the command %s cannot be run: %w. Install it, or give its whole path; write each argument as a word of its own", cmd.Name, errors.Unwrap(err))
 	}
 	return nil

@@ -107,7 +107,8 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 		a := &runningAPI{apiServer: serve.New(serving)}
 		a.logger.Store(ctx.Slogger())
 		keeping.Use, keeping.Logger = a.Use, a.logger.Load
-		if a.keeper, err = refresh.Start(ctx, keeping); err != nil {
+		a.keeper, err = refresh.Start(ctx, keeping)
+		if err != nil {
 			a.Close()
 			return nil, err
 		}
@@ -117,7 +118,8 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 		return err
 	}
 	u.runningAPI, _ = pooled.(*runningAPI)
-	if u.logger.Store(ctx.Slogger()); running && keeping.Source.URL == nil {
+	u.logger.Store(ctx.Slogger())
+	if running && keeping.Source.URL == nil {
 		u.keeper.Refresh(ctx)
 	}
 	return u.registerMetrics(ctx.GetMetricsRegistry(), endpoint)
@@ -146,7 +148,8 @@ func (u *OpenAPIUpstream) serving() (cfg serve.Config, err error) {
 		return cfg, settings.Err
 	}
 	if base != "" {
-		if cfg.BaseURL, err = parseBaseURL(base); err != nil {
+		cfg.BaseURL, err = parseBaseURL(base)
+		if err != nil {
 			return cfg, err
 		}
 	}
@@ -174,7 +177,8 @@ func parseBaseURL(text string) (*url.URL, error) {
 
 func (u *OpenAPIUpstream) keeping(base *url.URL) (cfg refresh.Config, err error) {
 	cfg = refresh.Config{Dir: filepath.Join(dataDir(), "openapi")}
-	if cfg.Source, err = parseSource(u.Source); err != nil {
+	cfg.Source, err = parseSource(u.Source)
+	if err != nil {
 		return cfg, err
 	}
 	cfg.Source.OutputSchemas = u.OutputSchemas

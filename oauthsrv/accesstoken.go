@@ -49,7 +49,8 @@ func (s *Server) parseAccessToken(ctx context.Context, token string) (*accessCla
 			return nil, errInvalidToken
 		}
 		key, err := s.cfg.Store.keys.public(ctx, id)
-		if outage = err; key == nil {
+		outage = err
+		if key == nil {
 			return nil, errInvalidToken
 		}
 		return key, nil

@@ -30,7 +30,8 @@ func (s *Server) Authenticate(ctx context.Context, token, resourcePath string) (
 	v, epoch := s.verified.get(token)
 	if now := time.Now(); v == nil || !now.Before(v.expires) || !s.cfg.Store.current(now) {
 		var err error
-		if v, err = s.verify(ctx, token); errors.Is(err, ErrUnavailable) {
+		v, err = s.verify(ctx, token)
+		if errors.Is(err, ErrUnavailable) {
 			s.log.Debug("cannot verify a token", "error", err)
 			return nil, err
 		} else if err != nil {

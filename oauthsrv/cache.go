@@ -59,7 +59,8 @@ func (c *tokenCache) put(token string, v *verified, epoch int) *verified {
 		c.bytes -= len(token)
 	}
 	c.tokens[strings.Clone(token)] = v
-	if c.bytes += len(token); c.bytes > maxCachedBytes || now.Sub(c.pruned) > time.Minute {
+	c.bytes += len(token)
+	if c.bytes > maxCachedBytes || now.Sub(c.pruned) > time.Minute {
 		full := c.bytes > maxCachedBytes
 		c.pruned = now
 		c.drop(func(v *verified) bool { return now.After(v.expires) || full && c.bytes > maxCachedBytes*9/10 })

@@ -17,7 +17,8 @@ func (s *Server) authenticateClient(r *http.Request, form url.Values) (*client, 
 		if s.configured[user] == nil {
 			user = formDecoded(user)
 		}
-		if id = cmp.Or(id, user); id != user {
+		id = cmp.Or(id, user)
+		if id != user {
 			return nil, fosite.ErrInvalidClient.WithHint("The Authorization header and the body name different clients.")
 		}
 	}

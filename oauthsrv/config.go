@@ -107,7 +107,8 @@ type Client struct {
 
 // normalize checks the config and fills in its defaults.
 func (c *Config) normalize() (err error) {
-	if c.Issuer, err = CanonicalIssuer(c.Issuer); err != nil {
+	c.Issuer, err = CanonicalIssuer(c.Issuer)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -118,7 +119,8 @@ func (c *Config) normalize() (err error) {
 	}
 	if c.OwnerPassphrase != "" {
 		// What is typed is trimmed too: a pasted passphrase often brings a space along.
-		if c.OwnerPassphrase = strings.TrimSpace(c.OwnerPassphrase); utf8.RuneCountInString(c.OwnerPassphrase) < minPassphrase {
+		c.OwnerPassphrase = strings.TrimSpace(c.OwnerPassphrase)
+		if utf8.RuneCountInString(c.OwnerPassphrase) < minPassphrase {
 			return fmt.Errorf("the owner's passphrase needs at least %d characters; leave it out to have one made", minPassphrase)
 		}
 	}

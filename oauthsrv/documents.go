@@ -105,7 +105,8 @@ func (s *Server) renewDocument(ctx context.Context, id, source string, known *cl
 		return nil, fosite.ErrInvalidClient.WithHint("The client's publisher has withdrawn its metadata document.")
 	case known != nil && (known.FailingSince.IsZero() || time.Since(known.FailingSince) < lastGoodCopy):
 		s.log.Warn("using the last good copy of a client's metadata document", "client", id, "error", documentFault(err), "cause", rootCause(err))
-		if c = *known; c.FailingSince.IsZero() {
+		c = *known
+		if c.FailingSince.IsZero() {
 			c.FailingSince = time.Now()
 		}
 		c.FreshUntil = time.Now().Add(minDocumentAge)

@@ -79,7 +79,8 @@ func (s *Server) target(resources []string, implied *endpoint) (*endpoint, error
 		}
 		var e *endpoint
 		if u, err := url.Parse(resource); err == nil && u.User == nil && origin(u) == s.cfg.Issuer {
-			if e = s.endpoint(u.Path); e == nil && strings.Trim(u.Path, "/") == "" {
+			e = s.endpoint(u.Path)
+			if e == nil && strings.Trim(u.Path, "/") == "" {
 				e = implied
 			}
 		}

@@ -126,7 +126,8 @@ func (s *Server) setUpIssuers() error {
 	if err != nil {
 		return err
 	}
-	if s.allow, err = ParseAllow(s.cfg.Allow, slices.Sorted(maps.Values(names))); err != nil {
+	s.allow, err = ParseAllow(s.cfg.Allow, slices.Sorted(maps.Values(names)))
+	if err != nil {
 		return err
 	}
 	web := fetch.NewClient(s.cfg.ProviderTransport)

@@ -64,7 +64,8 @@ func (r *keyring) matching(ctx context.Context, enough func([]signingKey) bool) 
 	keys = make([]signingKey, len(secrets))
 	for i, secret := range secrets {
 		keys[i] = signingKey{id: strings.TrimPrefix(secret.Name, signingPrefix), created: secret.Created}
-		if keys[i].private, err = ecdsa.ParseRawPrivateKey(elliptic.P256(), secret.Value); err != nil {
+		keys[i].private, err = ecdsa.ParseRawPrivateKey(elliptic.P256(), secret.Value)
+		if err != nil {
 			return nil, err
 		}
 		if i > 0 {

@@ -44,7 +44,8 @@ func (r Records[T]) Get(ctx context.Context, id string) (value T, found bool, er
 
 // Take is Get that removes the value. Of several who try at once, one finds it.
 func (r Records[T]) Take(ctx context.Context, id string) (value T, found bool, err error) {
-	if value, found, err = r.Get(ctx, id); found {
+	value, found, err = r.Get(ctx, id)
+	if found {
 		found, err = unless(store.ErrNotFound, r.table().Delete(ctx, r.Store.db, id))
 	}
 	return value, found, err

@@ -119,7 +119,8 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) (*registration
 		return nil, err
 	}
 	reply := &registration{IssuedAt: time.Now().Unix()}
-	if reply.clientMetadata, err = parseMetadata(body); err != nil {
+	reply.clientMetadata, err = parseMetadata(body)
+	if err != nil {
 		return nil, err
 	}
 	reply.ID = registeredPrefix + newID()

@@ -173,7 +173,8 @@ func (s *site) do(method, target, body string, header ...string) reply {
 // params applies names and values in turn. An empty value removes the name.
 func params(values url.Values, changes ...string) url.Values {
 	for i := 0; i < len(changes); i += 2 {
-		if values.Set(changes[i], changes[i+1]); changes[i+1] == "" {
+		values.Set(changes[i], changes[i+1])
+		if changes[i+1] == "" {
 			values.Del(changes[i])
 		}
 	}

@@ -56,7 +56,8 @@ func New(ctx context.Context, cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s.db = cfg.Store.db
-	if s.refreshKey, err = cfg.Store.Secret(ctx, "refresh tokens"); err != nil {
+	s.refreshKey, err = cfg.Store.Secret(ctx, "refresh tokens")
+	if err != nil {
 		return nil, fmt.Errorf("reading the store: %w", err)
 	}
 	cfg.Store.watch(s.verified)
@@ -88,7 +89,8 @@ func configure(cfg Config) (*Server, error) {
 		signOutPath:  s.page(s.serveSignOut),
 	}
 	var err error
-	if s.site, err = page.NewSite(cfg.Issuer, page.Brand{Name: cfg.Name, Description: cfg.Description, Logo: cfg.Logo}, s.log); err != nil {
+	s.site, err = page.NewSite(cfg.Issuer, page.Brand{Name: cfg.Name, Description: cfg.Description, Logo: cfg.Logo}, s.log)
+	if err != nil {
 		return nil, err
 	}
 	for _, setUp := range []func() error{s.setUpEndpoints, s.setUpClients, s.setUpIssuers} {
@@ -142,7 +144,8 @@ func (s *Server) source(r *http.Request) string {
 	if err != nil {
 		return "unknown"
 	}
-	if ip = ip.Unmap(); ip.Is6() {
+	ip = ip.Unmap()
+	if ip.Is6() {
 		return netip.PrefixFrom(ip, 64).Masked().String()
 	}
 	return ip.String()

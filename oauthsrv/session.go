@@ -77,7 +77,8 @@ func (s *Server) visitor(r *http.Request) (*visitor, error) {
 		return nil, err
 	}
 	if err == nil && record.Data == s.session(cookie.Value, v.person) {
-		if v.caller, err = s.admit(v.person); err == nil {
+		v.caller, err = s.admit(v.person)
+		if err == nil {
 			return v, nil
 		}
 	}

@@ -58,7 +58,8 @@ func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder
 	if err != nil {
 		return nil, err
 	}
-	if token.Grant.Person, err = s.recheck(ctx, token.Grant.Person); err != nil {
+	token.Grant.Person, err = s.recheck(ctx, token.Grant.Person)
+	if err != nil {
 		return nil, err
 	}
 	if _, err := s.holder(token.Grant); err != nil {

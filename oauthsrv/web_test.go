@@ -76,7 +76,8 @@ func (s signer) sign(sets ...object) string {
 	claims := jwt.MapClaims{"exp": time.Now().Add(30 * time.Minute).Unix(), "jti": rand.Text()}
 	for _, set := range sets {
 		for name, value := range set {
-			if claims[name] = value; value == nil {
+			claims[name] = value
+			if value == nil {
 				delete(claims, name)
 			}
 		}

@@ -49,7 +49,8 @@ func (c *Class) Decide(caller *Caller, arguments []byte) Decision {
 	if call != nil {
 		d.applyCases(call)
 	}
-	if d.decide(caller, call); call != nil && call.Ambiguity != nil {
+	d.decide(caller, call)
+	if call != nil && call.Ambiguity != nil {
 		d.Verdict, d.detail = Ambiguous, call.Ambiguity.Error()
 	}
 	return d

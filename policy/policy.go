@@ -141,7 +141,8 @@ func (g *group) setCeilings(rules []CeilingRule, issuers []string) error {
 		if r.For != nil {
 			continue
 		}
-		if plain++; plain > 1 {
+		plain++
+		if plain > 1 {
 			return at(r.Source, errors.New("a second plain ceiling line: keep one, and grant more with `ceiling <level> for <who>`"))
 		}
 		g.plain = r.Ceiling

@@ -44,7 +44,8 @@ func preventReplay(req *http.Request) {
 		}
 	}
 	if verbLevel(req.Method) == policy.Read || req.Method == http.MethodTrace {
-		if req.GetBody = nil; req.Body == nil || req.Body == http.NoBody {
+		req.GetBody = nil
+		if req.Body == nil || req.Body == http.NoBody {
 			req.Body = io.NopCloser(strings.NewReader("")) // not sent, but it cannot be rewound
 		}
 	}
@@ -59,7 +60,8 @@ func traced(base http.RoundTripper, req *http.Request, level policy.Level) (*htt
 		GetConn:      func(string) { dialed.Store(true) },
 		WroteHeaders: func() { written.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) {
-			if connected.Store(true); written.Load() && level != policy.Read {
+			connected.Store(true)
+			if written.Load() && level != policy.Read {
 				abort(errReplay)
 			}
 		},

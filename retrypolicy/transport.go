@@ -71,7 +71,8 @@ func (ex *exchange) attempt(ctx context.Context) (err error) {
 	}
 	req := ex.req.Clone(ctx)
 	if ex.bodyUsed && req.GetBody != nil {
-		if req.Body, err = req.GetBody(); err != nil {
+		req.Body, err = req.GetBody()
+		if err != nil {
 			return fmt.Errorf("rewinding the request's body: %w", err)
 		}
 	}

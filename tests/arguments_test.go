@@ -52,7 +52,8 @@ func TestRateLimit(t *testing.T) {
 			passed.Add(1)
 		}
 	})
-	if g.up.WantRequests(t, "write_item", 3); passed.Load() != 3 {
+	g.up.WantRequests(t, "write_item", 3)
+	if passed.Load() != 3 {
 		t.Errorf("%d calls passed", passed.Load())
 	}
 	refusal := ana.Call(t, "write_item", `{}`).WantToolError(t, "3 calls in 1h", "write", "othing was sent")

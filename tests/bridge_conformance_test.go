@@ -49,7 +49,8 @@ func wantConformance(t *testing.T, output string, excused map[string]string) {
 			t.Logf("%s does not apply: %s", name, excused[name])
 		}
 	}
-	if t.Logf("%d required scenarios passed", passed); passed+len(excused) < 30 {
+	t.Logf("%d required scenarios passed", passed)
+	if passed+len(excused) < 30 {
 		t.Errorf("the suite ran too little:\n%s", output)
 	}
 }

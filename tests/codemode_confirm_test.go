@@ -44,7 +44,8 @@ func TestAScriptWaitsForConfirmationAndGoesOn(t *testing.T) {
 		var asked atomic.Int32
 		run := scriptSession(t, g.URL, version, &mcp.ClientOptions{
 			ElicitationHandler: func(_ context.Context, req *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-				if asked.Add(1); strings.Contains(req.Params.Message, "keep") {
+				asked.Add(1)
+				if strings.Contains(req.Params.Message, "keep") {
 					return &mcp.ElicitResult{Action: "decline"}, nil
 				}
 				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"approve": true}}, nil

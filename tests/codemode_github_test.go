@@ -57,7 +57,8 @@ func TestSearchesOfGitHubAgreeWithNode(t *testing.T) {
 		wantReturned(t, c.Call(t, "search", codeArguments(s.code)), want[i])
 	}
 	direct, twoTools := len(c.At(c.URL+"?codemode=false").List(t).Body), len(c.List(t).Body)
-	if t.Logf("tools/list has %d bytes direct, and %d in code mode", direct, twoTools); twoTools > 4500 {
+	t.Logf("tools/list has %d bytes direct, and %d in code mode", direct, twoTools)
+	if twoTools > 4500 {
 		t.Errorf("the two tools take %d bytes, which is well over 1,000 tokens", twoTools)
 	}
 }

@@ -94,7 +94,8 @@ func TestExecHidesTheWholeOfASecret(t *testing.T) {
 }
 
 func TestExecCommandThatHangs(t *testing.T) {
-	if t.Parallel(); testing.Short() {
+	t.Parallel()
+	if testing.Short() {
 		t.Skip("it waits 25 s")
 	}
 	script := shellScript(t, `echo "Ok to proceed? (y)" >&2; exec sleep 300`)

@@ -34,7 +34,8 @@ func TestInitDraftsAPolicy(t *testing.T) {
 		"# delete run_sql", "# read post-search", "# delete delete_all", "group issue *issue* listIssues {", "group billing {")
 	harness.WantNoText(t, draft, harness.Passphrase)
 	format := c.Command("fmt", "-")
-	if format.Stdin = strings.NewReader(draft); testenv.Run(t, format) != draft {
+	format.Stdin = strings.NewReader(draft)
+	if testenv.Run(t, format) != draft {
 		t.Error("caddy fmt changes the draft")
 	}
 	c.Start(t)

@@ -69,7 +69,8 @@ func TestListLimits(t *testing.T) {
 		return func(x *harness.Exchange) {
 			n, _ := strconv.Atoi(x.Params.Cursor)
 			next := ""
-			if n++; n < last {
+			n++
+			if n < last {
 				next = fmt.Sprintf(`,"nextCursor":"%d"`, n)
 			}
 			x.Result(fmt.Sprintf(`{"tools":[{"name":"t%d","description":"%s","annotations":{"readOnlyHint":true}}]%s}`, n, filler(size), next))

@@ -75,7 +75,8 @@ func (api *httpAPI) took(t *testing.T, n int) []sentRequest {
 	api.mu.Lock()
 	defer api.mu.Unlock()
 	got := api.got
-	if api.got = nil; len(got) != n {
+	api.got = nil
+	if len(got) != n {
 		t.Fatalf("the API got %d requests, want %d: %v", len(got), n, got)
 	}
 	return got

@@ -121,7 +121,8 @@ func TestOpenAPIServeWithRealClients(t *testing.T) {
 		for _, version := range sdk.versions {
 			t.Run(sdk.name+" "+version, func(t *testing.T) {
 				got := sdk.run(t, visit{caddy.URL + directPath, version, caddy.OwnerPassphrase(t), "books_get", `{"id":1}`, "books_delete"})
-				if slices.Sort(got.Tools); strings.Join(got.Tools, " ") != "books_get books_list" {
+				slices.Sort(got.Tools)
+				if strings.Join(got.Tools, " ") != "books_get books_list" {
 					t.Errorf("got the tools %q", got.Tools)
 				}
 				harness.WantText(t, got.Refusal, "delete", "ceiling")

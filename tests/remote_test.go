@@ -93,7 +93,8 @@ func TestRemotePassesALargeResult(t *testing.T) {
 }
 
 func TestRemoteOverTLS(t *testing.T) {
-	if t.Parallel(); runtime.GOOS != "linux" {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
 		t.Skip("only Linux takes its roots from SSL_CERT_FILE")
 	}
 	up := harness.NewUpstream(t)

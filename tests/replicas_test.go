@@ -31,7 +31,8 @@ func startFleet(t *testing.T) *fleet {
 	var turn atomic.Int32
 	balancer := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
-			if r.Out.URL.Scheme, r.Out.URL.Host = "http", f.replicas[turn.Add(1)%2].Addr; f.onlySecond.Load() {
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", f.replicas[turn.Add(1)%2].Addr
+			if f.onlySecond.Load() {
 				r.Out.URL.Host = f.replicas[1].Addr
 			}
 		},
@@ -50,7 +51,8 @@ func startFleet(t *testing.T) *fleet {
 	for _, replica := range f.replicas {
 		replica.Process.AwaitListening(t, replica.Addr)
 	}
-	if f.passphrase = f.replicas[0].OwnerPassphrase(t); f.passphrase != f.replicas[1].OwnerPassphrase(t) {
+	f.passphrase = f.replicas[0].OwnerPassphrase(t)
+	if f.passphrase != f.replicas[1].OwnerPassphrase(t) {
 		t.Fatal("the replicas made different passphrases")
 	}
 	return f

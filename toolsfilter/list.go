@@ -70,7 +70,8 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 	markAppOnly(list.Tools)
 	for i, t := range list.Tools {
 		end := offsets[i] + len(t.Raw)
-		if t.Raw = list.raw[offsets[i]:end:end]; f.policy.Pinned() {
+		t.Raw = list.raw[offsets[i]:end:end]
+		if f.policy.Pinned() {
 			t.Digest = Digest(t.Raw)
 		}
 		t.Class = f.policy.Classify(t.Tool)

@@ -37,7 +37,8 @@ func (f *Filter) Parse(response []byte) (*Page, error) {
 	page := new(Page)
 	err := page.walk(response, func(r *rawjson.Reader) (err error) {
 		rest := response[page.at:]
-		if page.List = f.memo.recall(rest); page.List == nil {
+		page.List = f.memo.recall(rest)
+		if page.List == nil {
 			if page.List, err = f.readList(r); err != nil {
 				return err
 			}

@@ -63,7 +63,8 @@ func (s *shelf) handle(answer func(*http.Request) (status int, body any)) http.H
 		status, body := answer(r)
 		s.mu.Unlock()
 		w.Header().Set("Content-Type", "application/json")
-		if w.WriteHeader(status); body != nil {
+		w.WriteHeader(status)
+		if body != nil {
 			_ = json.NewEncoder(w).Encode(body)
 		}
 	}

@@ -59,7 +59,8 @@ func (p *Pool) enter(ctx context.Context, caller string) (leave func(), err erro
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if s.scripts--; s.scripts == 0 {
+		s.scripts--
+		if s.scripts == 0 {
 			delete(p.callers, caller)
 		}
 	}

@@ -56,7 +56,8 @@ func TestAWorkerServesOneCaller(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := &run{Script: script("1", new(host)), worker: w}
-		if r.attend(t.Context()); r.result.Text != "1" {
+		r.attend(t.Context())
+		if r.result.Text != "1" {
 			t.Fatal(r.result)
 		}
 		p.keep(w)
@@ -143,7 +144,8 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 		r := &run{Script: script("", h), worker: &worker{in: bufio.NewReader(&sent), out: bufio.NewWriter(new(bytes.Buffer))}, running: make(chan struct{}, frame.MaxAtOnce)}
 		r.API = c.api
 		_, err := r.converse(t.Context())
-		if r.replies.Wait(); err == nil || !strings.Contains(err.Error(), c.want) || h.calls.Load() != c.calls {
+		r.replies.Wait()
+		if err == nil || !strings.Contains(err.Error(), c.want) || h.calls.Load() != c.calls {
 			t.Errorf("%s: %v, after %d calls", name, err, h.calls.Load())
 		}
 	}

@@ -90,7 +90,8 @@ func (r *run) fail(text string) {
 func (r *run) converse(ctx context.Context) (reusable bool, err error) {
 	for err == nil {
 		var f frame.Frame
-		if f, err = frame.Read(r.in, utf8.UTFMax*frame.MaxRequest); err != nil {
+		f, err = frame.Read(r.in, utf8.UTFMax*frame.MaxRequest)
+		if err != nil {
 			break
 		}
 		switch f.Kind {
@@ -115,7 +116,8 @@ func (r *run) converse(ctx context.Context) (reusable bool, err error) {
 
 func (r *run) print(f frame.Frame) error {
 	text, limit := strings.ToValidUTF8(string(f.Data), "\uFFFD"), frame.MaxReturned
-	if r.printed += utf8.RuneCountInString(text); f.Kind == frame.Console {
+	r.printed += utf8.RuneCountInString(text)
+	if f.Kind == frame.Console {
 		r.printed, limit = r.printed+1, frame.MaxConsole
 	}
 	switch {
@@ -148,7 +150,8 @@ func (r *run) sendDocument(ctx context.Context) error {
 }
 
 func (r *run) call(ctx context.Context, f frame.Frame) error {
-	if r.calls++; r.API&frame.Calls == 0 || r.result.Failed || f.ID != r.calls || r.calls > frame.MaxCalls {
+	r.calls++
+	if r.API&frame.Calls == 0 || r.result.Failed || f.ID != r.calls || r.calls > frame.MaxCalls {
 		return errors.New("it made a call that it may not make")
 	}
 	select {

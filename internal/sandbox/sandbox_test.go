@@ -27,7 +27,8 @@ func (*host) Document(context.Context) (*Document, error) {
 }
 
 func (h *host) Call(ctx context.Context, name string, arguments []byte) ([]byte, error) {
-	if h.calls.Add(1); h.call != nil {
+	h.calls.Add(1)
+	if h.call != nil {
 		return h.call(ctx, name)
 	}
 	return arguments, nil

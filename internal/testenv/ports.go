@@ -38,7 +38,8 @@ func FreeAddr(t testing.TB) string {
 			ports.claims, ports.last = append(ports.claims, claim), first
 		}
 		// Not a trial Listen, which a child forked meanwhile would hold open.
-		if ports.last++; !accepts(loopback(ports.last)) {
+		ports.last++
+		if !accepts(loopback(ports.last)) {
 			return loopback(ports.last)
 		}
 	}

@@ -33,7 +33,8 @@ func FollowRedirects(send func(target *url.URL) (asked *url.URL, err error)) err
 		if !ok {
 			return err
 		}
-		if target, err = redirect.target(asked); err != nil {
+		target, err = redirect.target(asked)
+		if err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,8 @@ var errEnough = errors.New("the rest of the upstream's error is not needed")
 
 // Begin takes the status and header, which it changes and keeps.
 func (r *HTTPResponse) Begin(status int, header http.Header) {
-	if r.failure = failureOf(status, header); r.failure != nil {
+	r.failure = failureOf(status, header)
+	if r.failure != nil {
 		return
 	}
 	r.head = Head{
@@ -89,7 +90,8 @@ func (r *HTTPResponse) Write(p []byte) (int, error) {
 		if r.held == nil {
 			r.held, _ = holdBuffers.Get().(*[]byte)
 		}
-		if *r.held = append(*r.held, p...); len(*r.held) < sse.Hold {
+		*r.held = append(*r.held, p...)
+		if len(*r.held) < sse.Hold {
 			break
 		}
 		if r.failure != nil {

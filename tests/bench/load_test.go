@@ -85,7 +85,8 @@ func (l *load) each(t testing.TB, work func(c *conn) error) {
 	for i := range errs {
 		wg.Go(func() {
 			c, err := l.dial()
-			if errs[i] = err; err == nil {
+			errs[i] = err
+			if err == nil {
 				defer c.Close()
 				errs[i] = work(c)
 			}

@@ -71,7 +71,8 @@ func gate(t testing.TB, backend string, n int, lines ...string) (*harness.Caddy,
 	keys := make([]string, n)
 	for i := range keys {
 		key := oauthsrv.APIKey{Name: fmt.Sprint("caller", i), Endpoint: "/mcp", Ceiling: policy.CeilingWrite}
-		if keys[i], err = store.CreateKey(t.Context(), caddy.URL, key); err != nil {
+		keys[i], err = store.CreateKey(t.Context(), caddy.URL, key)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -97,7 +97,8 @@ func (s scenario) load(t testing.TB, client harness.Client, tokens ...string) *l
 		l.conns = 4
 	}
 	for _, token := range tokens {
-		if client.Token = token; s.legacy {
+		client.Token = token
+		if s.legacy {
 			client = client.In(harness.Sessions).Initialize(t)
 		}
 		prepared, body := client.Prepare(t, method, params)

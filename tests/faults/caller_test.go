@@ -86,11 +86,13 @@ var (
 // draw returns a level, and faults for a fifth of the calls. One in crashEvery ends a stdio server.
 func (c *caller) draw(crashEvery int) (level int, plan []flaky.Fault) {
 	faults := httpFaults
-	if level = c.random.IntN(len(flaky.Tools)); c.random.IntN(2) == 0 {
+	level = c.random.IntN(len(flaky.Tools))
+	if c.random.IntN(2) == 0 {
 		level = c.random.IntN(c.role.ceilings[0] + 1) // else most calls would be refused
 	}
 	if c.to.stdio() {
-		if faults = stdioFaults; c.random.IntN(crashEvery) == 0 {
+		faults = stdioFaults
+		if c.random.IntN(crashEvery) == 0 {
 			return level, []flaky.Fault{flaky.Crash}
 		}
 	}
@@ -136,7 +138,8 @@ func (c *caller) list() {
 
 // listen holds a stream of notifications open for a moment, and drops it.
 func (c *caller) listen() {
-	if c.join(); c.era == harness.Stateless {
+	c.join()
+	if c.era == harness.Stateless {
 		c.request(flaky.GiveUp, errGaveUp, "subscriptions/listen", "", `"notifications":{"toolsListChanged":true},`)
 	} else {
 		c.send(flaky.GiveUp, errGaveUp, c.client().NewRequest(c.t, http.MethodGet, nil))
@@ -169,7 +172,8 @@ func (c *caller) client() harness.Client {
 func (c *caller) request(patience time.Duration, cause error, method, name, params string) answer {
 	client, meta := c.client(), `"progressToken":1`
 	if c.era == harness.Stateless {
-		if client = client.With("Mcp-Method", method); name != "" {
+		client = client.With("Mcp-Method", method)
+		if name != "" {
 			client = client.With("Mcp-Name", name)
 		}
 		meta += `,"io.modelcontextprotocol/protocolVersion":"` + c.era + `","io.modelcontextprotocol/clientCapabilities":{}`
@@ -191,7 +195,8 @@ func (c *caller) send(patience time.Duration, cause error, req *http.Request) (g
 			c.session = session
 		}
 	}
-	if got.err = err; err != nil && ctx.Err() != nil {
+	got.err = err
+	if err != nil && ctx.Err() != nil {
 		got.err = cause
 	}
 	for line := range strings.Lines(got.body) {

@@ -36,7 +36,8 @@ func TestFaultSchedule(t *testing.T) {
 		defer close(ended)
 		together(callers, func(c *caller) {
 			for range *calls/len(callers) + 1 {
-				if c.call(c.draw(100 + *calls/100)); c.random.IntN(20) == 0 {
+				c.call(c.draw(100 + *calls/100))
+				if c.random.IntN(20) == 0 {
 					c.list()
 				}
 			}

@@ -83,7 +83,8 @@ func TestSoak(t *testing.T) {
 		}
 	}
 	sum := r.audit(callers)
-	if t.Logf("%+v", sum); sum.succeeded < sum.calls/3 {
+	t.Logf("%+v", sum)
+	if sum.succeeded < sum.calls/3 {
 		t.Error("too few calls succeeded for the run to prove anything")
 	}
 }

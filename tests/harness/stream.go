@@ -47,7 +47,8 @@ func (s *Stream) Next() (Event, error) {
 		case field == "data":
 			event.Data += value + "\n"
 		case line == "":
-			if event.Data = strings.TrimSpace(event.Data); event.Data != "" {
+			event.Data = strings.TrimSpace(event.Data)
+			if event.Data != "" {
 				return event, nil
 			}
 			event = Event{}

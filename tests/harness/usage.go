@@ -50,7 +50,8 @@ func (c *Caddy) WantPeakUnder(t testing.TB, limit int) {
 	} else {
 		peak = figure(t, c.Metrics(t), "go_memstats_sys_bytes")
 	}
-	if t.Logf("peak memory: %d MiB", peak>>20); peak > limit {
+	t.Logf("peak memory: %d MiB", peak>>20)
+	if peak > limit {
 		t.Errorf("want a peak under %d MiB", limit>>20)
 	}
 }

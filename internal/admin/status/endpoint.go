@@ -78,7 +78,8 @@ func (e *Endpoint) run(s *survey, admin *policy.Caller) {
 	listing, err := e.contained(admin)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if s.err = err; err == nil {
+	s.err = err
+	if err == nil {
 		s.listing = listing
 	}
 	close(s.running)

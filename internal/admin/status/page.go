@@ -97,13 +97,15 @@ func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
 	v.history = e.Activity.history(time.Now())
 	v.Chart, v.Health, v.Facts = newChart(v.minutes), s.health(v.history), e.Facts()
 	var tools []*toolsfilter.Tool
-	if v.Listed = s.listing != nil; v.Listed {
+	v.Listed = s.listing != nil
+	if v.Listed {
 		tools = s.listing.Tools()
 	}
 	v.Overview = toolreport.Of(e.Policy, tools, caller)
 	v.Overview.Problem = e.Problem()
 	grants, err := p.Server.Grants(r.Context(), oauthsrv.GrantFilter{Limit: maxGrants})
-	if v.NoStore = err != nil; v.NoStore {
+	v.NoStore = err != nil
+	if v.NoStore {
 		p.Logger.Error("the status page cannot read the grants", "error", err)
 	}
 	v.search(grants)

@@ -44,7 +44,8 @@ func (q query) Link(changes ...string) string {
 		changes = append([]string{name, q.values.Get(name)}, changes...)
 	}
 	for change := range slices.Chunk(changes, 2) {
-		if values.Set(change[0], change[1]); change[1] == "" {
+		values.Set(change[0], change[1])
+		if change[1] == "" {
 			values.Del(change[0])
 		}
 	}
@@ -63,7 +64,8 @@ func pageOf[T any](q query, name string, rows []T, size int) paged[T] {
 	number, _ := strconv.Atoi(q.values.Get(name))
 	start := max(min(number-1, (len(rows)-1)/size), 0) * size
 	p := paged[T]{First: start + 1, Last: min(start+size, len(rows)), Total: len(rows)}
-	if p.Rows = rows[start:p.Last]; start > 0 {
+	p.Rows = rows[start:p.Last]
+	if start > 0 {
 		p.Previous = q.Link(name, strconv.Itoa(start/size)) + "#" + name
 	}
 	if p.Last < p.Total {

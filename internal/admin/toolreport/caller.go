@@ -28,7 +28,8 @@ func Caller(who string, issuers []string) (*policy.Caller, error) {
 			return nil, err
 		}
 		prefix, name, _ := strings.Cut(word, ":")
-		if prefix = strings.ToLower(prefix); prefix == "team" || prefix == "sub" {
+		prefix = strings.ToLower(prefix)
+		if prefix == "team" || prefix == "sub" {
 			if issuer, rest, _ := strings.Cut(name, ":"); rest != "" && slices.Contains(issuers, issuer) {
 				c.Issuer, name = issuer, rest
 			}

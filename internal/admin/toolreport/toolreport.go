@@ -109,7 +109,8 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 	for i, t := range tools {
 		stated[i], o.Tools[i] = t.Tool, decide(t, caller)
 		group := &o.Ceilings[groups[o.Tools[i].Group]]
-		if group.Tools++; o.Tools[i].Shown {
+		group.Tools++
+		if o.Tools[i].Shown {
 			group.Shown++
 			o.Shown++
 		}

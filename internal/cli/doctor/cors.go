@@ -37,7 +37,8 @@ func (e *Exam) cors(ctx context.Context) Finding {
 	if i := slices.IndexFunc(asked, func(name string) bool { return !lists(a.header, "Access-Control-Allow-Headers", name) }); i >= 0 {
 		return failed(ownCORS, "The preflight does not allow the header %s.", asked[i])
 	}
-	if a, err = e.hello(ctx, e.Origin); err != nil {
+	a, err = e.hello(ctx, e.Origin)
+	if err != nil {
 		return unreachable(err)
 	}
 	if exposed := "Access-Control-Expose-Headers"; !e.admits(a.header) || !lists(a.header, exposed, "www-authenticate") || !lists(a.header, exposed, "mcp-session-id") {

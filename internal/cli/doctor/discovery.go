@@ -27,7 +27,8 @@ func (e *Exam) respell() string {
 
 // challenge checks RFC 9728 §5.1.
 func (e *Exam) challenge(context.Context) Finding {
-	if e.anonymous = rawjson.Get(e.first.body, "jsonrpc") != nil && e.first.status != http.StatusUnauthorized && e.first.status != http.StatusForbidden; e.anonymous {
+	e.anonymous = rawjson.Get(e.first.body, "jsonrpc") != nil && e.first.status != http.StatusUnauthorized && e.first.status != http.StatusForbidden
+	if e.anonymous {
 		return warned("Unless the config says `sign_in off` on purpose, make sure that this URL leads to the mcp directive.", "A request with no token is served.")
 	}
 	if e.first.status != http.StatusUnauthorized {
@@ -86,7 +87,8 @@ func (e *Exam) resource(ctx context.Context) Finding {
 	case len(doc.Servers) == 0:
 		return failed(passThrough, "%s names no authorization server.", e.metadata)
 	}
-	if e.issuer = doc.Servers[0]; doc.Resource != e.URL.String() {
+	e.issuer = doc.Servers[0]
+	if doc.Resource != e.URL.String() {
 		return warned("Give clients "+doc.Resource+", letter for letter.", "The resource is spelled %q, and some clients compare it as text.", doc.Resource)
 	}
 	return ok("The metadata names %s.", doc.Resource)

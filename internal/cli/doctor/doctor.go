@@ -95,7 +95,8 @@ func (e *Exam) Run(ctx context.Context, report func(Finding)) {
 	} {
 		finding := check.run(ctx)
 		finding.Check = check.name
-		if report(finding); i == 0 && finding.Status == Failure {
+		report(finding)
+		if i == 0 && finding.Status == Failure {
 			return
 		}
 	}

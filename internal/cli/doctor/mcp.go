@@ -135,12 +135,14 @@ func (e *Exam) tools(ctx context.Context) Finding {
 		case rawjson.Get(a.body, "result", "tools") == nil:
 			return failed("Run `caddy mcp tools` on the server, and read Caddy's log.", "The list gets %s", a)
 		}
-		if count += len(rawjson.Elements(rawjson.Get(a.body, "result", "tools"))); rawjson.Text(a.body, "result", "nextCursor") == "" {
+		count += len(rawjson.Elements(rawjson.Get(a.body, "result", "tools")))
+		if rawjson.Text(a.body, "result", "nextCursor") == "" {
 			break
 		}
 		a, err = e.ask(ctx, wire.ToolsList, isResponse, rawjson.M("cursor", rawjson.Get(a.body, "result", "nextCursor")))
 	}
-	if e.listed = true; count == 0 {
+	e.listed = true
+	if count == 0 {
 		return warned("`caddy mcp tools` says why each is withheld.", "The list works, but is empty.")
 	}
 	return ok("%s listed, in revision %s.", safetext.Count(count, "tool"), e.version)

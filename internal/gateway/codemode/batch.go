@@ -28,7 +28,8 @@ type batch struct {
 // join counts a call as asking, and returns when its question should be put.
 func (b *batch) join(ctx context.Context) {
 	b.mu.Lock()
-	if b.asking.Add(1); b.whole == nil {
+	b.asking.Add(1)
+	if b.whole == nil {
 		b.whole = make(chan struct{})
 		go b.gather()
 	}
@@ -43,7 +44,8 @@ func (b *batch) join(ctx context.Context) {
 func (b *batch) gather() {
 	began := time.Now()
 	for busy := began; b.asking.Load() < frame.MaxAtOnce && time.Since(busy) < quiet && time.Since(began) < maxGather; {
-		if time.Sleep(quiet / 20); b.asking.Load() < b.running.Load() {
+		time.Sleep(quiet / 20)
+		if b.asking.Load() < b.running.Load() {
 			busy = time.Now()
 		}
 	}

@@ -27,7 +27,8 @@ func TestQuestionsArePutTogether(t *testing.T) {
 			for _, at := range c.arrivals {
 				wg.Go(func() {
 					time.Sleep(at)
-					if b.join(t.Context()); time.Since(began) != c.put {
+					b.join(t.Context())
+					if time.Since(began) != c.put {
 						t.Errorf("%s: put after %v, want %v", name, time.Since(began), c.put)
 					}
 				})

@@ -66,7 +66,8 @@ func (c *innerCall) notifyProgress(message []byte) {
 	if c.progressBase == nil {
 		c.progressBase = new(max(c.progress, 0))
 	}
-	if progress += *c.progressBase; progress <= c.progress {
+	progress += *c.progressBase
+	if progress <= c.progress {
 		return
 	}
 	c.progress = progress

@@ -54,7 +54,8 @@ func areas(counts map[string]int) string {
 	room := maxAreas
 	for i, name := range names {
 		entry := fmt.Sprintf("%s (%d)", clip(name, 60), counts[name])
-		if room -= len(entry) + len(", "); room < 0 {
+		room -= len(entry) + len(", ")
+		if room < 0 {
 			listed = append(listed, fmt.Sprintf("and %d more", len(names)-i))
 			break
 		}

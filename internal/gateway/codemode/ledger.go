@@ -51,7 +51,8 @@ func (e *entry) record(rec *gate.Record) {
 }
 
 func (e *entry) close(value []byte, err error, late bool) {
-	if e.late = late; err != nil {
+	e.late = late
+	if err != nil {
 		e.detail = clip(err.Error(), maxDetail)
 	} else {
 		e.detail = clip(string(value[:min(len(value), 4*maxLabel)]), maxLabel)

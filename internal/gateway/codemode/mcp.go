@@ -60,7 +60,8 @@ func overview(tools []*toolsfilter.Tool) string {
 	var names []string
 	size := 0
 	for _, t := range tools {
-		if size += len(t.Name) + len(", "); size <= maxAreas {
+		size += len(t.Name) + len(", ")
+		if size <= maxAreas {
 			names = append(names, t.Name)
 		}
 	}
@@ -74,7 +75,8 @@ func overview(tools []*toolsfilter.Tool) string {
 			continue
 		}
 		for _, w := range word.FindAllString(t.Name, -1) {
-			if w = strings.ToLower(w); !slices.Contains(commonWords, w) {
+			w = strings.ToLower(w)
+			if !slices.Contains(commonWords, w) {
 				counts[w]++
 			}
 		}

@@ -183,7 +183,8 @@ func (d *apiDialect) resolveBytes(r serve.Request, encoded string) (tool string,
 	if err != nil {
 		return "", nil, err
 	}
-	if r.RawBody = true; utf8.Valid(data) {
+	r.RawBody = true
+	if utf8.Valid(data) {
 		r.Body = rawjson.Quote(string(data))
 		return d.server.Resolve(r)
 	}

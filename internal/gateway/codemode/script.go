@@ -84,7 +84,8 @@ func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error
 		Code: s.code, API: api, Host: s, Clock: s.clock,
 		Caller: req.Caller.ID, Access: fmt.Sprint(s.Endpoint, " ", req.Caller.Token, " ", req.Caller.Client),
 	})
-	if s.audit(ctx, result); result.Fault != nil {
+	s.audit(ctx, result)
+	if result.Fault != nil {
 		s.Gate.Logger.Error("no sandbox could be started", "error", result.Fault.Error())
 	}
 	if s.replay != nil {

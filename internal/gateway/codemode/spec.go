@@ -53,7 +53,8 @@ func newSpecIndex(file []byte) (*specIndex, error) {
 	x.root = x.split(spec.Rest)
 	used, visited := x.reachable(x.operations), make([]bool, len(x.parts))
 	for _, part := range x.byRef {
-		if x.markAcyclic(part, visited); used[part] == nil {
+		x.markAcyclic(part, visited)
+		if used[part] == nil {
 			x.unused = append(x.unused, part)
 		}
 	}
@@ -147,7 +148,8 @@ func (x *specIndex) reachable(from []int) []*sandbox.Part {
 	parts := make([]*sandbox.Part, len(x.parts))
 	for todo := slices.Clone(from); len(todo) > 0; {
 		i := todo[len(todo)-1]
-		if todo = todo[:len(todo)-1]; parts[i] == nil {
+		todo = todo[:len(todo)-1]
+		if parts[i] == nil {
 			parts[i] = x.parts[i]
 			for _, l := range parts[i].Links {
 				todo = append(todo, l.Part)

@@ -80,7 +80,8 @@ func New(ctx context.Context, url string, store *oauthsrv.Store, log *slog.Logge
 		spent:   oauthsrv.Records[struct{}]{Store: store, Kind: "confirm-spent"},
 	}
 	var err error
-	if a.key, err = store.Secret(ctx, "confirm-id"); err != nil {
+	a.key, err = store.Secret(ctx, "confirm-id")
+	if err != nil {
 		return nil, err
 	}
 	sealKey, err := store.Secret(ctx, "confirm-state")

@@ -43,7 +43,8 @@ func (ws *waiting) remove(w *waiter) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	caller := w.req.Caller.ID
-	if ws.waiters[caller] = slices.DeleteFunc(ws.waiters[caller], func(o *waiter) bool { return o == w }); len(ws.waiters[caller]) == 0 {
+	ws.waiters[caller] = slices.DeleteFunc(ws.waiters[caller], func(o *waiter) bool { return o == w })
+	if len(ws.waiters[caller]) == 0 {
 		delete(ws.waiters, caller)
 	}
 }

@@ -183,7 +183,8 @@ func (c *catalog) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	if maps.DeleteFunc(c.listings, func(_ audience, l *Listing) bool { return now.After(l.expires) }); len(c.listings) == 0 {
+	maps.DeleteFunc(c.listings, func(_ audience, l *Listing) bool { return now.After(l.expires) })
+	if len(c.listings) == 0 {
 		c.listings = nil
 		return
 	}

@@ -34,7 +34,8 @@ func (g *Gate) failure(req *upstream.Request, cause error, attempts int) (Outcom
 		// With a status of 5xx, a proxy or client might repeat it.
 		return Unknown, req.Refusal(answer.Message + " The outcome is unknown: the call may have been carried out. Check whether it was before you repeat it.")
 	}
-	if answer = withWait(answer, cause); errors.As(cause, new(upstream.ToolFailure)) {
+	answer = withWait(answer, cause)
+	if errors.As(cause, new(upstream.ToolFailure)) {
 		return ToolError, req.Refusal(answer.Message)
 	}
 	return Failed, answer
@@ -65,7 +66,8 @@ func (g *Gate) explain(req *upstream.Request, cause error, attempts int) *wire.E
 		answer.Message = "The upstream's answer cannot be passed on: " + cause.Error() + "."
 		return answer
 	}
-	if answer.Message = account(f); attempts > 1 {
+	answer.Message = account(f)
+	if attempts > 1 {
 		answer.Message += fmt.Sprintf(" The gate made %d attempts.", attempts)
 	}
 	switch f.Status {

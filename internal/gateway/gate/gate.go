@@ -149,7 +149,8 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 			return g.refusal(req)
 		}
 		var err error
-		switch tool, err = g.lookUp(ctx, req); {
+		tool, err = g.lookUp(ctx, req)
+		switch {
 		case tool != nil:
 		case d.Verdict == policy.Denied:
 			req.Decision = d
@@ -198,7 +199,8 @@ func (g *Gate) forward(ctx context.Context, x *exchange) error {
 		}
 		return err
 	})
-	if x.Outcome = x.outcome; err == nil || ctx.Err() != nil {
+	x.Outcome = x.outcome
+	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	if x.outErr != nil {

@@ -115,7 +115,8 @@ func (g *Gate) overhear(req *upstream.Request, epoch uint64, page *toolsfilter.P
 	now := time.Now()
 	var l *Listing
 	if cursor := req.Message.Cursor; cursor != nil {
-		if l = g.catalog.peek(audienceOf(req), now); l == nil || !bytes.Equal(l.nextCursor(), cursor) {
+		l = g.catalog.peek(audienceOf(req), now)
+		if l == nil || !bytes.Equal(l.nextCursor(), cursor) {
 			g.catalog.put(req, nil)
 			return
 		}

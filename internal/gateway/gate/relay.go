@@ -39,7 +39,8 @@ var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (r *relay) begin() {
 	r.sieve.Release()
-	if r.sieve = (wire.Collector{All: r.lists() || r.hinted()}); r.hinted() && !r.lists() {
+	r.sieve = (wire.Collector{All: r.lists() || r.hinted()})
+	if r.hinted() && !r.lists() {
 		r.sieve.Limit = upstream.MaxMessage
 	}
 	r.epoch, r.outcome = r.gate.catalog.epoch(), OK
@@ -54,7 +55,8 @@ func (r *relay) expectsResponse() bool {
 }
 
 func (r *relay) Start(h upstream.Head) error {
-	if r.head = h; h.Status >= http.StatusBadRequest {
+	r.head = h
+	if h.Status >= http.StatusBadRequest {
 		r.outcome = ProtocolError
 	}
 	return nil

@@ -113,7 +113,8 @@ const maxVersion = 64
 
 // read fills in req from an HTTP request, or refuses it.
 func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Request) (refusal *wire.Error) {
-	if req.Caller, refusal = e.Auth.Authenticate(r, req.Path); refusal != nil {
+	req.Caller, refusal = e.Auth.Authenticate(r, req.Path)
+	if refusal != nil {
 		return refusal
 	}
 	e.Observer.Identified(r, req)
@@ -163,7 +164,8 @@ func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *
 		return reject(http.StatusBadRequest, "The request body did not arrive whole.")
 	}
 	var refusal *wire.Error
-	if req.Message, refusal = wire.Parse(body); refusal != nil {
+	req.Message, refusal = wire.Parse(body)
+	if refusal != nil {
 		return refusal
 	}
 	if req.Message.Method == wire.Initialize && req.Message.Version == "" && req.Modern() {

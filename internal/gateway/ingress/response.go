@@ -78,7 +78,8 @@ func (o *response) Write(p sse.Part) error {
 	if p.More {
 		length = cmp.Or(o.head.Length, -1)
 	}
-	if o.writeHead(length); o.head.Stream {
+	o.writeHead(length)
+	if o.head.Stream {
 		return o.events.Encode(p)
 	}
 	_, err := o.w.Write(p.Data)

@@ -61,7 +61,8 @@ func (s *Streams) recheckAll() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.recheck = nil; len(s.listeners) > 0 {
+	s.recheck = nil
+	if len(s.listeners) > 0 {
 		s.recheck = time.AfterFunc(recheckEvery, s.recheckAll)
 	}
 }

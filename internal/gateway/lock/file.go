@@ -40,7 +40,8 @@ func NewFile(path string) *File {
 // Load reads the file if it may have changed, and reports whether there is news.
 func (f *File) Load() bool {
 	old, next := f.state.Load(), new(state)
-	if next.info, next.err = os.Stat(f.Path); next.err == nil {
+	next.info, next.err = os.Stat(f.Path)
+	if next.err == nil {
 		if old.info != nil && os.SameFile(old.info, next.info) && old.info.Size() == next.info.Size() && old.info.ModTime().Equal(next.info.ModTime()) {
 			return false
 		}

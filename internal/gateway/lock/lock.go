@@ -122,7 +122,8 @@ func (l Lock) Write(path string) error {
 	}
 	mode := os.FileMode(0o644) // the server may run as another user
 	if info, err := os.Stat(path); err == nil {
-		if path, err = filepath.EvalSymlinks(path); err != nil {
+		path, err = filepath.EvalSymlinks(path)
+		if err != nil {
 			return err
 		}
 		mode = info.Mode().Perm()

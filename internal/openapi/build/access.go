@@ -32,7 +32,8 @@ func (b *builder) scopes(op operation) (alternatives [][]string) {
 			all = append(all, scopes.Strs()...)
 		}
 		slices.Sort(all)
-		if all = slices.Compact(all); !slices.ContainsFunc(alternatives, func(other []string) bool { return slices.Equal(other, all) }) {
+		all = slices.Compact(all)
+		if !slices.ContainsFunc(alternatives, func(other []string) bool { return slices.Equal(other, all) }) {
 			alternatives = append(alternatives, all)
 		}
 	}

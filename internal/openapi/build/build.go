@@ -69,10 +69,12 @@ func Build(data []byte, opts Options) (*artifact.Files, error) {
 	}
 	tools.Header = header
 	files := new(artifact.Files)
-	if files.Tools, err = json.Marshal(tools); err != nil {
+	files.Tools, err = json.Marshal(tools)
+	if err != nil {
 		return nil, err
 	}
-	if files.Products, err = json.Marshal(artifact.Products{Header: header, Products: b.products(ops)}); err != nil {
+	files.Products, err = json.Marshal(artifact.Products{Header: header, Products: b.products(ops)})
+	if err != nil {
 		return nil, err
 	}
 	files.Spec, err = b.spec(header, ops)
@@ -107,7 +109,8 @@ func newOperation(method, path string, item, written *tree.Node) operation {
 		op.Level = policy.Delete
 	}
 	if stated := cmp.Or(node.Get("x-reach-level"), item.Get("x-reach-level")); stated != nil {
-		if op.Level, err = policy.ParseLevel(stated.Text); err != nil {
+		op.Level, err = policy.ParseLevel(stated.Text)
+		if err != nil {
 			op.Level, err = policy.Activate, fmt.Errorf("x-reach-level: %w", err)
 		}
 	}
@@ -129,7 +132,8 @@ func (b *builder) tools(ops []operation) (*artifact.Tools, error) {
 		return nil, errors.New("the document has no operations under `paths`")
 	}
 	nameAll(ops)
-	if b.budget = min(maxSchema, allSchemas/len(ops)); b.OutputSchemas {
+	b.budget = min(maxSchema, allSchemas/len(ops))
+	if b.OutputSchemas {
 		b.budget = min(maxSchema, allSchemas/len(ops)/2)
 	}
 	out, size := &artifact.Tools{OutputSchemas: b.OutputSchemas}, 0
@@ -144,7 +148,8 @@ func (b *builder) tools(ops []operation) (*artifact.Tools, error) {
 		if size > wire.MaxList {
 			return nil, fmt.Errorf("the tools of its %d operations are over the limit of %d MiB for a tool list: build a part of the document", len(ops), wire.MaxList>>20)
 		}
-		if out.Routes = append(out.Routes, op.Route); b.Progress != nil {
+		out.Routes = append(out.Routes, op.Route)
+		if b.Progress != nil {
 			b.Progress(i+1, len(ops))
 		}
 	}

@@ -83,7 +83,8 @@ type argNames map[string]bool
 func (taken argNames) claim(name, in string) string {
 	base := name
 	if !validArg(base) {
-		if base = strings.Trim(notInArg.ReplaceAllString(name, "_"), "_"); base == "" {
+		base = strings.Trim(notInArg.ReplaceAllString(name, "_"), "_")
+		if base == "" {
 			base = in
 		}
 	}

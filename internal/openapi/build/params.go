@@ -79,7 +79,8 @@ func (b *builder) parameter(written *tree.Node) (*parameter, error) {
 	p.Slashes = p.In == artifact.InPath && (declared.AllowReserved || node.Is("x-multi-segment") || node.Is("x-ms-skip-url-encoding"))
 	source := node.Get("schema")
 	for mediaType, media := range node.Get("content").Members() {
-		if source = media.Get("schema"); artifact.IsJSON(upstream.MediaType(mediaType)) {
+		source = media.Get("schema")
+		if artifact.IsJSON(upstream.MediaType(mediaType)) {
 			p.Style = artifact.StyleJSON
 		}
 	}
@@ -95,7 +96,8 @@ func (b *builder) parameter(written *tree.Node) (*parameter, error) {
 }
 
 func (b *builder) setType(p *artifact.Param, schema *tree.Node) {
-	if p.Type = b.requests.Type(schema); p.Type == "array" {
+	p.Type = b.requests.Type(schema)
+	if p.Type == "array" {
 		p.Items = b.requests.Type(b.requests.Follow(schema).Get("items"))
 	}
 }
@@ -114,7 +116,8 @@ func (b *builder) withheld(p artifact.Param) bool {
 	case p.In != artifact.InHeader:
 		return false
 	}
-	switch name = strings.ReplaceAll(name, "_", "-"); name {
+	name = strings.ReplaceAll(name, "_", "-")
+	switch name {
 	case "accept", "accept-encoding", "content-type", "content-length", "content-encoding", "transfer-encoding", "host", "cookie",
 		"connection", "keep-alive", "te", "trailer", "upgrade", "expect", "forwarded", "x-real-ip", "x-original-url", "x-rewrite-url":
 		return true

@@ -81,7 +81,8 @@ func TestSharedSchemasStayLinear(t *testing.T) {
 				schemas = fmt.Appendf(schemas, ", S%d: %s", i, strings.ReplaceAll(link, "@N", fmt.Sprint("@S", i+1)))
 			}
 			input := inputOf(t, fmt.Sprintf("%s, S%d: {type: string}", schemas, n))
-			if compile(t, input); len(input) > 300*n {
+			compile(t, input)
+			if len(input) > 300*n {
 				t.Errorf("%d times %s takes %d bytes", n, link, len(input))
 			}
 		}
@@ -94,7 +95,8 @@ func TestOneToolCopiesOnlySoMuch(t *testing.T) {
 		fmt.Fprintf(&schemas, "S%d: {type: object, properties: {a: @S%d, b: @S%d}}, ", i, (2*i+1)%5000, (2*i+2)%5000)
 	}
 	input := inputOf(t, schemas.String()+"A: @S0")
-	if compile(t, input); len(input) > 2*maxSchema || !bytes.Contains(input, []byte("See the API's documentation")) {
+	compile(t, input)
+	if len(input) > 2*maxSchema || !bytes.Contains(input, []byte("See the API's documentation")) {
 		t.Errorf("the schema takes %d bytes", len(input))
 	}
 }

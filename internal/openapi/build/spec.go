@@ -54,7 +54,8 @@ func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) 
 		return append(out, '}'), nil
 	}
 	// Writing a shared part may find more, so they come last.
-	if out = out[:len(out)-len("}}")]; components.Len() > 0 {
+	out = out[:len(out)-len("}}")]
+	if components.Len() > 0 {
 		out = append(out, ',')
 	}
 	out = append(out, `"`+sharedKind+`":{`...)

@@ -22,10 +22,12 @@ type arguments struct {
 
 func (a *arguments) add(name string, schema *tree.Node, description string, required bool) {
 	described := schema.Without()
-	if described.Target = schema.Target; description != "" {
+	described.Target = schema.Target
+	if description != "" {
 		described.Set("description", tree.Str(description))
 	}
-	if a.properties.Set(name, described); required {
+	a.properties.Set(name, described)
+	if required {
 		a.required = append(a.required, name)
 	}
 }
@@ -43,7 +45,8 @@ func (b *builder) tool(op operation) ([]byte, error) {
 	if err := b.body(op, body, args); err != nil {
 		return nil, err
 	}
-	if op.Server, err = b.server(op); err != nil {
+	op.Server, err = b.server(op)
+	if err != nil {
 		return nil, err
 	}
 	input, err := b.requests.Bundle(tree.Map().Set("type", tree.Str("object")).Set("properties", args.properties).

@@ -94,7 +94,8 @@ func (l *linker) resolve(n *tree.Node, ref, file string) error {
 		if strings.Contains(other, "://") || strings.HasPrefix(other, "//") || l.dir == "" {
 			return errors.New("a build fetches nothing. Save the document as a file, with what it refers to in its folder")
 		}
-		if file = path.Join(path.Dir(file), other); path.IsAbs(other) || !filepath.IsLocal(file) {
+		file = path.Join(path.Dir(file), other)
+		if path.IsAbs(other) || !filepath.IsLocal(file) {
 			return errors.New("it leads outside the document's folder. Move that file into the folder")
 		}
 	}
@@ -102,7 +103,8 @@ func (l *linker) resolve(n *tree.Node, ref, file string) error {
 	if err != nil {
 		return err
 	}
-	if n.Target = descend(root, pointer); n.Target != nil && !l.seen[n.Target] {
+	n.Target = descend(root, pointer)
+	if n.Target != nil && !l.seen[n.Target] {
 		l.seen[n.Target], l.queue = true, append(l.queue, place{n.Target, file})
 	}
 	return nil
@@ -121,11 +123,13 @@ func (l *linker) open(file string) (*tree.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if l.size += len(data); l.size > MaxSize {
+	l.size += len(data)
+	if l.size > MaxSize {
 		return nil, ErrTooLarge
 	}
 	l.digest.Write(fmt.Appendf(nil, "\x00%s\x00%s", file, Digest(data)))
-	if l.files[file], err = parse(data); err != nil {
+	l.files[file], err = parse(data)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	return l.files[file], nil

@@ -140,7 +140,8 @@ func formBody(fields []*tree.Node, consumes []string) *tree.Node {
 		case "array":
 			encoding.Set(name, withStyle(tree.Map(), p))
 		}
-		if properties.Set(name, schema); p.Is("required") {
+		properties.Set(name, schema)
+		if p.Is("required") {
 			required = append(required, name)
 		}
 	}

@@ -30,7 +30,8 @@ func (r *Request) setBody(body *artifact.Body, v *tree.Node, mediaType string) (
 	case artifact.Text:
 		r.Body = []byte(v.Text)
 	case artifact.Binary:
-		if r.Body, err = fromBase64(artifact.BodyArg, v.Text); strings.Contains(mediaType, "*") {
+		r.Body, err = fromBase64(artifact.BodyArg, v.Text)
+		if strings.Contains(mediaType, "*") {
 			mediaType = http.DetectContentType(r.Body)
 		}
 	case artifact.Form:
@@ -131,7 +132,8 @@ func partsOf(field artifact.Param, value *tree.Node) (parts []part, err error) {
 	for _, v := range values {
 		p := part{name: field.Name, mediaType: field.MediaType, data: []byte(text(v))}
 		if field.File {
-			if p, err = filePart(field, v); err != nil {
+			p, err = filePart(field, v)
+			if err != nil {
 				return nil, err
 			}
 		} else if v.Kind() >= tree.Array {

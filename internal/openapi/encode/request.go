@@ -39,7 +39,8 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 			return nil, err
 		}
 	}
-	if out.Path, err = fill(template, r.Params, args); err != nil {
+	out.Path, err = fill(template, r.Params, args)
+	if err != nil {
 		return nil, err
 	}
 	for i := range r.Params {
@@ -58,7 +59,8 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 			cookies, err = own(cookies, r, p, v, "")
 		case p.In == artifact.InHeader:
 			value := single(p, v, asIs)
-			if out.Header.Set(p.Name, value); !httpguts.ValidHeaderFieldValue(value) {
+			out.Header.Set(p.Name, value)
+			if !httpguts.ValidHeaderFieldValue(value) {
 				err = fmt.Errorf("%s goes in a header, and cannot hold a line break or control character", p.Arg)
 			}
 		}

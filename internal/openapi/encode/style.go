@@ -79,11 +79,13 @@ func single(p *artifact.Param, v *tree.Node, escape func(string) string) string 
 	case artifact.StyleJSON:
 		return escape(string(v.JSON()))
 	case "label":
-		if prefix = "."; p.Explode {
+		prefix = "."
+		if p.Explode {
 			separator = "."
 		}
 	case "matrix":
-		if prefix = ";" + escape(p.Name) + "="; p.Explode && v.Kind() == tree.Object {
+		prefix = ";" + escape(p.Name) + "="
+		if p.Explode && v.Kind() == tree.Object {
 			prefix = ";"
 		}
 		if p.Explode {

@@ -160,7 +160,8 @@ func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if changed = k.current == nil || next != k.current && !next.Files.Equal(k.current.Files); changed {
+	changed = k.current == nil || next != k.current && !next.Files.Equal(k.current.Files)
+	if changed {
 		if err := k.use(next); err != nil {
 			return false, err
 		}

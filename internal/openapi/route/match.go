@@ -52,7 +52,8 @@ func (r *Router) unmatched(method, encoded string, path []string) error {
 			others = append(others, other)
 		}
 	}
-	if slices.Sort(others); others != nil {
+	slices.Sort(others)
+	if others != nil {
 		return fmt.Errorf("the API has no operation %.20s %.200s; that path takes %s", method, encoded, strings.Join(others, ", "))
 	}
 	return fmt.Errorf("the API has no operation %.20s %.200s; use a path as the document spells it, without the server's own prefix", method, encoded)

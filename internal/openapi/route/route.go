@@ -168,7 +168,8 @@ func (t *template) fit(path []string, ends []int) (candidate, bool) {
 	c := candidate{t, make([]rank, len(path)), make([]string, len(ends))}
 	start := 0
 	for i, s := range t.segments {
-		if c.taken[i] = strings.Join(path[start:ends[i]], "/"); s.loose != nil && !s.loose.MatchString(c.taken[i]) {
+		c.taken[i] = strings.Join(path[start:ends[i]], "/")
+		if s.loose != nil && !s.loose.MatchString(c.taken[i]) {
 			return c, false
 		}
 		if s.rank > variable || ends[i] == start+1 {

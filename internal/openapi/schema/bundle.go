@@ -36,7 +36,8 @@ func (c *Converter) Bundle(root *tree.Node, budget int) ([]byte, error) {
 			return nil, u.err
 		}
 		// The arguments themselves are always described.
-		if u.measure(); u.depth > 1 && u.size > budget {
+		u.measure()
+		if u.depth > 1 && u.size > budget {
 			u.cut = true
 			continue
 		}
@@ -131,7 +132,8 @@ func (c *Converter) typeOf(schema *tree.Node, depth int) string {
 			types = append(types, c.typeOf(branch, depth-1))
 		}
 	}
-	if types = distinct(types); len(types) > 1 {
+	types = distinct(types)
+	if len(types) > 1 {
 		types = slices.DeleteFunc(types, func(name string) bool { return name == "null" })
 	}
 	if len(types) != 1 {

@@ -60,7 +60,8 @@ func (c *Converter) convert(source *tree.Node) *converted {
 	c.active = append(c.active, source)
 	bases := source.Get("allOf").Items()
 	if source.Get("$ref").Kind() == tree.String {
-		if bases = append([]*tree.Node{source.Target}, bases...); source.Target == nil {
+		bases = append([]*tree.Node{source.Target}, bases...)
+		if source.Target == nil {
 			out.err = document.Dangling(source)
 		}
 	}
@@ -164,7 +165,8 @@ func (c *Converter) hides(property *tree.Node) bool {
 		if slices.ContainsFunc(parts, func(part *tree.Node) bool { return part.Is(c.hide) }) {
 			return true
 		}
-		if property = property.Target; len(parts) > 0 {
+		property = property.Target
+		if len(parts) > 0 {
 			property = parts[0]
 		}
 	}

@@ -143,7 +143,8 @@ func Sane(n *tree.Node) bool {
 func types(value *tree.Node) *tree.Node {
 	names := value.Strs()
 	for i, name := range names {
-		switch names[i] = strings.ToLower(name); names[i] {
+		names[i] = strings.ToLower(name)
+		switch names[i] {
 		case "file":
 			names[i] = "string"
 		case "string", "number", "integer", "boolean", "array", "object", "null":
@@ -154,7 +155,8 @@ func types(value *tree.Node) *tree.Node {
 	if slices.ContainsFunc(value.Items(), func(n *tree.Node) bool { return n.Kind() == tree.Null }) {
 		names = append(names, "null") // as YAML reads it with no quotes
 	}
-	if names = distinct(names); len(names) == 1 {
+	names = distinct(names)
+	if len(names) == 1 {
 		return tree.Str(names[0])
 	}
 	return tree.Strs(names...)

@@ -119,7 +119,8 @@ paths:
 		}
 	}
 	x, err := s.prepared("query", []byte(`{"q":[1e3,1e999]}`))
-	if check(t, err); x.url.RawQuery != "q%5B0%5D=1000&q%5B1%5D=1e999" {
+	check(t, err)
+	if x.url.RawQuery != "q%5B0%5D=1000&q%5B1%5D=1e999" {
 		t.Errorf("got %.100s", x.url.RawQuery)
 	}
 }

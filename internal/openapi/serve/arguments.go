@@ -18,7 +18,8 @@ func (t *tool) arguments(req *upstream.Request) (*tree.Node, error) {
 	given := tree.Map()
 	if raw := req.Message.Arguments; raw != nil {
 		var err error
-		if given, err = tree.ParseJSON(raw); err != nil {
+		given, err = tree.ParseJSON(raw)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -75,7 +75,8 @@ func (x *exchange) prepare(cfg *Config) error {
 	if err != nil {
 		return err
 	}
-	if x.out, err = encode.Call(x.Route, args, x.catalog.keys); err != nil {
+	x.out, err = encode.Call(x.Route, args, x.catalog.keys)
+	if err != nil {
 		return err
 	}
 	if err := x.catalog.router.Check(x.Route, x.out.Path); err != nil {

@@ -164,7 +164,8 @@ func newTool(r *artifact.Route, cfg *Config) (*tool, error) {
 		case set && p.In == artifact.InHeader:
 			removed = append(removed, p.Arg)
 		case given:
-			if optional = append(optional, p.Arg); t.defaults == nil {
+			optional = append(optional, p.Arg)
+			if t.defaults == nil {
 				t.defaults = tree.Map()
 			}
 			t.defaults.Set(p.Arg, typed(tree.Str(value), p.Type, p.Items))

@@ -40,7 +40,8 @@ func ReadResult(result []byte) Outcome {
 	if content == nil {
 		return out
 	}
-	if out.Text = rawjson.Text(content[0], "text"); out.IsError {
+	out.Text = rawjson.Text(content[0], "text")
+	if out.IsError {
 		out.readError()
 		return out
 	}

@@ -56,7 +56,8 @@ func (t *tool) bodyArgs(args *tree.Node, r Request) error {
 	case encoding == artifact.Multipart:
 		body, err = readParts(t.Body, body.Text, r.ContentType)
 	}
-	if args.Set(artifact.BodyArg, body); err != nil {
+	args.Set(artifact.BodyArg, body)
+	if err != nil {
 		return fmt.Errorf("the body cannot be read as %s: %w", t.Body.MediaTypes[0], err)
 	}
 	return nil

@@ -62,7 +62,8 @@ func (s *Server) Use(b *artifact.Build) error {
 	now := time.Now()
 	for name, was := range old.tools {
 		if t := next.tools[name]; t != nil {
-			if t.since = was.since; t.Method != was.Method || t.Path != was.Path || !bytes.Equal(t.definition, was.definition) {
+			t.since = was.since
+			if t.Method != was.Method || t.Path != was.Path || !bytes.Equal(t.definition, was.definition) {
 				t.since = now
 			}
 		}
@@ -137,7 +138,8 @@ func (b backend) Listen(ctx context.Context, _ *upstream.Peer, interest upstream
 			return ctx.Err()
 		case <-c.replaced:
 		}
-		if c = b.current.Load(); interest.Tools {
+		c = b.current.Load()
+		if interest.Tools {
 			if err := client.Notify(wire.Request(nil, wire.ToolsChanged, nil)); err != nil {
 				return err
 			}

@@ -66,7 +66,8 @@ func (v *validator) compile(definition []byte) error {
 }
 
 func (v *validator) step(any) error {
-	if v.steps--; v.steps < 0 {
+	v.steps--
+	if v.steps < 0 {
 		return errIntricate
 	}
 	return nil
@@ -97,7 +98,8 @@ func (v *validator) check(definition []byte, args *tree.Node) error {
 	}
 	list := complaints(invalid)
 	slices.Sort(list)
-	if list = slices.Compact(list); len(list) > maxComplaints {
+	list = slices.Compact(list)
+	if len(list) > maxComplaints {
 		list = append(list[:maxComplaints], fmt.Sprintf("and %d more", len(list)-maxComplaints))
 	}
 	return errors.New("the arguments do not fit the tool's schema: " + strings.Join(list, "; "))

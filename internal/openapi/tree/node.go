@@ -115,7 +115,8 @@ func (n *Node) Get(path ...string) *Node {
 
 // Str returns the text of the string, number or boolean at a path, or "".
 func (n *Node) Str(path ...string) string {
-	if n = n.Get(path...); n == nil || n.kind == Null {
+	n = n.Get(path...)
+	if n == nil || n.kind == Null {
 		return ""
 	}
 	return n.Text

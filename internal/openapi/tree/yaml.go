@@ -53,7 +53,8 @@ func (r *yamlReader) read(y *yaml.Node, depth int) (n *Node, err error) {
 		if !done {
 			return nil, fmt.Errorf("line %d: the alias *%s is inside its own anchor: use $ref for that", y.Line, y.Value)
 		}
-		if n, r.size = a.node, r.size+a.size; r.size > r.limit {
+		n, r.size = a.node, r.size+a.size
+		if r.size > r.limit {
 			return nil, fmt.Errorf("line %d: with its aliases written out it is over the limit of %d MiB", y.Line, r.limit>>20)
 		}
 	case y.Kind == yaml.MappingNode:

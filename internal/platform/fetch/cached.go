@@ -58,7 +58,8 @@ func (c *Cached[T]) load(ctx context.Context) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.err = err; err == nil {
+	c.err = err
+	if err == nil {
 		c.value, c.loaded = value, time.Now()
 	} else {
 		c.failed = time.Now()

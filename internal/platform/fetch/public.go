@@ -35,7 +35,8 @@ var (
 
 // Public reports whether an address is on the public internet.
 func Public(ip netip.Addr) bool {
-	if ip = ip.Unmap().WithZone(""); nat64.Contains(ip) {
+	ip = ip.Unmap().WithZone("")
+	if nat64.Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
 	return ip.IsGlobalUnicast() && !ip.IsPrivate() && (ip.Is4() || globalIPv6.Contains(ip)) &&

@@ -67,7 +67,8 @@ func (p *Pool[K, V]) Acquire(key K, owner string) (*Lease[K, V], error) {
 }
 
 func (p *Pool[K, V]) acquire(key K, owner string) (l, evicted *Lease[K, V], err error) {
-	if l = p.entries[key]; l != nil {
+	l = p.entries[key]
+	if l != nil {
 		l.holders++
 		return l, nil, nil
 	}
@@ -75,11 +76,13 @@ func (p *Pool[K, V]) acquire(key K, owner string) (l, evicted *Lease[K, V], err 
 	case p.closed:
 		return nil, nil, ErrClosed
 	case p.owned[owner] >= p.MaxPerOwner:
-		if evicted = p.evict(&owner); evicted == nil {
+		evicted = p.evict(&owner)
+		if evicted == nil {
 			return nil, nil, &FullError{p.MaxPerOwner, true}
 		}
 	case len(p.entries) >= p.Max:
-		if evicted = p.evict(nil); evicted == nil {
+		evicted = p.evict(nil)
+		if evicted == nil {
 			return nil, nil, &FullError{p.Max, false}
 		}
 	case p.entries == nil:
@@ -113,7 +116,8 @@ func (p *Pool[K, V]) remove(l *Lease[K, V]) bool {
 	l.removed = true
 	l.timer.Stop()
 	delete(p.entries, l.key)
-	if p.owned[l.owner]--; p.owned[l.owner] == 0 {
+	p.owned[l.owner]--
+	if p.owned[l.owner] == 0 {
 		delete(p.owned, l.owner)
 	}
 	return l.holders == 0

@@ -59,7 +59,8 @@ func (s *Site) Accept(w http.ResponseWriter, r *http.Request) bool {
 		problem.Advice = "Nothing was changed. To go on, open the page at " + s.Host + " yourself."
 	} else if r.PostForm == nil {
 		var body []byte
-		if body, problem.Cause = ReadBody(w, r); problem.Cause == nil {
+		body, problem.Cause = ReadBody(w, r)
+		if problem.Cause == nil {
 			r.PostForm, problem.Cause = url.ParseQuery(string(body))
 		} else if errors.Is(problem.Cause, ErrTooLarge) {
 			problem.Status, problem.Detail = http.StatusRequestEntityTooLarge, ErrTooLarge.Error()

@@ -42,7 +42,8 @@ func NewSite(origin string, brand Brand, log *slog.Logger) (*Site, error) {
 		log: log, crossSite: http.NewCrossOriginProtection(),
 	}
 	if len(brand.Logo) > 0 {
-		if site.Logo, err = inline(brand.Logo); err != nil {
+		site.Logo, err = inline(brand.Logo)
+		if err != nil {
 			return nil, err
 		}
 	}

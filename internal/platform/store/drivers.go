@@ -105,7 +105,8 @@ func inspectSQLite(ctx context.Context, file string) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	if db.reader, err = sqlitePool(file, inspectOptions(file), 1); err != nil {
+	db.reader, err = sqlitePool(file, inspectOptions(file), 1)
+	if err != nil {
 		return nil, err
 	}
 	if err := whileBusy(ctx, func() error { return checkSQLite(ctx, db.reader, file) }); err != nil {

@@ -33,7 +33,8 @@ func (db *DB) readSealed(ctx context.Context, table sealedTable) ([]sealedRow, e
 		return nil, err
 	}
 	for i, r := range rows {
-		if rows[i].value, rows[i].key, err = db.sealer.open(r.id, r.sealed); err != nil {
+		rows[i].value, rows[i].key, err = db.sealer.open(r.id, r.sealed)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -19,7 +19,8 @@ func (db *DB) Secrets(ctx context.Context, prefix string) ([]Secret, error) {
 		`SELECT name, sealed, created_at FROM mcp_secrets WHERE substr(name, 1, $1) = $2 ORDER BY created_at DESC, name DESC`,
 		len(prefix), prefix)
 	for i, secret := range list {
-		if list[i].Value, _, err = db.sealer.open(secret.Name, string(secret.Value)); err != nil {
+		list[i].Value, _, err = db.sealer.open(secret.Name, string(secret.Value))
+		if err != nil {
 			return nil, classify(err)
 		}
 	}

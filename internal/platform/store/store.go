@@ -45,7 +45,8 @@ func (t *tx) exec(query string, args ...any) (changed int64) {
 		return 0
 	}
 	var result sql.Result
-	if result, t.err = t.sql.ExecContext(t.ctx, query, args...); t.err == nil {
+	result, t.err = t.sql.ExecContext(t.ctx, query, args...)
+	if t.err == nil {
 		changed, t.err = result.RowsAffected()
 	}
 	return changed
@@ -69,7 +70,8 @@ func (db *DB) write(ctx context.Context, do func(*tx)) error {
 		return classify(err)
 	}
 	t := &tx{ctx: ctx, sql: begun}
-	if do(t); t.err != nil {
+	do(t)
+	if t.err != nil {
 		_ = begun.Rollback() // the first failure is the one to report
 		return classify(t.err)
 	}

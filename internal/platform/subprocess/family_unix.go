@@ -74,7 +74,8 @@ func (r *reaper) start() error {
 	}
 	cmd := exec.Command(spec.Command, spec.Args...) //nolint:gosec // this very program
 	cmd.Env, cmd.SysProcAttr = spec.Env, &syscall.SysProcAttr{Setpgid: true}
-	if r.input, err = cmd.StdinPipe(); err == nil {
+	r.input, err = cmd.StdinPipe()
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
@@ -90,7 +91,8 @@ func (r *reaper) start() error {
 func (r *reaper) forget(f family) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if delete(r.families, f); r.input == nil {
+	delete(r.families, f)
+	if r.input == nil {
 		return
 	}
 	_, _ = fmt.Fprintln(r.input, -f) // one that has died is replaced at the next watch
@@ -109,7 +111,8 @@ func reap() error {
 		if _, err := fmt.Fscanln(in, &f); err != nil {
 			break
 		}
-		if delete(families, -f); f > 1 {
+		delete(families, -f)
+		if f > 1 {
 			families[f] = struct{}{}
 		}
 	}

@@ -26,7 +26,8 @@ func (s *stderrLog) Write(p []byte) (int, error) {
 	s.end = s.end[:copy(s.end, s.end[max(0, len(s.end)-maxTail):])]
 	s.mu.Unlock()
 	for line := range bytes.Lines(p) {
-		if s.line = append(s.line, line...); line[len(line)-1] == '\n' || len(s.line) >= maxLine {
+		s.line = append(s.line, line...)
+		if line[len(line)-1] == '\n' || len(s.line) >= maxLine {
 			s.flush()
 		}
 	}

@@ -69,7 +69,8 @@ func Start(spec Spec) (*Process, error) {
 	p.Stdin, p.Stdout = stdin, stdout
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, p.stderr
 	cmd.WaitDelay = patience / 4 // what it started may hold the standard error open
-	if p.family, err = startFamily(cmd); err != nil {
+	p.family, err = startFamily(cmd)
+	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	go func() {

@@ -127,7 +127,8 @@ func Members(object []byte) (members []Member) {
 		return r.Members(func(name []byte) error {
 			m := Member{Name: string(name)}
 			var err error
-			if m.Value, err = r.Value(); err == nil {
+			m.Value, err = r.Value()
+			if err == nil {
 				members = append(members, m)
 			}
 			return err

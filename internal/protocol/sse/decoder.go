@@ -71,7 +71,8 @@ func (d *Decoder) decode(p []byte) error {
 			continue
 		}
 		if lf < 0 {
-			if lf = bytes.IndexByte(p, '\n'); lf < 0 {
+			lf = bytes.IndexByte(p, '\n')
+			if lf < 0 {
 				lf = len(p)
 			}
 		}
@@ -111,7 +112,8 @@ func onlyComments(fields []byte) bool {
 }
 
 func (d *Decoder) keep(b []byte) {
-	if d.altered = d.altered || len(d.raw)+len(b) > Hold; !d.altered {
+	d.altered = d.altered || len(d.raw)+len(b) > Hold
+	if !d.altered {
 		d.raw = append(d.raw, b...)
 	}
 }
@@ -188,7 +190,8 @@ func (d *Decoder) endLine() error {
 func (d *Decoder) endEvent() error {
 	p := Part{Fields: d.fields}
 	if d.hasData {
-		if p.Data = d.data; p.Data == nil {
+		p.Data = d.data
+		if p.Data == nil {
 			p.Data = []byte{}
 		}
 	}

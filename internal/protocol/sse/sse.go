@@ -76,7 +76,8 @@ func (e *Encoder) Encode(p Part) error {
 	for line := range bytes.Lines(p.Data) {
 		e.writeLine(line)
 	}
-	if e.open = p.More; !e.open {
+	e.open = p.More
+	if !e.open {
 		e.write(newline)
 		e.write(p.Fields)
 		e.write(newline)

@@ -63,7 +63,8 @@ func FuzzClientsSeeTheSameEvents(f *testing.F) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		var b strings.Builder
 		for range r.IntN(30) {
-			if b.WriteString(pieces[r.IntN(len(pieces))]); r.IntN(80) == 0 {
+			b.WriteString(pieces[r.IntN(len(pieces))])
+			if r.IntN(80) == 0 {
 				b.WriteString("\ndata: " + strings.Repeat("x", Hold-8+r.IntN(Hold)))
 			}
 		}
@@ -97,7 +98,8 @@ func TestALongEventIsNotHeld(t *testing.T) {
 	chunk := bytes.Repeat([]byte("x"), 1000)
 	_, _ = dec.Write([]byte("data: "))
 	for written := 1; written <= 1000; written++ {
-		if _, _ = dec.Write(chunk); written*len(chunk)-passed > Hold {
+		_, _ = dec.Write(chunk)
+		if written*len(chunk)-passed > Hold {
 			t.Fatalf("%d bytes are held", written*len(chunk)-passed)
 		}
 	}

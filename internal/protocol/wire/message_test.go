@@ -99,7 +99,8 @@ func FuzzParsersAgree(f *testing.F) {
 			t.Fatalf("encoding/json reads the method %q (%v), the gate %q", lenient.Method, err, m.Method)
 		}
 		var name string
-		if _ = json.Unmarshal(lenient.Params.Name, &name); m.Method == ToolsCall && name != m.Name {
+		_ = json.Unmarshal(lenient.Params.Name, &name)
+		if m.Method == ToolsCall && name != m.Name {
 			t.Fatalf("encoding/json reads the tool %q, the gate %q", name, m.Name)
 		}
 		decoded, _ := jsonrpc.DecodeMessage(body)

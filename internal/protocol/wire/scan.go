@@ -95,7 +95,8 @@ func (s *scanner) scanString(p []byte) int {
 		if s.depth <= 2 {
 			s.n += copy(s.text[s.n:], p[:end])
 		}
-		if s.inString, s.escaped = quote < 0, escaped; !s.inString && s.isValue {
+		s.inString, s.escaped = quote < 0, escaped
+		if !s.inString && s.isValue {
 			s.value()
 		}
 		return end

@@ -35,7 +35,8 @@ type script struct {
 
 func newScript(w *worker, lib *library) (s *script, err error) {
 	s = &script{worker: w, lib: lib}
-	if s.vm, err = quickjs.NewVM(); err != nil {
+	s.vm, err = quickjs.NewVM()
+	if err != nil {
 		return nil, err
 	}
 	s.vm.SetMemoryLimit(frame.MaxMemory)
@@ -43,7 +44,8 @@ func newScript(w *worker, lib *library) (s *script, err error) {
 	if err = s.vm.RegisterHostFunc("native", s.native); err != nil {
 		return nil, err
 	}
-	if s.nativeValue, err = s.vm.EvalValue("native", quickjs.EvalGlobal); err != nil {
+	s.nativeValue, err = s.vm.EvalValue("native", quickjs.EvalGlobal)
+	if err != nil {
 		return nil, err
 	}
 	s.dispatch, err = s.load(lib.core)
@@ -149,7 +151,8 @@ func (s *script) await(timer <-chan time.Time) {
 func hasLongNumber(json []byte) bool {
 	digits := 0
 	for _, c := range json {
-		if digits++; c < '0' || c > '9' {
+		digits++
+		if c < '0' || c > '9' {
 			digits = 0
 		} else if digits == len("9007199254740992") {
 			return true

@@ -50,7 +50,8 @@ func compile(vm *quickjs.VM, code string) (bytecode []byte, isProgram bool, err 
 			if f.isProgram {
 				flags |= libquickjs.MJS_EVAL_FLAG_ASYNC
 			}
-			if bytecode, err = vm.Compile(f.before+source+f.after, flags); err == nil {
+			bytecode, err = vm.Compile(f.before+source+f.after, flags)
+			if err == nil {
 				return bytecode, f.isProgram, nil
 			}
 			// The form that got furthest is the one that was meant.
@@ -96,7 +97,8 @@ func locate(code, stack string) string {
 		line, _ := strconv.Atoi(m[1])
 		column, _ := strconv.Atoi(m[2])
 		// A place that the script does not have is in the library, or in the form around it.
-		if line--; line < 1 || line > len(lines) || column > len(lines[line-1])+1 {
+		line--
+		if line < 1 || line > len(lines) || column > len(lines[line-1])+1 {
 			continue
 		}
 		const context = 60

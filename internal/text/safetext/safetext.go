@@ -41,7 +41,8 @@ func Summary(text string, limit int) string {
 	text, _, _ = strings.Cut(strings.TrimSpace(text), "\n")
 	text = strings.TrimSpace(text)
 	for at := range text {
-		if limit--; limit < 0 {
+		limit--
+		if limit < 0 {
 			return strings.TrimSpace(text[:at]) + "…"
 		}
 	}

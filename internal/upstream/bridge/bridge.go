@@ -56,7 +56,8 @@ func NewPersistent(kind mcpclient.Connector) *Bridge {
 	links := mcpclient.NewPool(kind)
 	b := newBridge(links, links)
 	b.linked = true
-	if b.legacy, b.oneEra = b.down, kind.Shared; b.oneEra {
+	b.legacy, b.oneEra = b.down, kind.Shared
+	if b.oneEra {
 		b.up = mcpserver.New(downName, modernServer{links}) // so sessions outlast a restart in the other era
 	}
 	return b

@@ -93,7 +93,8 @@ func TestBusyProcessIsNotAskedForItsEra(t *testing.T) {
 		time.Sleep(2 * eraLasts)
 		go func() { ended <- p.call(t.Context(), "ana", "next") }()
 		time.Sleep(2 * retrypolicy.Budget)
-		if synctest.Wait(); len(ended) > 0 {
+		synctest.Wait()
+		if len(ended) > 0 {
 			t.Fatalf("want the call to wait its turn, got %v", <-ended)
 		}
 		if !slices.Contains(p.got, "next") {
@@ -126,7 +127,8 @@ func TestRestartOfOneCallersProcessHoldsUpNobodyElse(t *testing.T) {
 		go func() { _ = p.call(t.Context(), "ana", "short") }()
 		time.Sleep(time.Second)
 		began := time.Now()
-		if p.wantServed(t, "ben"); time.Since(began) > 0 {
+		p.wantServed(t, "ben")
+		if time.Since(began) > 0 {
 			t.Errorf("ben waited %v", time.Since(began))
 		}
 		time.Sleep(retrypolicy.Budget)

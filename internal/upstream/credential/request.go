@@ -32,7 +32,8 @@ func (s *Source) Credential(ctx context.Context, req *upstream.Request) (upstrea
 		header.authorization = authorization
 	}
 	var err error
-	if header.values, err = s.lookUp(ctx, req); err != nil {
+	header.values, err = s.lookUp(ctx, req)
+	if err != nil {
 		return c, err
 	}
 	token := authorization[strings.LastIndexByte(authorization, ' ')+1:]

@@ -80,7 +80,8 @@ func asker(n int) (Job, chan error) {
 		defer func() { ended <- err }()
 		answers := make([][]byte, n)
 		for i := range answers {
-			if answers[i], err = client.Ask(ctx, elicit, []byte("{}")); err != nil {
+			answers[i], err = client.Ask(ctx, elicit, []byte("{}"))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -158,7 +159,8 @@ func TestNoJobWaitsForEver(t *testing.T) {
 						t.Errorf("ended with %v after %v, want an error after %v", err, time.Since(began), want)
 					}
 					time.Sleep(gathering)
-					if synctest.Wait(); len(desk.parked)+len(desk.questions) > 0 {
+					synctest.Wait()
+					if len(desk.parked)+len(desk.questions) > 0 {
 						t.Error("the desk still holds it")
 					}
 				})
@@ -191,7 +193,8 @@ type poller struct {
 }
 
 func (p *poller) Send(_ context.Context, req *upstream.Request, sink upstream.Sink) error {
-	if p.rounds++; p.rounds > 1 && p.then != nil {
+	p.rounds++
+	if p.rounds > 1 && p.then != nil {
 		return p.then
 	}
 	return upstream.Answer(sink, upstream.OK, wire.Result(req.Message.ID, []byte(`{"resultType":"input_required","requestState":"s"}`)))

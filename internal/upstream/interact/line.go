@@ -63,7 +63,8 @@ func (*line) Ask(_ context.Context, method string, _ []byte) ([]byte, error) {
 func (l *line) finish(result []byte, err error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.closed = true; l.streaming {
+	l.closed = true
+	if l.streaming {
 		l.ticker.Stop()
 	}
 	head, m := upstream.OK, l.req.Message

@@ -189,7 +189,8 @@ func (d *PendingInput) unpark(state string, req *upstream.Request) *conversation
 		return nil
 	}
 	delete(d.parked, state)
-	if d.parkedBy[req.Caller.ID]--; d.parkedBy[req.Caller.ID] == 0 {
+	d.parkedBy[req.Caller.ID]--
+	if d.parkedBy[req.Caller.ID] == 0 {
 		delete(d.parkedBy, req.Caller.ID)
 	}
 	c.expiry.Stop()

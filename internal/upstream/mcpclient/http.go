@@ -24,7 +24,8 @@ var (
 // onSession returns a request as it goes on a session that the gate holds.
 func onSession(req *upstream.Request, op upstream.Op, session, version string) *upstream.Request {
 	out := *req
-	if out.Op, out.Session, out.Version = op, session, version; op != upstream.Post {
+	out.Op, out.Session, out.Version = op, session, version
+	if op != upstream.Post {
 		out.Message = nil
 	}
 	return &out

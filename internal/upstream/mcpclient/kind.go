@@ -58,7 +58,8 @@ func NotSent(err error) error {
 		return err
 	}
 	unsent := *failure
-	if unsent.NeverSent = true; failure.Status != 0 && failure.Err == nil {
+	unsent.NeverSent = true
+	if failure.Status != 0 && failure.Err == nil {
 		unsent.Err = upstream.PublicError("it " + failure.Error())
 	}
 	return &unsent

@@ -140,7 +140,8 @@ func (s *slot) reopen(ctx context.Context, open func() (*link, error)) (*link, e
 		return nil, ctx.Err()
 	}
 	l, err := open()
-	if s.opened, s.failure = time.Now(), err; err != nil {
+	s.opened, s.failure = time.Now(), err
+	if err != nil {
 		s.notBefore = s.opened.Add(s.waits.NextBackOff())
 		return nil, err
 	}

@@ -212,7 +212,8 @@ func TestQuestionOfACancelledCallGoesToNobodyElse(t *testing.T) {
 			t.Helper()
 			synctest.Wait()
 			s.inbox.Receive(wire.Request([]byte("7"), "elicitation/create", nil))
-			if synctest.Wait(); len(ben.asked) != n {
+			synctest.Wait()
+			if len(ben.asked) != n {
 				t.Fatalf("ben was asked %d questions, want %d", len(ben.asked), n)
 			}
 		}

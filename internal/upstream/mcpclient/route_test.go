@@ -33,11 +33,13 @@ func TestGarbledResponseEndsItsCall(t *testing.T) {
 		go func() { ended <- s.call(t.Context()) }()
 		synctest.Wait()
 		s.inbox.Receive([]byte(`{"id": 2, "took": 3ms}`))
-		if synctest.Wait(); len(ended) > 0 {
+		synctest.Wait()
+		if len(ended) > 0 {
 			t.Fatalf("a line that is no response ended it: %v", <-ended)
 		}
 		s.inbox.Receive([]byte(`{"jsonrpc": "2.0", "id": 2, "result": {"structuredContent": {"mean": NaN}}}`))
-		if synctest.Wait(); len(ended) == 0 {
+		synctest.Wait()
+		if len(ended) == 0 {
 			t.Fatal("the call still waits")
 		}
 		if err := <-ended; err == nil || !strings.Contains(err.Error(), "not valid JSON") {
@@ -59,7 +61,8 @@ func TestWhatOutlastsACallOnASharedServerGoesToNobodyElse(t *testing.T) {
 			s.inbox.Receive(wire.Request(nil, "notifications/elicitation/complete", []byte(`{"elicitationId":"anas"}`)))
 			s.inbox.Receive(wire.Request(nil, "notifications/message", []byte(ofTask)))
 			s.inbox.Receive(wire.Request([]byte("7"), "elicitation/create", []byte(ofTask)))
-			if synctest.Wait(); len(ben.told)+len(ben.asked) != want {
+			synctest.Wait()
+			if len(ben.told)+len(ben.asked) != want {
 				t.Errorf("shared %t: ben got %d notifications and %d questions, want %d in all", shared, len(ben.told), len(ben.asked), want)
 			}
 		})

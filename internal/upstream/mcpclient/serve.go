@@ -100,7 +100,8 @@ func (p *Pool) Describe(ctx context.Context, peer *upstream.Peer) (described []b
 // Call implements upstream.Backend.
 func (p *Pool) Call(ctx context.Context, peer *upstream.Peer, client upstream.Client) (result []byte, err error) {
 	err = p.useLegacy(ctx, peer, func(l *link) error {
-		if l.lowerLogLevel(peer.LogLevel); peer.Method() == "logging/setLevel" {
+		l.lowerLogLevel(peer.LogLevel)
+		if peer.Method() == "logging/setLevel" {
 			result = []byte("{}")
 			return nil
 		}

@@ -59,12 +59,14 @@ func (s *stdio) log() *slog.Logger {
 }
 
 func (s *stdio) Open(_ context.Context, req *upstream.Request) (err error) {
-	if s.caller = req.Caller.ID; s.cmd.Shared {
+	s.caller = req.Caller.ID
+	if s.cmd.Shared {
 		s.caller = "shared"
 	}
 	spec := s.cmd.Spec
 	spec.Stderr = func(line string) { s.log().Info("standard error", "line", s.cmd.Secrets.Text(line)) }
-	if s.process, err = subprocess.Start(spec); err != nil {
+	s.process, err = subprocess.Start(spec)
+	if err != nil {
 		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The command %s could not be started: %v.", s.cmd.Name, err)
 	}
 	s.log().Info("process started", "pid", s.process.PID())
@@ -119,7 +121,8 @@ func (s *stdio) read() {
 	what := ""
 	for {
 		line, err := readLine(lines)
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 && !s.inbox.Receive(line) {
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
+		if len(line) > 0 && !s.inbox.Receive(line) {
 			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", fmt.Sprintf("%.500s", s.cmd.Secrets.Text(string(line))))
 		}
 		if errors.Is(err, errLongLine) {

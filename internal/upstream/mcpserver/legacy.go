@@ -80,7 +80,8 @@ func (s *Server) legacyRequest(ctx context.Context, ses *session, p *upstream.Pe
 		ses.unsubscribe(rawjson.Text(m.Params, "uri"))
 		return empty, nil
 	case "logging/setLevel":
-		if p.LogLevel = rawjson.Text(m.Params, "level"); upstream.Severity(p.LogLevel) < 0 {
+		p.LogLevel = rawjson.Text(m.Params, "level")
+		if upstream.Severity(p.LogLevel) < 0 {
 			return nil, upstream.InvalidParams("level is not a log level.")
 		}
 		ses.setLogLevel(p.LogLevel)

@@ -74,13 +74,15 @@ func identity(issuer, groupsClaim string, sources ...claims) Identity {
 		// Anybody can open a personal Google account under a company's address,
 		// and keep it after leaving. Only hd says that the company manages it.
 		domain := first("hd").text("hd")
-		if id.DomainOf = func(string) string { return domain }; domain == "" {
+		id.DomainOf = func(string) string { return domain }
+		if domain == "" {
 			id.Doubts = append(id.Doubts, "it is a personal Google account, which belongs to no domain")
 		}
 		return id
 	}
 	var stated bool
-	if id.Teams, stated = first(groupsClaim).list(groupsClaim); stated {
+	id.Teams, stated = first(groupsClaim).list(groupsClaim)
+	if stated {
 		return id
 	}
 	if sources[0].get("_claim_names."+groupsClaim) != nil || sources[0].yes("hasgroups") {

@@ -145,7 +145,8 @@ func allPages[T any](ctx context.Context, client *http.Client, token *oauth2.Tok
 	for page := 1; page <= gitHubMaxPages; page++ {
 		url := fmt.Sprintf("%s%s?per_page=100&page=%d", gitHubAPI, path, page)
 		items, header, err := fetch.JSON[[]T](ctx, client, fetch.Request{URL: url, Bearer: token.AccessToken})
-		if *list = append(*list, items...); err != nil || !strings.Contains(header.Get("Link"), `rel="next"`) {
+		*list = append(*list, items...)
+		if err != nil || !strings.Contains(header.Get("Link"), `rel="next"`) {
 			return err
 		}
 	}

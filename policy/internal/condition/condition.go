@@ -115,7 +115,8 @@ func Compile(expression string) (*Condition, error) {
 			c.texts = append(c.texts, e.AsLiteral())
 		}
 	}))
-	if checked, issues = env.Check(parsed); issues.Err() != nil {
+	checked, issues = env.Check(parsed)
+	if issues.Err() != nil {
 		return nil, issues.Err()
 	}
 	c.program, err = env.Program(checked, cel.EvalOptions(cel.OptOptimize))

@@ -159,7 +159,8 @@ func (s *Server) next(order Order) Fault {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	attempt := s.attempts[order.N]
-	if s.attempts[order.N]++; attempt >= len(order.Plan) {
+	s.attempts[order.N]++
+	if attempt >= len(order.Plan) {
 		return None
 	}
 	// The count of attempts ends with the process, so a folder remembers a crash.
