@@ -30,7 +30,11 @@ func (s *Serving) parseCodeMode(d *caddyfile.Dispenser) error {
 // startCodeMode gives the endpoint a second front if it has code mode, until the config is unloaded.
 func (ep *endpoint) startCodeMode(config context.Context, url string) {
 	api, on := ep.gate.Upstream.(*OpenAPIUpstream)
-	cfg := codemode.Config{Gate: ep.gate, Pool: scriptPool, Endpoint: url, MaxBody: ep.front.MaxBody}
+	cfg := codemode.Config{
+		Tools: ep.gate, Pool: scriptPool, Endpoint: url, MaxBody: ep.front.MaxBody,
+		CacheHints: ep.hints, StepUp: ep.gate.StepUp, Limiter: ep.gate.Limiter, HighestCeiling: ep.policy.Most,
+		Observe: ep.gate.Observe, Logger: ep.gate.Logger,
+	}
 	if on {
 		cfg.API = api.Server()
 	}

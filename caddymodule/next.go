@@ -103,7 +103,7 @@ func (u nextUpstream) Send(ctx context.Context, req *upstream.Request, sink upst
 // request returns the HTTP request for one call of the later handlers.
 func (in *inbound) request(ctx context.Context, req *upstream.Request) *http.Request {
 	r := in.r.WithContext(ctx)
-	if req.Own || in.used {
+	if !req.IsOriginal || in.used {
 		r = in.afresh(r, req)
 	} else {
 		in.used = true

@@ -36,7 +36,7 @@ func (r *Request) HTTPMethod() string {
 func (r *Request) HTTPHeader() http.Header {
 	h := make(http.Header, 8)
 	for name, values := range r.Header {
-		if IsForwardedHeader(name) || !r.Own && r.Modern() && strings.HasPrefix(name, wire.HeaderParamPrefix) {
+		if IsForwardedHeader(name) || r.HasParamHeaders && strings.HasPrefix(name, wire.HeaderParamPrefix) {
 			h[name] = values
 		}
 	}

@@ -90,8 +90,14 @@ type Request struct {
 	Admission Admission
 	// Began is when the gate took the request, and so when its retry budget started.
 	Began time.Time
-	// Own is true if the gate made the message, on the caller's behalf.
-	Own bool
+	// IsOriginal is true if this is the message of the client's HTTP request, so
+	// that later handlers may be given that very request.
+	IsOriginal bool
+	// HasParamHeaders is true if the Mcp-Param-* headers in Header speak of this
+	// message. The gate then checks them against its arguments, and passes them on.
+	HasParamHeaders bool
+	// DetectsHang is true if a server that does not answer in time has hung.
+	DetectsHang bool
 	// Decision is what let the message through. It has no Class for housekeeping.
 	Decision policy.Decision
 	// HeaderParams are the called tool's arguments that go in headers too.
@@ -154,7 +160,10 @@ func (r *Request) Derive(method string, params []byte) (*Request, error) {
 // WithMessage is Derive for a message that is already made.
 func (r *Request) WithMessage(m *wire.Message) *Request {
 	own := *r
-	own.Op, own.Message, own.Own = Post, m, true
+	own.Op = Post
+	own.Message = m
+	own.IsOriginal = false
+	own.HasParamHeaders = false
 	if r.Message == nil || m.Method != r.Message.Method || m.Name != r.Message.Name {
 		own.Decision, own.HeaderParams = policy.Decision{}, nil
 	}

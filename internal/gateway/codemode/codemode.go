@@ -5,12 +5,14 @@ package codemode
 
 import (
 	"context"
+	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
@@ -24,16 +26,36 @@ import (
 
 const searchTool, executeTool = "search", "execute"
 
+// Tools is what scripts call: a gate, or anything that stands above several.
+type Tools interface {
+	// Upstream takes every message that is not code mode's own.
+	upstream.Upstream
+	// ListTools returns the tools as they are for the request's caller.
+	ListTools(ctx context.Context, req *upstream.Request) (gate.ToolList, error)
+	// SendFromScript is Send for a script's call. It also says what became of it.
+	SendFromScript(ctx context.Context, req *upstream.Request, sink upstream.Sink) (*gate.Record, error)
+}
+
 // Config describes the code mode of one endpoint.
 type Config struct {
-	Gate *gate.Gate
-	// API is the gate's upstream, if that is an HTTP API.
+	Tools Tools
+	// API is the HTTP API behind Tools, if that is what they are.
 	API  *serve.Server
 	Pool *sandbox.Pool
 	// Endpoint is its URL.
 	Endpoint string
 	// MaxBody bounds a script's call as it does a client's, in bytes.
 	MaxBody int64
+	// CacheHints and StepUp are as in [gate.Config].
+	CacheHints map[string]time.Duration
+	StepUp     bool
+	// Limiter counts each script as a read. Optional.
+	Limiter *ratelimit.Limiter
+	// HighestCeiling returns the most that the config lets a caller reach, for a script's audit line.
+	HighestCeiling func(*policy.Caller) policy.Ceiling
+	// Observe is told of each list and script once it has ended. Optional.
+	Observe func(*gate.Record)
+	Logger  *slog.Logger
 }
 
 // Server is the Upstream that stands in front of the gate.
@@ -53,7 +75,7 @@ type dialect interface {
 	describe(visible []*toolsfilter.Tool) (search, execute string)
 	document(visible []*toolsfilter.Tool) (*sandbox.Document, error)
 	// resolve returns the tool call that a script's call stands for.
-	resolve(name string, arguments []byte, list func() (*gate.Listing, error)) (toolCall, error)
+	resolve(name string, arguments []byte, list func() (gate.ToolList, error)) (toolCall, error)
 	// unwrap returns what a script gets of a tool's result.
 	unwrap(result []byte) ([]byte, error)
 }
@@ -97,16 +119,16 @@ func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.
 			return upstream.Answer(sink, interact.Accepted, nil)
 		}
 	}
-	return s.Gate.Send(ctx, req, sink)
+	return s.Tools.Send(ctx, req, sink)
 }
 
 // visible returns the tools that the request's caller would be listed, less those that are not for models.
 func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []*toolsfilter.Tool, err error) {
-	listing, err := s.Gate.List(ctx, req)
+	listing, err := s.Tools.ListTools(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	viewer := s.Gate.Viewer(req.Caller)
+	viewer := gate.Viewer(req.Caller, s.StepUp)
 	for _, t := range listing.Tools() {
 		if t.Class.Listing(viewer).Allowed() && !listing.Find(t.Name).AppOnly {
 			visible = append(visible, t)
@@ -126,9 +148,9 @@ func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.
 		return err
 	}
 	search, execute := s.dialect.describe(visible)
-	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, reach(visible, s.Gate.Viewer(req.Caller))))))
+	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, reach(visible, gate.Viewer(req.Caller, s.StepUp))))))
 	if req.Modern() {
-		ttl, set := s.Gate.CacheHints[wire.ToolsList]
+		ttl, set := s.CacheHints[wire.ToolsList]
 		if !set {
 			ttl = gate.DefaultListTTL
 		}
@@ -169,7 +191,7 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 	}
 	// The script counts as a read, and each call that it makes counts at its own level.
 	rec := &gate.Record{Request: req, Outcome: gate.Refused}
-	if err := s.Gate.CountRead(ctx, rec); err != nil {
+	if err := gate.CountRead(ctx, s.Limiter, rec); err != nil {
 		s.observe(rec)
 		return err
 	}
@@ -182,9 +204,9 @@ func (s *Server) malformed(req *upstream.Request, text string) error {
 }
 
 func (s *Server) observe(rec *gate.Record) {
-	if s.Gate.Observe != nil {
+	if s.Observe != nil {
 		rec.Duration = time.Since(rec.Request.Began)
-		s.Gate.Observe(rec)
+		s.Observe(rec)
 	}
 }
 

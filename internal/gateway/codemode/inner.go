@@ -49,9 +49,9 @@ func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byt
 }
 
 func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]byte, error) {
-	call, err := c.dialect.resolve(name, arguments, func() (listing *gate.Listing, err error) {
+	call, err := c.dialect.resolve(name, arguments, func() (listing gate.ToolList, err error) {
 		err = c.attended(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
-			listing, err = c.Gate.List(ctx, req)
+			listing, err = c.Tools.ListTools(ctx, req)
 			return err
 		})
 		return listing, err
@@ -86,17 +86,13 @@ func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]
 // rounds its token may have changed.
 func (c *innerCall) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	if !req.Message.IsRequest() { // an older client's answer
-		return c.Gate.Send(ctx, req, sink)
+		return c.Tools.Send(ctx, req, sink)
 	}
 	c.refusal = c.attended(ctx, c.entry, func(ctx context.Context, current *upstream.Request) error {
-		rec, err := c.Gate.SendFromScript(ctx, current.WithMessage(req.Message), sink)
+		rec, err := c.Tools.SendFromScript(ctx, current.WithMessage(req.Message), sink)
 		c.mu.Lock()
 		c.entry.record(rec)
 		c.mu.Unlock()
-		// The gate's own question comes as a refusal, and is a round like any other.
-		if refusal, ok := errors.AsType[*wire.Error](err); ok && rawjson.Text(refusal.Result, "resultType") == "input_required" {
-			return upstream.Answer(sink, upstream.OK, refusal.Response(req.Message.ID))
-		}
 		return err
 	})
 	return c.refusal

@@ -97,7 +97,7 @@ func (d *mcpDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, e
 	}), nil
 }
 
-func (*mcpDialect) resolve(name string, arguments []byte, list func() (*gate.Listing, error)) (toolCall, error) {
+func (*mcpDialect) resolve(name string, arguments []byte, list func() (gate.ToolList, error)) (toolCall, error) {
 	if arguments[0] != '{' {
 		return toolCall{}, problemf("The arguments of %.100s must be one object. Nothing was sent to the server.", name)
 	}

@@ -126,7 +126,7 @@ type request struct {
 	Bytes *string `json:"bodyBytes"`
 }
 
-func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (*gate.Listing, error)) (toolCall, error) {
+func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (gate.ToolList, error)) (toolCall, error) {
 	var r request
 	// An option that was ignored, such as `params` or `data`, would send another request than was meant.
 	if json.Unmarshal(arguments, &r, json.RejectUnknownMembers(true)) != nil || r.Method == "" {

@@ -86,7 +86,7 @@ func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error
 	})
 	s.audit(ctx, result)
 	if result.Fault != nil {
-		s.Gate.Logger.Error("no sandbox could be started", "error", result.Fault.Error())
+		s.Logger.Error("no sandbox could be started", "error", result.Fault.Error())
 	}
 	if s.replay != nil {
 		return nil, s.replay
@@ -100,7 +100,7 @@ func (s *script) audit(ctx context.Context, result sandbox.Result) {
 	level := s.ledger.highest()
 	req.Decision = policy.Decision{
 		Class: &policy.Class{Name: req.Message.Name, Level: level}, Verdict: policy.Allowed,
-		Level: level, Ceiling: s.Gate.Policy.Most(req.Caller).Min(req.Caller.Token),
+		Level: level, Ceiling: s.HighestCeiling(req.Caller).Min(req.Caller.Token),
 	}
 	rec := &gate.Record{Request: &req, Outcome: gate.OK} // the attempts are its calls'
 	switch {

@@ -159,7 +159,7 @@ func (r *Rule) obtain(ctx context.Context, req *upstream.Request, sink upstream.
 	case !elicit:
 		return gate.Approval{}, r.askInBrowser(ctx, req, c)
 	case req.Modern():
-		return gate.Approval{}, r.askInRound(req, c)
+		return r.askInRound(req, c), nil
 	}
 	return r.askOnStream(ctx, req, sink, c)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"encoding/json"
-	"net/http"
 	"strings"
 	"time"
 
@@ -55,14 +54,10 @@ func sealedState(req *upstream.Request) (sealed string, ok bool) {
 }
 
 // askInRound returns the answer that has a modern client ask its person and come back.
-func (r *Rule) askInRound(req *upstream.Request, c call) error {
+func (r *Rule) askInRound(req *upstream.Request, c call) gate.Approval {
 	question := wire.InputRequest("elicitation/create", c.elicitation())
 	sealed := r.seal(c, state{State: req.Message.RequestState, Responses: req.Message.InputResponses})
-	return &wire.Error{
-		Status:  http.StatusOK,
-		Message: "The call needs a person's approval.",
-		Result:  wire.InputRequired(rawjson.Object(rawjson.M(questionKey, question)), sealed),
-	}
+	return gate.Approval{Question: wire.InputRequired(rawjson.Object(rawjson.M(questionKey, question)), sealed)}
 }
 
 // resume checks and spends the state that a client has brought back, and gives

@@ -65,6 +65,8 @@ func New(cfg Config) *Gate {
 type exchange struct {
 	Record
 	relay
+	// question is the answer to a call that needs a person to agree first.
+	question []byte
 	// reached is true once an attempt may have reached the upstream.
 	reached bool
 	// refunds give back the approval and the share of the rate limits that the call has spent.
@@ -98,9 +100,13 @@ func (g *Gate) take(ctx context.Context, x *exchange, sink upstream.Sink) error 
 	if err == nil && req.Decision.Class != nil {
 		err = g.hold(ctx, x)
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		x.Outcome = Refused
-	} else {
+	case x.question != nil:
+		x.Outcome = Refused
+		err = upstream.Answer(sink, upstream.OK, wire.Result(req.Message.ID, x.question))
+	default:
 		err = g.forward(ctx, x)
 	}
 	if !x.reached {
@@ -169,7 +175,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 		rec.Reason = AppOnly
 		return req.Refusal("Refused. Only a person may use this tool, through the server's app." + nothingSent)
 	}
-	if err := g.refusal(req); err != nil || req.Own || !req.Modern() {
+	if err := g.refusal(req); err != nil || !req.HasParamHeaders {
 		return err
 	}
 	for _, p := range tool.HeaderParams {

@@ -23,6 +23,9 @@ type Confirmer interface {
 
 // Approval lets a call go on.
 type Approval struct {
+	// Question, if set, is the result that has a modern client ask its person and
+	// come back. The call does not go on yet.
+	Question []byte
 	// Sink takes the call's answer.
 	Sink upstream.Sink
 	// Refund makes the approval good again, if the call was never sent. Optional.
@@ -36,7 +39,7 @@ func (g *Gate) hold(ctx context.Context, x *exchange) error {
 		x.out = limited.Watch(ctx, x.out)
 	}
 	if g.Confirmer != nil {
-		if err := g.confirm(ctx, x, limited); err != nil {
+		if err := g.confirm(ctx, x, limited); err != nil || x.question != nil {
 			return err
 		}
 	}
@@ -57,8 +60,9 @@ func (g *Gate) confirm(ctx context.Context, x *exchange, limited *ratelimit.Call
 		}
 	}
 	approval, err := g.Confirmer.Confirm(ctx, x.req, x.out)
-	if err != nil {
+	if err != nil || approval.Question != nil {
 		x.Reason = Unconfirmed
+		x.question = approval.Question
 		return err
 	}
 	x.out = approval.Sink
@@ -78,8 +82,8 @@ func (x *exchange) refund(ctx context.Context) {
 
 // CountRead applies the rate limits to a read that is answered in front of the
 // gate, such as the start of a script. An error is the answer to send instead.
-func (g *Gate) CountRead(ctx context.Context, rec *Record) error {
-	limited := g.Limiter.Call(rec.Request, policy.Read)
+func CountRead(ctx context.Context, limiter *ratelimit.Limiter, rec *Record) error {
+	limited := limiter.Call(rec.Request, policy.Read)
 	if limited == nil {
 		return nil
 	}

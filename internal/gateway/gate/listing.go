@@ -46,6 +46,22 @@ func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error
 	return l, nil
 }
 
+// ToolList is the tools that a server has for one caller, whether or not that caller may call them.
+type ToolList interface {
+	Tools() []*toolsfilter.Tool
+	// Find returns the tool of that name, or nil.
+	Find(name string) *toolsfilter.Tool
+}
+
+// ListTools is List for those who need only the tools.
+func (g *Gate) ListTools(ctx context.Context, req *upstream.Request) (ToolList, error) {
+	listing, err := g.List(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return listing, nil
+}
+
 // listing lists the upstream unless the catalog has a listing younger than
 // maxAge. Concurrent requests share one list.
 func (g *Gate) listing(ctx context.Context, req *upstream.Request, maxAge time.Duration) (*Listing, error) {
@@ -82,6 +98,7 @@ func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (
 			if err != nil {
 				return err
 			}
+			own.DetectsHang = true
 			return upstream.RoundTrip(ctx, g.Upstream, own, nil, func(_ upstream.Head, response []byte) (err error) {
 				page, err = g.parsePage(req, response)
 				return err

@@ -183,7 +183,7 @@ func (r *relay) readPage(response []byte) (*toolsfilter.Page, error) {
 func (r *relay) writePage(p sse.Part, page *toolsfilter.Page) error {
 	buf, _ := listBuffers.Get().(*[]byte)
 	defer listBuffers.Put(buf)
-	*buf = page.Append((*buf)[:0], r.gate.Viewer(r.req.Caller))
+	*buf = page.Append((*buf)[:0], Viewer(r.req.Caller, r.gate.StepUp))
 	return r.pass(p.With(*buf))
 }
 
@@ -207,9 +207,10 @@ func (r *relay) fromMemory(now time.Time) (answered bool, err error) {
 	return true, r.writePage(sse.Part{}, page)
 }
 
-// Viewer returns the caller as tool lists see it.
-func (g *Gate) Viewer(c *policy.Caller) *policy.Caller {
-	if !g.StepUp || c.Kind != policy.Owner && c.Kind != policy.Person {
+// Viewer returns the caller as tool lists see it. With stepUp, a person is also
+// listed the tools that they could be granted by signing in again.
+func Viewer(c *policy.Caller, stepUp bool) *policy.Caller {
+	if !stepUp || c.Kind != policy.Owner && c.Kind != policy.Person {
 		return c
 	}
 	raised := *c

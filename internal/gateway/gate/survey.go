@@ -50,7 +50,7 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 	// If either of these is lost, the list says so or the session expires.
 	_ = g.Upstream.Send(ctx, req.WithMessage(&wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}), upstream.Discard())
 	if end := *req; end.Session != "" {
-		end.Op, end.Own = upstream.EndSession, true
+		end.Op = upstream.EndSession
 		defer func() { _ = g.Upstream.Send(ctx, &end, upstream.Discard()) }()
 	}
 	return g.List(ctx, req)

@@ -117,6 +117,7 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	if refusal != nil {
 		return refusal
 	}
+	req.IsOriginal = true
 	e.Observer.Identified(r, req)
 	req.Header, req.Version = r.Header, wire.Header(r.Header, wire.HeaderVersion)
 	if len(req.Version) > maxVersion {
@@ -172,6 +173,7 @@ func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *
 		req.Version = "" // its body says which era it is of
 	}
 	req.Elicits = e.Confirms && req.Modern() && wire.Elicits(req.Message.Capabilities)
+	req.HasParamHeaders = req.Modern()
 	return wire.CheckHeaders(r.Header, req.Message)
 }
 

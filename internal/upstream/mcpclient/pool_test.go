@@ -190,7 +190,7 @@ func TestServerThatHangsInAListIsReplacedUnlessItIsInACall(t *testing.T) {
 		for _, open := range []int{1, 0} {
 			ctx, cancel := context.WithTimeout(t.Context(), retrypolicy.Budget)
 			list := peer("ana", wire.ToolsList)
-			list.Own = true
+			list.DetectsHang = true
 			if _, err := s.Call(ctx, list, newClient()); err == nil || !strings.Contains(err.Error(), "did not list its tools within 25s") {
 				t.Errorf("got %v", err)
 			}

@@ -13,7 +13,7 @@ import (
 // that is where a server shows that it has hung.
 func (l *link) serve(ctx context.Context, req *upstream.Request, params []byte, client upstream.Client) ([]byte, error) {
 	deadline, limited := ctx.Deadline()
-	if !limited || !req.Own || req.Method() != wire.ToolsList {
+	if !limited || !req.DetectsHang || req.Method() != wire.ToolsList {
 		return l.call(ctx, req, req.Method(), params, client)
 	}
 	// A little early, since the gate's own report cannot name the command.
