@@ -12,11 +12,10 @@ import (
 
 // identify gives a request the credential with which it reaches the upstream.
 func (g *Gate) identify(ctx context.Context, req *upstream.Request) error {
-	source, ok := g.Upstream.(upstream.CredentialSource)
-	if !ok {
+	if g.Credentials == nil {
 		return nil
 	}
-	credential, err := source.Credential(ctx, req)
+	credential, err := g.Credentials.Credential(ctx, req)
 	if err != nil {
 		g.Logger.Error("the request has no usable credential", "who", req.Caller.ID, "error", err.Error())
 		return req.Refusal("Refused: " + err.Error() + "." + nothingSent)

@@ -26,6 +26,8 @@ const DefaultListTTL = 5 * time.Minute
 type Config struct {
 	Policy   *policy.Policy
 	Upstream upstream.Upstream
+	// Credentials says how the upstream knows each caller. With none, it is told nothing.
+	Credentials upstream.CredentialSource
 	// CacheHints holds the TTL of cacheable methods. Default: DefaultListTTL
 	// for tools/list, and the upstream's own for the others.
 	CacheHints map[string]time.Duration
@@ -57,6 +59,9 @@ type Gate struct {
 // New returns a gate.
 func New(cfg Config) *Gate {
 	g := &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)}
+	if g.Credentials == nil {
+		g.Credentials, _ = cfg.Upstream.(upstream.CredentialSource)
+	}
 	g.catalog.watcher, _ = cfg.Upstream.(upstream.ToolWatcher)
 	return g
 }
