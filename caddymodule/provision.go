@@ -17,6 +17,8 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
@@ -84,7 +86,7 @@ func (h *Handler) startSite(ctx startContext, upstreams []upstream.Upstream, met
 		return err
 	}
 	shared := parts{sessions: ingress.NewSessions(key), metrics: metrics}
-	shared.approvals, err = confirm.New(ctx, h.site.url, h.access.store, ctx.Slogger())
+	shared.approvals, err = confirm.New(ctx, h.site.url, store.Of(h.access.store), ctx.Slogger())
 	if err != nil {
 		return err
 	}
@@ -93,8 +95,10 @@ func (h *Handler) startSite(ctx startContext, upstreams []upstream.Upstream, met
 	}
 	if server := h.access.server; server != nil {
 		h.pages = map[string]http.Handler{
-			confirm.Path: confirm.Page{Approvals: shared.approvals, Server: server, IsAdmin: h.site.admins.Has},
-			status.Path:  h.statusPage(ctx),
+			confirm.Path: confirm.Page{
+				Approvals: shared.approvals, Server: server, Site: page.SiteOf(server), IsAdmin: h.site.admins.Has,
+			},
+			status.Path: h.statusPage(ctx),
 		}
 	}
 	return nil

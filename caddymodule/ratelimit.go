@@ -6,6 +6,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 )
 
 // rateMemories holds each endpoint's counts by its URL, so that they outlast a reload.
@@ -20,7 +21,7 @@ func (h *Handler) limiter(ctx startContext, ep *endpoint, url string) *ratelimit
 		Limits:   ep.limits,
 		Endpoint: url,
 		Memory:   memory,
-		Store:    h.access.store,
+		Store:    store.Of(h.access.store),
 		Logger:   ctx.Slogger().With("endpoint", url),
 	}
 }

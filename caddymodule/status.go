@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/admin/status"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -28,7 +29,7 @@ func activityAt(ctx context.Context, endpointURL string) *status.Activity {
 
 func (h *Handler) statusPage(ctx startContext) *status.Page {
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	p := &status.Page{Server: h.access.server, IsAdmin: h.site.admins.Has, Issuers: h.issuers(), Logger: ctx.Slogger()}
+	p := &status.Page{Server: h.access.server, Site: page.SiteOf(h.access.server), IsAdmin: h.site.admins.Has, Issuers: h.issuers(), Logger: ctx.Slogger()}
 	for _, ep := range h.site.endpoints {
 		p.Endpoints = append(p.Endpoints, &status.Endpoint{
 			Path: ep.path, URL: h.site.url + ep.path, Policy: ep.policy, Activity: ep.activity, Facts: ep.facts, Problem: ep.lockProblem,

@@ -26,6 +26,8 @@ import (
 
 // Server is the authorization server of one public URL. It is safe for concurrent use.
 type Server struct {
+	siteHolder
+
 	cfg    Config
 	db     *store.DB
 	log    *slog.Logger
@@ -45,6 +47,9 @@ type Server struct {
 	// resultClients holds the ids of clients that take a challenge in a tool result.
 	resultClients sync.Map
 }
+
+// siteHolder makes [page.SiteOf] work on a Server.
+type siteHolder = page.SiteHolder
 
 // New checks the config and makes a server.
 func New(ctx context.Context, cfg Config) (*Server, error) {
@@ -93,6 +98,7 @@ func configure(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.siteHolder = page.HoldSite(s.site)
 	for _, setUp := range []func() error{s.setUpEndpoints, s.setUpClients, s.setUpIssuers} {
 		if err := setUp(); err != nil {
 			return nil, err
@@ -111,9 +117,6 @@ func (s *Server) Close() error {
 
 // Issuer returns the public URL in its canonical spelling.
 func (s *Server) Issuer() string { return s.cfg.Issuer }
-
-// Site lets other pages of this module look like the server's own.
-func (s *Server) Site() *page.Site { return s.site }
 
 // Handles reports whether a request for this path is the server's to answer:
 // its own routes, and all probes for well-known documents.

@@ -45,6 +45,8 @@ type StoreConfig struct {
 // Store holds the state of any number of Servers. Other processes may have the
 // same database open. Keep it open across config reloads.
 type Store struct {
+	dbHolder
+
 	db      *store.DB
 	log     *slog.Logger
 	keys    keyring
@@ -65,6 +67,9 @@ type Store struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 }
+
+// dbHolder makes [store.Of] work on a Store.
+type dbHolder = store.Holder
 
 // OpenStore is [InspectStore] and then [Store.Start].
 func OpenStore(ctx context.Context, cfg StoreConfig) (*Store, error) {
@@ -87,6 +92,7 @@ func InspectStore(ctx context.Context, cfg StoreConfig) (*Store, error) {
 		return nil, err
 	}
 	return &Store{
+		dbHolder: store.Hold(db),
 		db:       db,
 		log:      cmp.Or(cfg.Logger, slog.Default()),
 		keys:     keyring{db: db},
@@ -162,7 +168,7 @@ func (s *Store) Close() error {
 // Secret returns 32 random bytes that are made on first use, and are the same on every replica.
 // A store that has only been inspected makes none, and returns ErrNotFound.
 func (s *Store) Secret(ctx context.Context, name string) ([]byte, error) {
-	return s.db.Secret(ctx, "secret:"+name, randomBytes())
+	return s.db.RandomSecret(ctx, name)
 }
 
 // every repeats a job, and logs when it starts and stops failing.

@@ -26,12 +26,15 @@ type Tool struct {
 	Raw []byte
 	// Listed is Raw, with hints that agree with an operator's rule.
 	Listed []byte
-	// HeaderParams are the arguments that it wants mirrored in headers.
-	HeaderParams []wire.HeaderParam
 	// AppOnly says that the server keeps it, or another tool of its name, from models.
 	// Lists still hold it: the client shows it to the server's app, and hides it from the model.
 	AppOnly bool
+
+	headerParams
 }
+
+// headerParams makes [wire.HeaderParamsOf] work on a Tool.
+type headerParams = wire.HeaderParamsHolder
 
 // Find returns the tool of that name, or nil.
 func (l *List) Find(name string) *Tool { return l.byName[name] }
@@ -81,7 +84,8 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 		if !f.policy.Pinned() { // else each twin is listed only if it is the pinned one
 			t.Class = list.byName[t.Name].Class
 		}
-		t.Listed, t.HeaderParams = t.withHints(), wire.HeaderParams(t.Raw)
+		t.Listed = t.withHints()
+		t.headerParams = wire.HoldHeaderParams(t.Raw)
 	}
 	return list, nil
 }

@@ -34,6 +34,7 @@ var (
 // Page serves Path.
 type Page struct {
 	Server    *oauthsrv.Server
+	Site      *page.Site
 	IsAdmin   func(*policy.Caller) bool
 	Endpoints []*Endpoint
 	// Issuers is as for [policy.ParseWho].
@@ -46,7 +47,7 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	site, account := p.Server.Site(), cmp.Or(person.Email, person.ID)
+	site, account := p.Site, cmp.Or(person.Email, person.ID)
 	q := readQuery(r.URL.Query())
 	at := slices.IndexFunc(p.Endpoints, func(e *Endpoint) bool { return q.Endpoint == "" || e.Path == q.Endpoint })
 	switch id := r.PostForm.Get("revoke"); {
@@ -70,7 +71,7 @@ func (p *Page) revoke(w http.ResponseWriter, r *http.Request, admin *policy.Call
 	n, err := p.Server.RevokeGrants(r.Context(), oauthsrv.GrantFilter{ID: id})
 	switch {
 	case err != nil:
-		p.Server.Site().Fail(w, page.Problem{
+		p.Site.Fail(w, page.Problem{
 			Status: http.StatusServiceUnavailable, Title: "The grant may still be in force",
 			Advice: "The server cannot reach its database. Try again in a minute.", Cause: err,
 		})

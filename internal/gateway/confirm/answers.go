@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
 // status is how far a stored call has come. A call that is not stored has none.
@@ -22,15 +22,15 @@ const (
 	statusUsed     status = "used" // it was approved, and the agent has repeated it
 )
 
-// entry is a call in the store, under its ID. Only a waiting call has an owner,
+// entry is a call in the store, under its ID. Only a waiting call has a source,
 // so only those count against the store's bounds.
-type entry = oauthsrv.Entry[call]
+type entry = store.Record[call]
 
 // answered returns the entry of a call that waits no longer. It keeps no arguments.
 func answered(c call, s status, expires time.Time) entry {
 	c.Status = s
 	c.Arguments = ""
-	return entry{Value: c, Expires: expires}
+	return entry{Data: c, Expires: expires}
 }
 
 // useAnswer spends the stored approval of a call, and reports whether it had one.
@@ -42,20 +42,20 @@ func (r *Rule) useAnswer(ctx context.Context, req *upstream.Request, c call) (ga
 	}
 	var before entry
 	// If the client could cut this short, it might spend an approval unawares.
-	err := r.calls.Update(context.WithoutCancel(ctx), c.ID, func(e *entry) bool {
+	err := r.calls.Update(context.WithoutCancel(ctx), r.db, c.ID, func(e *entry) bool {
 		before = *e
-		if e.Value.Status != statusApproved {
+		if e.Data.Status != statusApproved {
 			return false
 		}
-		e.Value.Status = statusUsed
+		e.Data.Status = statusUsed
 		return true
 	})
 	switch {
 	case err != nil:
 		return approval, false, err
-	case before.Value.Status == statusDeclined:
+	case before.Data.Status == statusDeclined:
 		return approval, false, stillDeclined(req, before.Expires)
-	case before.Value.Status != statusApproved:
+	case before.Data.Status != statusApproved:
 		return approval, false, nil
 	}
 	approval.Refund = func(ctx context.Context) { r.keepApproval(ctx, before) }
@@ -70,8 +70,8 @@ func stillDeclined(req *upstream.Request, until time.Time) error {
 
 // keepApproval stores an approval whose call was never sent, unless the call has been answered again since.
 func (r *Rule) keepApproval(ctx context.Context, approved entry) {
-	err := r.calls.Update(ctx, approved.Value.ID, func(e *entry) bool {
-		if e.Value.Status == statusDeclined || e.Value.Status == statusApproved {
+	err := r.calls.Update(ctx, r.db, approved.Data.ID, func(e *entry) bool {
+		if e.Data.Status == statusDeclined || e.Data.Status == statusApproved {
 			return false
 		}
 		*e = approved
@@ -102,21 +102,21 @@ func (r *Rule) askInBrowser(ctx context.Context, req *upstream.Request, c call) 
 		return refused(req, "The call needs a person's approval, and this client cannot ask for one: "+
 			"use a client that supports elicitation.")
 	}
-	err := r.calls.Update(ctx, c.ID, func(e *entry) bool {
-		switch e.Value.Status {
+	err := r.calls.Update(ctx, r.db, c.ID, func(e *entry) bool {
+		switch e.Data.Status {
 		case statusApproved, statusDeclined: // since useAnswer looked
-			c = e.Value
+			c = e.Data
 			return false
 		case statusWaiting:
-			c = e.Value
+			c = e.Data
 		default:
 			c.Status = statusWaiting
 			c.Nonce = rand.Text()
 		}
-		*e = entry{Value: c, Owner: c.Caller, Expires: time.Now().Add(lifetime)}
+		*e = entry{Data: c, Source: c.Caller, Expires: time.Now().Add(lifetime)}
 		return true
 	})
-	if full, ok := errors.AsType[*oauthsrv.FullError](err); ok {
+	if full, ok := errors.AsType[*store.FullError](err); ok {
 		return tooManyWaiting(req, full)
 	}
 	if err != nil {
@@ -131,7 +131,7 @@ func (r *Rule) askInBrowser(ctx context.Context, req *upstream.Request, c call) 
 		c.Level, who, r.url+c.Link(), int(lifetime.Minutes()))
 }
 
-func tooManyWaiting(req *upstream.Request, full *oauthsrv.FullError) error {
+func tooManyWaiting(req *upstream.Request, full *store.FullError) error {
 	whose := "each caller"
 	if full.Total {
 		whose = "all callers together"
@@ -145,11 +145,11 @@ func tooManyWaiting(req *upstream.Request, full *oauthsrv.FullError) error {
 // has not been used. Any other second decision is ignored.
 func (a *Approvals) decide(ctx context.Context, shown call, decision status) (changed bool, err error) {
 	// A double click abandons its first request, which must still count.
-	err = a.calls.Update(context.WithoutCancel(ctx), shown.ID, func(e *entry) bool {
-		withdraws := e.Value.Status == statusApproved && decision == statusDeclined
-		changed = e.Value.Nonce == shown.Nonce && (e.Value.Status == statusWaiting || withdraws)
+	err = a.calls.Update(context.WithoutCancel(ctx), a.db, shown.ID, func(e *entry) bool {
+		withdraws := e.Data.Status == statusApproved && decision == statusDeclined
+		changed = e.Data.Nonce == shown.Nonce && (e.Data.Status == statusWaiting || withdraws)
 		if changed {
-			*e = answered(e.Value, decision, time.Now().Add(lifetime))
+			*e = answered(e.Data, decision, time.Now().Add(lifetime))
 		}
 		return changed
 	})

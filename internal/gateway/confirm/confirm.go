@@ -19,10 +19,10 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -39,11 +39,12 @@ const (
 type Approvals struct {
 	url     string
 	log     *slog.Logger
+	db      *store.DB
 	key     []byte
 	aead    cipher.AEAD
-	calls   oauthsrv.Records[call]     // those that wait at /approve, or have an answer
-	answers oauthsrv.Records[answer]   // to the questions on open streams
-	spent   oauthsrv.Records[struct{}] // the nonces of sealed states
+	calls   store.Table[call]     // those that wait at /approve, or have an answer
+	answers store.Table[answer]   // to the questions on open streams
+	spent   store.Table[struct{}] // the nonces of sealed states
 	waiting waiting
 }
 
@@ -70,21 +71,21 @@ type answer struct {
 }
 
 // New returns the approvals of the site at url.
-func New(ctx context.Context, url string, store *oauthsrv.Store, log *slog.Logger) (*Approvals, error) {
+func New(ctx context.Context, url string, db *store.DB, log *slog.Logger) (*Approvals, error) {
 	a := &Approvals{
-		url: url, log: log,
-		calls: oauthsrv.Records[call]{
-			Store: store, Kind: "confirm-call " + url, PerOwner: maxWaiting, Total: maxWaitingOnSite,
+		url: url, log: log, db: db,
+		calls: store.Table[call]{
+			Kind: store.AppPrefix + "confirm-call " + url, PerSource: maxWaiting, Total: maxWaitingOnSite,
 		},
-		answers: oauthsrv.Records[answer]{Store: store, Kind: "confirm-answer", PerOwner: 200, Total: 100_000},
-		spent:   oauthsrv.Records[struct{}]{Store: store, Kind: "confirm-spent"},
+		answers: store.Table[answer]{Kind: store.AppPrefix + "confirm-answer", PerSource: 200, Total: 100_000},
+		spent:   store.Table[struct{}]{Kind: store.AppPrefix + "confirm-spent"},
 	}
 	var err error
-	a.key, err = store.Secret(ctx, "confirm-id")
+	a.key, err = db.RandomSecret(ctx, "confirm-id")
 	if err != nil {
 		return nil, err
 	}
-	sealKey, err := store.Secret(ctx, "confirm-state")
+	sealKey, err := db.RandomSecret(ctx, "confirm-state")
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func (r *Rule) Confirm(ctx context.Context, req *upstream.Request, sink upstream
 		return gate.Approval{}, err
 	}
 	approval, err := r.obtain(ctx, req, sink, c)
-	if errors.Is(err, oauthsrv.ErrUnavailable) {
+	if errors.Is(err, store.ErrUnavailable) {
 		r.log.Error("a call cannot be confirmed", "error", err.Error())
 		return gate.Approval{}, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal,
 			"The call needs a person's approval, and the gate cannot record one at the moment. "+

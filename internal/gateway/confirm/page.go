@@ -35,6 +35,7 @@ type view struct {
 type Page struct {
 	*Approvals
 	Server *oauthsrv.Server
+	Site   *page.Site
 	// IsAdmin says who approves the calls of keys and of trusted issuers' tokens.
 	IsAdmin func(*policy.Caller) bool
 }
@@ -61,11 +62,11 @@ func (p Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	decision := decisions[r.PostForm.Get("decision")]
 	switch {
 	case problem != nil:
-		p.Server.Site().Fail(w, *problem)
+		p.Site.Fail(w, *problem)
 	case v.Call != nil && decision != "":
 		p.answer(w, r, person, *v.Call, decision)
 	default:
-		approvePage.Render(w, p.Server.Site(), http.StatusOK, v)
+		approvePage.Render(w, p.Site, http.StatusOK, v)
 	}
 }
 
@@ -79,7 +80,7 @@ var gone = &page.Problem{
 
 // list returns the waiting calls that a person may decide.
 func (p Page) list(ctx context.Context, person *policy.Caller) ([]call, *page.Problem) {
-	calls, err := p.calls.ListOwned(ctx)
+	calls, err := p.calls.ListSourced(ctx, p.db)
 	if err != nil {
 		return nil, unavailable(err)
 	}
@@ -89,7 +90,7 @@ func (p Page) list(ctx context.Context, person *policy.Caller) ([]call, *page.Pr
 // find returns the call that a link refers to, if the person may decide it.
 func (p Page) find(ctx context.Context, person *policy.Caller, reference string) (*call, *page.Problem) {
 	id, nonce, _ := strings.Cut(reference, ".")
-	c, found, err := p.calls.Get(ctx, id)
+	c, found, err := p.calls.Find(ctx, p.db, id)
 	if err != nil {
 		return nil, unavailable(err)
 	}
@@ -114,7 +115,7 @@ func (p Page) find(ctx context.Context, person *policy.Caller, reference string)
 func (p Page) answer(w http.ResponseWriter, r *http.Request, person *policy.Caller, c call, decision status) {
 	changed, err := p.decide(r.Context(), c, decision)
 	if err != nil {
-		p.Server.Site().Fail(w, *unavailable(err))
+		p.Site.Fail(w, *unavailable(err))
 		return
 	}
 	if changed {

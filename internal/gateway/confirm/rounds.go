@@ -88,7 +88,7 @@ func (r *Rule) resume(
 
 // spend uses up a state, whether or not the person agreed.
 func (r *Rule) spend(ctx context.Context, req *upstream.Request, c call, s state) (gate.Approval, error) {
-	first, err := r.spent.Claim(ctx, s.Nonce, struct{}{}, s.Expires.Add(time.Minute))
+	first, err := r.spent.Claim(ctx, r.db, s.Nonce, struct{}{}, s.Expires.Add(time.Minute))
 	if err != nil {
 		return gate.Approval{}, err
 	}
@@ -107,7 +107,7 @@ func (r *Rule) spend(ctx context.Context, req *upstream.Request, c call, s state
 	if refund == nil || s.Approved {
 		// Only this same request may be sent again. After an earlier round, a new call would be a second one.
 		refund = func(ctx context.Context) {
-			_, _, err := r.spent.Take(ctx, s.Nonce)
+			_, _, err := r.spent.Take(ctx, r.db, s.Nonce)
 			r.logLostApproval(err)
 		}
 	}

@@ -11,12 +11,12 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
-	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
 const (
@@ -37,7 +37,7 @@ func (r *Rule) askOnStream(
 	defer cancel()
 	w := &waiter{question: questionPrefix + rand.Text(), req: req, cancel: cancel, answered: make(chan struct{}, 1)}
 	if !r.waiting.add(w) {
-		return gate.Approval{}, tooManyWaiting(req, &oauthsrv.FullError{Limit: maxWaiting})
+		return gate.Approval{}, tooManyWaiting(req, &store.FullError{Limit: maxWaiting})
 	}
 	defer r.waiting.remove(w)
 	send := func(p sse.Part) error { return cmp.Or(sink.Write(p), sink.Flush()) }
@@ -51,7 +51,7 @@ func (r *Rule) askOnStream(
 		case <-w.answered:
 		case <-ctx.Done():
 		}
-		a, found, failure := r.answers.Take(ctx, r.questionID(req, w.question))
+		a, found, failure := r.answers.Take(ctx, r.db, r.questionID(req, w.question))
 		switch {
 		case ctx.Err() != nil:
 			_ = send(sse.Message(wire.Cancellation(rawjson.Quote(w.question))))
@@ -97,7 +97,9 @@ func (r *Rule) Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 		return false, nil
 	}
 	approved := accepted(rawjson.Get(req.Message.Raw, "result"))
-	err := r.answers.Put(ctx, r.questionID(req, id), req.Caller.ID, answer{approved}, time.Now().Add(time.Minute))
+	err := r.answers.Put(ctx, r.db, store.Record[answer]{
+		ID: r.questionID(req, id), Source: req.Caller.ID, Data: answer{approved}, Expires: time.Now().Add(time.Minute),
+	})
 	if err != nil {
 		r.log.Error("an approval cannot be recorded", "error", err.Error())
 		return true, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "The gate cannot record the answer at the moment.")

@@ -174,7 +174,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 			return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the server.", req.Message.Name)
 		}
 	}
-	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller, req.Message.Arguments), tool.HeaderParams
+	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller, req.Message.Arguments), wire.HeaderParamsOf(tool)
 	if rec.fromScript && tool.AppOnly {
 		// A client keeps such a tool from its model, but cannot see into a script.
 		rec.Reason = AppOnly
@@ -183,7 +183,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 	if err := g.refusal(req); err != nil || !req.HasParamHeaders {
 		return err
 	}
-	for _, p := range tool.HeaderParams {
+	for _, p := range wire.HeaderParamsOf(tool) {
 		if err := p.Check(req.Header, req.Message.Arguments); err != nil {
 			rec.Reason = Malformed
 			return err

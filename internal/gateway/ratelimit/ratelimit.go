@@ -14,7 +14,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -44,7 +44,7 @@ type Limiter struct {
 	Endpoint string
 	// Memory is the endpoint's. Keep it across config reloads.
 	Memory *Memory
-	Store  *oauthsrv.Store
+	Store  *store.DB
 	Logger *slog.Logger
 }
 
@@ -78,14 +78,14 @@ func (l *Limiter) update(ctx context.Context, caller string, level policy.Level,
 
 	// If the client could cut this short, nobody would know whether its call was counted.
 	ctx = context.WithoutCancel(ctx)
-	tallies := oauthsrv.Records[tally]{Store: l.Store, Kind: "rate-limit"}
-	err := tallies.Update(ctx, digest(l.Endpoint, caller), func(stored *oauthsrv.Entry[tally]) (changed bool) {
+	tallies := store.Table[tally]{Kind: store.AppPrefix + "rate-limit"}
+	err := tallies.Update(ctx, l.Store, digest(l.Endpoint, caller), func(stored *store.Record[tally]) (changed bool) {
 		l.Memory.with(caller, l.retention(), func(u *usage, now time.Time) {
 			u.reads.Calls.clamp(now)
-			clamped := stored.Value.Calls.clamp(now)
-			changed = apply(&stored.Value, u.reads.Calls, now) || clamped
+			clamped := stored.Data.Calls.clamp(now)
+			changed = apply(&stored.Data, u.reads.Calls, now) || clamped
 			stored.Expires = now.Add(l.retention())
-			u.shared = slices.Clone(stored.Value.Calls)
+			u.shared = slices.Clone(stored.Data.Calls)
 		})
 		return changed
 	})

@@ -2,8 +2,12 @@ package store
 
 import (
 	"context"
+	"errors"
 	"time"
 )
+
+// AppPrefix starts the Kind of every table that is not the authorization server's own.
+const AppPrefix = "app:"
 
 // Table is a kind of expiring record.
 type Table[T any] struct {
@@ -77,6 +81,37 @@ func (table Table[T]) Get(ctx context.Context, db *DB, id string) (Record[T], er
 func (table Table[T]) get(ctx context.Context, q querier, id string) (Record[T], error) {
 	return one(ctx, q, recordFields[T],
 		`SELECT id, source, data, expires_at FROM mcp_records WHERE kind = $1 AND id = $2 AND expires_at > $3`, table.Kind, id, now())
+}
+
+// Find returns the data of a record that has not expired, and whether there is one.
+func (table Table[T]) Find(ctx context.Context, db *DB, id string) (data T, found bool, err error) {
+	record, err := table.Get(ctx, db, id)
+	found, err = succeeded(err, ErrNotFound)
+	return record.Data, found, err
+}
+
+// Take is Find that removes the record. Of several who try at once, one finds it.
+func (table Table[T]) Take(ctx context.Context, db *DB, id string) (data T, found bool, err error) {
+	data, found, err = table.Find(ctx, db, id)
+	if found {
+		found, err = succeeded(table.Delete(ctx, db, id), ErrNotFound)
+	}
+	return data, found, err
+}
+
+// Claim stores a record unless the id is taken, and reports whether it did. The
+// record has no source, so no bound removes it before it expires.
+func (table Table[T]) Claim(ctx context.Context, db *DB, id string, data T, expires time.Time) (bool, error) {
+	err := table.Add(ctx, db, Record[T]{ID: id, Data: data, Expires: expires})
+	return succeeded(err, ErrExists)
+}
+
+// succeeded reports whether err is nil. It passes on any error but the expected one.
+func succeeded(err, expected error) (bool, error) {
+	if errors.Is(err, expected) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Keep marks a record as relied on, until the given time.

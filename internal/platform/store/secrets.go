@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"time"
 )
@@ -59,6 +60,13 @@ func (db *DB) Secret(ctx context.Context, name string, fresh []byte) ([]byte, er
 	}
 	value, _, err := db.sealer.open(name, sealed)
 	return value, classify(err)
+}
+
+// RandomSecret returns 32 random bytes that are made on first use, and are the same on every replica.
+func (db *DB) RandomSecret(ctx context.Context, name string) ([]byte, error) {
+	fresh := make([]byte, 32)
+	_, _ = rand.Read(fresh) // it never fails
+	return db.Secret(ctx, "secret:"+name, fresh)
 }
 
 // DeleteSecret removes a secret.
