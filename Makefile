@@ -25,7 +25,7 @@ test:
 # Builds with xcaddy, go install, `make dist` and `make image`, and has a client use each result.
 # The image's test needs crane, and root for chroot.
 test-ship:
-	TEST_SHIP=1 go test $(TAGS) -race -timeout 40m -count 1 -run '^TestShip' ./tests
+	TEST_SHIP=1 go test $(TAGS) -race -timeout 40m -count 1 -run '^TestShip' ./tests/deploy
 
 # The npm packages that the tests run against the gate.
 peers:

@@ -13,7 +13,7 @@ import (
 func plain(b *testing.B, backendAddr string) *harness.Caddy {
 	b.Helper()
 	caddy := harness.New(b)
-	caddy.Program = harness.Build(b, "./tests/bench/plain")
+	caddy.Program = harness.Build(b, "./tests/programs/plaincaddy")
 	startCaddy(b, caddy, "reverse_proxy "+backendAddr)
 	return caddy
 }

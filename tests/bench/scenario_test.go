@@ -112,7 +112,7 @@ func (s scenario) start(t testing.TB, backendAddr string) (*harness.Caddy, *load
 	t.Helper()
 	lines := []string{s.upstream, "ceiling read"}
 	if s.upstream == viaExec {
-		lines[0] = strings.Replace(viaExec, "STDIO", harness.Build(t, "./tests/bench/stdio"), 1)
+		lines[0] = strings.Replace(viaExec, "STDIO", harness.Build(t, "./tests/programs/benchserver"), 1)
 	}
 	if s.script != "" {
 		lines = append(lines, "code_mode on")

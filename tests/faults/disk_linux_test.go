@@ -18,11 +18,11 @@ func TestFullDisk(t *testing.T) {
 	caddy := ownerGate(t)
 	grant, other := caddy.SignIn(t, harness.Passphrase, ""), caddy.SignIn(t, harness.Passphrase, "")
 	var usual unix.Rlimit
-	must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, nil, &usual))
+	harness.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, nil, &usual))
 	leave := func(room int64) {
 		log, err := os.Stat(storeFile(caddy) + "-wal")
-		must(t, err)
-		must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(log.Size() + room), Max: usual.Max}, nil))
+		harness.Must(t, err)
+		harness.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(log.Size() + room), Max: usual.Max}, nil))
 	}
 	fill := func() {
 		leave(100_001)
@@ -38,7 +38,7 @@ func TestFullDisk(t *testing.T) {
 	client.Call(t, "read_item", `{}`).WantResult(t)
 	client.Call(t, "write_item", `{}`).WantToolError(t, "ceiling")
 	caddy.AwaitEntry(t, "cannot answer an OAuth request", "disk")
-	must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &usual, nil))
+	harness.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &usual, nil))
 	grant = grant.Refresh(t)
 
 	// What could not be stored is not reported as done.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
+	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
 // trace is what the upstreams saw of one call.
@@ -58,11 +59,11 @@ type tally struct {
 // audit holds what the callers got against what the upstreams wrote down.
 func (r *rig) audit(callers []*caller) tally {
 	text, err := os.ReadFile(r.ledger)
-	must(r.t, err)
+	harness.Must(r.t, err)
 	sum, traces := tally{faults: map[flaky.Fault]int{}}, map[int]trace{}
 	for line := range bytes.Lines(text) {
 		var entry flaky.Entry
-		must(r.t, json.Unmarshal(line, &entry))
+		harness.Must(r.t, json.Unmarshal(line, &entry))
 		traces[entry.N] = trace{traces[entry.N].arrived + 1, traces[entry.N].done + count(entry.Done)}
 		sum.faults[entry.Fault]++
 	}

@@ -68,13 +68,13 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{
-		t: t, caddy: harness.New(t), program: harness.Build(t, "./tests/faults/flakyserver"), ledger: filepath.Join(t.TempDir(), "ledger"),
+		t: t, caddy: harness.New(t), program: harness.Build(t, "./tests/programs/flakyserver"), ledger: filepath.Join(t.TempDir(), "ledger"),
 		addrs: map[string]string{}, servers: map[string]*testenv.Process{},
 		web: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}},
 	}
 	t.Cleanup(r.web.CloseIdleConnections)
 	store, err := oauthsrv.OpenStore(t.Context(), oauthsrv.StoreConfig{DSN: storeFile(r.caddy)})
-	must(t, err)
+	harness.Must(t, err)
 	for _, era := range eras {
 		r.addrs[era] = testenv.FreeAddr(t)
 		r.restart(era)
@@ -82,12 +82,12 @@ func newRig(t *testing.T) *rig {
 			to := route{kind, era, map[string]string{}}
 			for _, role := range roles {
 				to.keys[role.name], err = store.CreateKey(t.Context(), r.caddy.URL, oauthsrv.APIKey{Name: role.name + "-" + to.name(), Endpoint: to.path(), Ceiling: role.key})
-				must(t, err)
+				harness.Must(t, err)
 			}
 			r.routes = append(r.routes, to)
 		}
 	}
-	must(t, store.Close())
+	harness.Must(t, store.Close())
 	r.caddy.Configure(t, r.config(0))
 	r.caddy.Start(t)
 	return r
@@ -121,7 +121,7 @@ func (r *rig) config(n int64) string {
 func (r *rig) reload() {
 	r.caddy.Configure(r.t, r.config(r.loading.Add(1)))
 	text, err := os.ReadFile(r.caddy.Caddyfile())
-	must(r.t, err)
+	harness.Must(r.t, err)
 	harness.Client{URL: r.caddy.Admin + "/load"}.With("Content-Type", "text/caddyfile").Post(r.t, string(text)).WantStatus(r.t, http.StatusOK)
 	r.loaded.Add(1)
 }
@@ -140,11 +140,4 @@ const owner = "sign_in owner {env.PASSPHRASE}"
 // storeFile is where Caddy keeps its store by default.
 func storeFile(caddy *harness.Caddy) string {
 	return filepath.Join(caddy.Dir, "data", "caddy", "mcp", "store.db")
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -34,9 +34,7 @@ func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
 	program, err := once.(func() (string, error))()
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return program
 }
 
@@ -44,15 +42,28 @@ func build(pkg string) (string, error) {
 	if err := touchSources(); err != nil {
 		return "", err
 	}
-	// A lasting folder, since go build does not link a program that is up to date.
-	dir, args := filepath.Join(testenv.Root(), ".tools", "test"), []string{"build", "-tags=nobadger", "-buildvcs=false"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		dir, args = dir+"-race", append(args, "-race")
+
+	// The folder lasts, since go build does not link a program that is up to date.
+	dir := filepath.Join(testenv.Root(), ".tools", "test")
+	// Linking is much faster with no data for debuggers. Stack traces do not need it.
+	args := []string{"build", "-tags=nobadger", "-buildvcs=false", "-ldflags=-w"}
+	if raceDetector() {
+		dir += "-race"
+		args = append(args, "-race")
 	}
 	program := filepath.Join(dir, path.Base(pkg))
 	if runtime.GOOS == "windows" {
 		program += ".exe"
 	}
+
+	// The tests of several packages run at once. The first to get the lock builds
+	// the program, and the others find it up to date and leave it alone.
+	lock, err := testenv.Lock(program + ".lock")
+	if err != nil {
+		return "", err
+	}
+	defer lock.Close()
+
 	cmd := exec.Command("go", append(args, "-o", program, pkg)...)
 	cmd.Dir = testenv.Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
@@ -61,22 +72,23 @@ func build(pkg string) (string, error) {
 	return program, nil
 }
 
+func raceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 // touchSources reads the checkout's folders. go test cannot see that these tests
 // depend on the programs that they build, but it does not reuse a result once
 // a file has changed in a folder that a test has read.
 func touchSources() error {
 	root := testenv.Root()
 	return filepath.WalkDir(root, func(dir string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && dir != root && (entry.Name() == "node_modules" || strings.HasPrefix(entry.Name(), ".")) {
+		if err != nil || !entry.IsDir() || dir == root {
+			return err
+		}
+		if entry.Name() == "node_modules" || strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
-		return err
+		return nil
 	})
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

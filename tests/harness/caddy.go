@@ -80,7 +80,7 @@ func (c *Caddy) Configure(t testing.TB, caddyfile string) {
 		rest = "}\n" + rest
 	}
 	text := "{\ndefault_bind 127.0.0.1\nskip_install_trust\nauto_https disable_redirects\n" + rest + "\n"
-	check(t, os.WriteFile(c.Caddyfile(), []byte(text), 0o600))
+	Must(t, os.WriteFile(c.Caddyfile(), []byte(text), 0o600))
 }
 
 // Caddyfile returns the path of the config.
@@ -132,7 +132,7 @@ func (c *Caddy) Reload(t testing.TB, caddyfile string) {
 	t.Helper()
 	c.Configure(t, caddyfile)
 	_, err := c.Run("reload", "--force", "--config", c.Caddyfile())
-	check(t, err)
+	Must(t, err)
 }
 
 // Command returns `caddy args…` in the server's folder and environment.
@@ -160,7 +160,7 @@ func (c *Caddy) Run(args ...string) (string, error) {
 func (c *Caddy) MCP(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := c.Run(append(append([]string{"mcp"}, args...), "--config", c.Caddyfile())...)
-	check(t, err)
+	Must(t, err)
 	return out
 }
 
@@ -173,4 +173,11 @@ func (c *Caddy) Key(t testing.TB, name, ceiling string, flags ...string) string 
 // Client returns a client of /mcp that sends token, unless it is empty.
 func (c *Caddy) Client(token string) Client {
 	return Client{URL: c.URL + "/mcp", Token: token, Version: Stateless}
+}
+
+// Serve runs `caddy mcp serve` with further flags, and waits until it has printed its instructions.
+func Serve(t *testing.T, caddy *Caddy, flags ...string) {
+	t.Helper()
+	caddy.Launch(t, append([]string{"mcp", "serve", "--listen", caddy.Addr}, flags...)...)
+	caddy.Process.Await(t, "the instructions", func() bool { return strings.Contains(caddy.Process.Output(), "Cursor") })
 }

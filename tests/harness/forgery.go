@@ -10,9 +10,9 @@ import (
 func (b *Browser) Forge(t testing.TB, page *Page) *Page {
 	t.Helper()
 	action, err := page.URL.Parse(page.Form.Action)
-	check(t, err)
+	Must(t, err)
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, action.String(), strings.NewReader(page.Form.Values.Encode()))
-	check(t, err)
+	Must(t, err)
 	req.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Origin": {"http://" + action.Hostname()}, "Sec-Fetch-Site": {"same-site"}}
 	return b.load(t, req)
 }

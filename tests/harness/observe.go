@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // Log returns all that the server has written, over all its runs.
@@ -64,7 +66,7 @@ func (c *Caddy) OwnerPassphrase(t testing.TB) string {
 		for _, value := range entry {
 			if filepath.IsAbs(value) {
 				text, err := os.ReadFile(value)
-				check(t, err)
+				Must(t, err)
 				return strings.TrimSpace(string(text))
 			}
 		}
@@ -98,4 +100,23 @@ func WantNoText(t testing.TB, got string, texts ...string) {
 			t.Errorf("want no %q in:\n%.1000s", text, got[max(0, at-500):])
 		}
 	}
+}
+
+// AuditLogger is a text that only the audit log's lines contain.
+const AuditLogger = `"logger":"http.handlers.mcp.audit"`
+
+// WantFields checks that a log entry has the fields of want. It may have others too.
+func WantFields(t *testing.T, got, want Entry) {
+	t.Helper()
+	for name, value := range want {
+		if got[name] != value {
+			t.Errorf("%s is %q, want %q, in %v", name, got[name], value, got)
+		}
+	}
+}
+
+// AwaitText waits until a program has printed text.
+func AwaitText(t *testing.T, program *testenv.Process, text string) {
+	t.Helper()
+	program.Await(t, text, func() bool { return strings.Contains(program.Output(), text) })
 }

@@ -39,3 +39,9 @@ func ServerEverything(t testing.TB, transport string) string {
 	testenv.Start(t, cmd).AwaitListening(t, addr)
 	return addr
 }
+
+// FreePort returns a loopback port on which nothing listens.
+func FreePort(t *testing.T) string {
+	_, port, _ := strings.Cut(testenv.FreeAddr(t), ":")
+	return port
+}

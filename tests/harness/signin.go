@@ -27,7 +27,7 @@ func (c *Caddy) Register(t testing.TB, name, redirectURI string) *oauth2.Config 
 	}
 	reply := Client{URL: c.URL + "/register"}.Post(t,
 		fmt.Sprintf(`{"client_name":%q,"redirect_uris":[%q],"token_endpoint_auth_method":"none"}`, name, redirectURI))
-	check(t, json.Unmarshal([]byte(reply.WantStatus(t, http.StatusCreated).Body), &registered))
+	Must(t, json.Unmarshal([]byte(reply.WantStatus(t, http.StatusCreated).Body), &registered))
 	return &oauth2.Config{ClientID: registered.ID, RedirectURL: redirectURI, Endpoint: oauth2.Endpoint{
 		AuthURL: c.URL + "/authorize", TokenURL: c.URL + "/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
@@ -43,7 +43,7 @@ func (c *Caddy) SignIn(t testing.TB, passphrase, level string) Grant {
 		t.Fatalf("sent back with no code: %s", back)
 	}
 	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier), resource)
-	check(t, err)
+	Must(t, err)
 	return Grant{config, token}
 }
 
@@ -51,7 +51,7 @@ func (c *Caddy) SignIn(t testing.TB, passphrase, level string) Grant {
 func (g Grant) Refresh(t testing.TB) Grant {
 	t.Helper()
 	token, err := g.Config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: g.RefreshToken}).Token()
-	check(t, err)
+	Must(t, err)
 	return Grant{g.Config, token}
 }
 
@@ -60,4 +60,14 @@ func (c *Caddy) Revoke(t testing.TB, g Grant) {
 	t.Helper()
 	form := url.Values{"token": {g.RefreshToken}, "client_id": {g.Config.ClientID}}
 	Client{URL: c.URL + "/revoke"}.With("Content-Type", "application/x-www-form-urlencoded").Post(t, form.Encode()).WantStatus(t, http.StatusOK)
+}
+
+// ConnectAs signs the owner in through a client of this name, granting level.
+func ConnectAs(t *testing.T, caddy *Caddy, name, level string) Grant {
+	t.Helper()
+	config, verifier := caddy.Register(t, name, Callback), oauth2.GenerateVerifier()
+	back := NewBrowser(Callback).Approve(t, config.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), Passphrase, level)
+	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
+	Must(t, err)
+	return Grant{Config: config, Token: token}
 }

@@ -53,7 +53,7 @@ func NewUpstream(t testing.TB, tools ...string) *Upstream {
 func (u *Upstream) Start(t testing.TB) {
 	t.Helper()
 	listener, err := net.Listen("tcp", u.Addr)
-	check(t, err)
+	Must(t, err)
 	server := &http.Server{Handler: http.HandlerFunc(u.serve), ReadHeaderTimeout: testenv.Patience}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })
@@ -143,4 +143,20 @@ func (u *Upstream) Answer(x *Exchange) {
 	default:
 		x.Result(`{}`)
 	}
+}
+
+// AnswerStatus returns an upstream's handler that fails with status. header is a name and a value.
+func AnswerStatus(status int, header ...string) func(*Exchange) {
+	return func(x *Exchange) {
+		if len(header) == 2 {
+			x.W.Header().Set(header[0], header[1])
+		}
+		x.W.WriteHeader(status)
+	}
+}
+
+// HoldStream is an upstream's stream that stays open and silent.
+func HoldStream(x *Exchange) {
+	x.Event(Progress)
+	x.Wait(nil)
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"regexp"
 	"strconv"
-	"strings"
 	"testing"
 )
 
@@ -45,7 +44,7 @@ func (c *Caddy) Goroutines(t testing.TB) string {
 func (c *Caddy) WantPeakUnder(t testing.TB, limit int) {
 	t.Helper()
 	var peak int
-	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.PID())); err == nil && !strings.Contains(c.Program, "test-race") {
+	if status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.PID())); err == nil && !raceDetector() {
 		peak = figure(t, string(status), "VmHWM:") << 10
 	} else {
 		peak = figure(t, c.Metrics(t), "go_memstats_sys_bytes")
@@ -68,6 +67,6 @@ func figure(t testing.TB, text, name string) int {
 		t.Fatalf("no figure %s", name)
 	}
 	value, err := strconv.ParseFloat(match[1], 64)
-	check(t, err)
+	Must(t, err)
 	return int(value)
 }

@@ -1,0 +1,71 @@
+package harness
+
+import (
+	"database/sql"
+	"flag"
+	"io/fs"
+	"log"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
+)
+
+// Must ends the test if err is not nil.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Together runs n subtests at the same moment, and waits for them.
+func Together(t *testing.T, n int, test func(t *testing.T, i int)) {
+	t.Helper()
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() { t.Run(strconv.Itoa(i), func(t *testing.T) { test(t, i) }) })
+	}
+	wg.Wait()
+}
+
+// ProjectFile returns the text of a file of the checkout.
+func ProjectFile(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
+	Must(t, err)
+	return string(text)
+}
+
+// ProjectFiles returns the names of the checkout's files that match the patterns.
+func ProjectFiles(t *testing.T, patterns ...string) (files []string) {
+	t.Helper()
+	for _, pattern := range patterns {
+		found, err := fs.Glob(os.DirFS(testenv.Root()), pattern)
+		Must(t, err)
+		files = append(files, found...)
+	}
+	return files
+}
+
+// OpenDatabase opens a database until the test ends. The caller imports the driver.
+func OpenDatabase(t *testing.T, driver, dsn string) *sql.DB {
+	t.Helper()
+	db, err := sql.Open(driver, dsn)
+	Must(t, err)
+	t.Cleanup(func() { db.Close() })
+	return db
+}
+
+// Main runs a package's tests. They spend much of their time waiting, so more of
+// them run at once than there are cores. go test also runs a package on each core.
+func Main(m *testing.M) {
+	const parallel = 6
+	if err := flag.Set("test.parallel", strconv.Itoa(parallel)); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}

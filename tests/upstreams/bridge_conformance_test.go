@@ -1,0 +1,105 @@
+package upstreams
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
+	"github.com/caddy-reach/caddy-reach/tests/harness"
+)
+
+// unbridgeable names the required scenarios that cannot apply when the server
+// is of the other era than the suite, by the suite's revision, and why.
+var unbridgeable = map[string]map[string]string{
+	harness.Stateless: {
+		"input-required-result-basic-elicitation":       "it wants the question under a certain key, and an older server's questions have none",
+		"input-required-result-multiple-input-requests": "it wants three questions in one result, and an older server sends each by itself",
+		"input-required-result-multi-round":             "in the older era the suite's server stops after its first question",
+	},
+	harness.Sessions: {
+		"tools-call-sampling":          ownRequest,
+		"tools-call-elicitation":       ownRequest,
+		"elicitation-sep1034-defaults": ownRequest,
+		"elicitation-sep1330-enums":    ownRequest,
+	},
+}
+
+const ownRequest = "its tool sends the client a request, which the suite's server cannot do in the modern era"
+
+var verdictLine = regexp.MustCompile(`(?m)^([✓✗]) ([\w-]+): \d+ passed.*`)
+
+// wantConformance checks the suite's output for each scenario that its revision requires.
+func wantConformance(t *testing.T, output string, excused map[string]string) {
+	t.Helper()
+	summary, unscored, _ := strings.Cut(output, "Not scored for")
+	passed := 0
+	for _, verdict := range verdictLine.FindAllStringSubmatch(summary, -1) {
+		switch name := verdict[2]; {
+		case strings.Contains(unscored, " "+name+" ("):
+		case verdict[1] == "✓":
+			passed++
+		case excused[name] == "":
+			t.Error(verdict[0])
+		default:
+			t.Logf("%s does not apply: %s", name, excused[name])
+		}
+	}
+	t.Logf("%d required scenarios passed", passed)
+	if passed+len(excused) < 30 {
+		t.Errorf("the suite ran too little:\n%s", output)
+	}
+}
+
+// modernOnly returns the URL of a server that has no older era, in front of one that has both.
+func modernOnly(t *testing.T, addr string) string {
+	t.Helper()
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: addr}) }}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Protocol-Version") < harness.Stateless {
+			http.Error(w, "only "+harness.Stateless, http.StatusBadRequest)
+			return
+		}
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+// conformanceUpstream returns the upstream line of the suite's server, which speaks only the era of version.
+func conformanceUpstream(t *testing.T, kind, version string) string {
+	t.Helper()
+	switch {
+	case kind == "exec":
+		return execLine(harness.Build(t, "./tests/programs/oneera"), version, harness.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"))
+	case version == harness.Stateless:
+		return "upstream " + modernOnly(t, harness.ConformanceServer(t, version)) + "/mcp"
+	}
+	return "upstream http://" + harness.ConformanceServer(t, version) + "/mcp"
+}
+
+func TestConformanceThroughUpstreams(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"url", "exec"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			acrossEras(t, func(t *testing.T, client, server string) {
+				suite := testenv.NPM(t, "conformance", "server", "--requirements", client, "--timeout", "90000")
+				// With no host, so that the gate, and not Caddy, answers the rebinding scenario.
+				caddy := harness.Start(t, "http://:{$PORT} {\nmcp {$URL} {\nsign_in off\nceiling delete\n"+conformanceUpstream(t, kind, server)+"\n}\n}")
+				suite.Args = append(suite.Args, "--url", caddy.URL+"/mcp")
+				if client == server {
+					wantConformance(t, testenv.Run(t, suite), nil)
+					return
+				}
+				output, _ := suite.CombinedOutput() // it fails for what does not apply
+				wantConformance(t, string(output), unbridgeable[client])
+			})
+		})
+	}
+}
