@@ -16,9 +16,9 @@ const (
 	maxGather = 2 * time.Second
 )
 
-// batch gathers the questions of concurrent calls. Each round costs a modern
+// questionBatch gathers the questions of concurrent calls. Each round costs a modern
 // client a request, and clients give up after about ten.
-type batch struct {
+type questionBatch struct {
 	running, asking atomic.Int32
 
 	mu    sync.Mutex
@@ -26,7 +26,7 @@ type batch struct {
 }
 
 // join counts a call as asking, and returns when its question should be put.
-func (b *batch) join(ctx context.Context) {
+func (b *questionBatch) join(ctx context.Context) {
 	b.mu.Lock()
 	b.asking.Add(1)
 	if b.whole == nil {
@@ -41,7 +41,7 @@ func (b *batch) join(ctx context.Context) {
 	}
 }
 
-func (b *batch) gather() {
+func (b *questionBatch) gather() {
 	began := time.Now()
 	for busy := began; b.asking.Load() < frame.MaxAtOnce && time.Since(busy) < quiet && time.Since(began) < maxGather; {
 		time.Sleep(quiet / 20)

@@ -20,7 +20,7 @@ func TestQuestionsArePutTogether(t *testing.T) {
 		"as many as can run": {8, []time.Duration{0, ms, ms, ms, ms, ms, ms, 12 * ms}, 15 * ms},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var b batch
+			var b questionBatch
 			var wg sync.WaitGroup
 			b.running.Store(c.running)
 			began := time.Now()

@@ -11,10 +11,10 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
-var errUnanswered = problemf("The script was stopped while it waited for an answer: none came within %g minutes, or the gate's config was reloaded.", interact.AnswerTimeout.Minutes())
+var errUnanswered = scriptErrorf("The script was stopped while it waited for an answer: none came within %g minutes, or the gate's config was reloaded.", interact.AnswerTimeout.Minutes())
 
 // Ask puts a call's question to the script's client, off the script's clock.
-func (c *innerCall) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
+func (c *scriptCall) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
 	defer c.clock.Pause()()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -40,7 +40,7 @@ func (c *innerCall) Ask(ctx context.Context, method string, params []byte) ([]by
 }
 
 // Notify passes on a call's notification as the script's own.
-func (c *innerCall) Notify(message []byte) error {
+func (c *scriptCall) Notify(message []byte) error {
 	switch rawjson.Text(message, "method") {
 	case wire.Cancelled: // it names a question by an id that the client never saw
 	case "notifications/progress":
@@ -52,7 +52,7 @@ func (c *innerCall) Notify(message []byte) error {
 }
 
 // notifyProgress counts each call's progress on from the script's, since that must only rise.
-func (c *innerCall) notifyProgress(message []byte) {
+func (c *scriptCall) notifyProgress(message []byte) {
 	token := rawjson.Get(c.first.Message.Meta, "progressToken")
 	number := func(name string) (float64, error) {
 		return strconv.ParseFloat(string(rawjson.Get(message, "params", name)), 64)

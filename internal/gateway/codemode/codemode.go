@@ -62,7 +62,7 @@ type Config struct {
 type Server struct {
 	Config
 	dialect dialect
-	desk    interact.PendingInput
+	pending    interact.PendingInput
 	closed  atomic.Bool
 	parked  sync.Map // *script by parkKey, between a modern client's rounds
 	running sync.Map // *script by requestKey, for an older client to cancel
@@ -89,7 +89,7 @@ type toolCall struct {
 
 // New returns a server. It starts nothing.
 func New(cfg Config) *Server {
-	s := &Server{Config: cfg, dialect: new(mcpDialect), desk: interact.PendingInput{Name: "script"}}
+	s := &Server{Config: cfg, dialect: new(mcpDialect), pending: interact.PendingInput{Name: "script"}}
 	if cfg.API != nil {
 		s.dialect = &apiDialect{server: cfg.API}
 	}
@@ -99,7 +99,7 @@ func New(cfg Config) *Server {
 // Close stops the scripts that wait for an answer, which would come to another config.
 func (s *Server) Close() {
 	s.closed.Store(true)
-	s.desk.Close()
+	s.pending.Close()
 }
 
 // Send implements upstream.Upstream.
@@ -115,7 +115,7 @@ func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.
 			return upstream.Answer(sink, interact.Accepted, nil)
 		}
 	case "":
-		if s.desk.Deliver(req) {
+		if s.pending.Deliver(req) {
 			return upstream.Answer(sink, interact.Accepted, nil)
 		}
 	}
@@ -148,7 +148,7 @@ func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.
 		return err
 	}
 	search, execute := s.dialect.describe(visible)
-	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, reach(visible, gate.Viewer(req.Caller, s.StepUp))))))
+	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, highestLevel(visible, gate.Viewer(req.Caller, s.StepUp))))))
 	if req.Modern() {
 		ttl, set := s.CacheHints[wire.ToolsList]
 		if !set {
@@ -160,8 +160,8 @@ func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.
 	return upstream.Answer(sink, upstream.OK, response)
 }
 
-// reach returns the highest level that a caller's script can have.
-func reach(visible []*toolsfilter.Tool, caller *policy.Caller) policy.Level {
+// highestLevel returns the highest level that a caller's script can have.
+func highestLevel(visible []*toolsfilter.Tool, caller *policy.Caller) policy.Level {
 	highest := policy.Read
 	for _, t := range visible {
 		if worst := t.Class.Worst(); worst > highest {
@@ -173,7 +173,7 @@ func reach(visible []*toolsfilter.Tool, caller *policy.Caller) policy.Level {
 }
 
 func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	if s.desk.Resumes(req) {
+	if s.pending.Resumes(req) {
 		return s.resume(ctx, req, sink)
 	}
 	name := req.Message.Name

@@ -15,9 +15,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
-// innerCall is one call of a script. It is the Upstream that takes each of the
+// scriptCall is one call of a script. It is the Upstream that takes each of the
 // call's rounds to the gate, and the Client that passes its questions outward.
-type innerCall struct {
+type scriptCall struct {
 	*script
 	entry *entry
 	// refusal is the gate's own word on the last round, if it had one.
@@ -28,15 +28,15 @@ type innerCall struct {
 
 // Call implements sandbox.Host.
 func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byte, error) {
-	c := &innerCall{script: s, entry: &entry{label: clip(cmp.Or(name, "request"), maxLabel)}}
+	c := &scriptCall{script: s, entry: &entry{label: clip(cmp.Or(name, "request"), maxLabel)}}
 	s.mu.Lock()
-	s.ledger = append(s.ledger, c.entry)
+	s.calls = append(s.calls, c.entry)
 	s.mu.Unlock()
 
 	s.batch.running.Add(1)
 	defer s.batch.running.Add(-1)
 	var value []byte
-	result, err := c.make(ctx, name, arguments)
+	result, err := c.perform(ctx, name, arguments)
 	if err = s.offerReplay(err); err == nil {
 		value, err = s.dialect.unwrap(result)
 	} else if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Result != nil {
@@ -48,9 +48,9 @@ func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byt
 	return value, err
 }
 
-func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]byte, error) {
+func (c *scriptCall) perform(ctx context.Context, name string, arguments []byte) ([]byte, error) {
 	call, err := c.dialect.resolve(name, arguments, func() (listing gate.ToolList, err error) {
-		err = c.attended(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
+		err = c.withCurrentRequest(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
 			listing, err = c.Tools.ListTools(ctx, req)
 			return err
 		})
@@ -63,7 +63,7 @@ func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]
 		return nil, err
 	}
 	if int64(len(call.arguments)) > c.MaxBody {
-		return nil, problemf("The call is over the limit of %s (max_body). Nothing was sent to the server.", humanize.IBytes(uint64(max(c.MaxBody, 0))))
+		return nil, scriptErrorf("The call is over the limit of %s (max_body). Nothing was sent to the server.", humanize.IBytes(uint64(max(c.MaxBody, 0))))
 	}
 	meta := c.first.Message.Meta
 	if rawjson.Get(meta, "progressToken") != nil { // each request under way needs its own
@@ -84,11 +84,11 @@ func (c *innerCall) make(ctx context.Context, name string, arguments []byte) ([]
 
 // Send takes one round through the gate, as the caller is known now: between
 // rounds its token may have changed.
-func (c *innerCall) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+func (c *scriptCall) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	if !req.Message.IsRequest() { // an older client's answer
 		return c.Tools.Send(ctx, req, sink)
 	}
-	c.refusal = c.attended(ctx, c.entry, func(ctx context.Context, current *upstream.Request) error {
+	c.refusal = c.withCurrentRequest(ctx, c.entry, func(ctx context.Context, current *upstream.Request) error {
 		rec, err := c.Tools.SendFromScript(ctx, current.WithMessage(req.Message), sink)
 		c.mu.Lock()
 		c.entry.record(rec)
@@ -116,14 +116,14 @@ func (s *script) offerReplay(err error) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.replay != nil:
-	case !s.ledger.changed():
+	case !s.calls.changed():
 		s.replay = new(*refusal)
 		if !challenge {
 			s.replay.Header = http.Header{} // with which the desk keeps its status
 		}
 		s.stop(err)
 	case challenge:
-		return problem(refusal.Message + " The client was not asked to sign in again, because it would then repeat the changes that this script has made. Make this call in a script of its own.")
+		return scriptError(refusal.Message + " The client was not asked to sign in again, because it would then repeat the changes that this script has made. Make this call in a script of its own.")
 	}
 	return err
 }

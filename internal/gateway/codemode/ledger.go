@@ -10,17 +10,17 @@ import (
 )
 
 const (
-	// maxAccount is the room for the ledger, in characters, which its lines share.
-	maxAccount = 11_000
+	// maxSummary is the room for the ledger, in characters, which its lines share.
+	maxSummary = 11_000
 	maxLabel   = 200
 	maxDetail  = 400 // holds a refusal with its link
 )
 
-// fate is what became of a call.
-type fate int
+// callState is what became of a call.
+type callState int
 
 const (
-	notSent fate = iota
+	notSent callState = iota
 	unknown
 	rejected
 	done
@@ -30,7 +30,7 @@ const (
 type entry struct {
 	label    string
 	level    policy.Level // zero until the gate has decided
-	fate     fate
+	state     callState
 	underWay bool
 	detail   string // the start of its result, or its error
 	late     bool   // it ended after the script had
@@ -42,11 +42,11 @@ func (e *entry) record(rec *gate.Record) {
 	switch {
 	case rec.Attempts == 0 || rec.Outcome == gate.Failed:
 	case rec.Outcome == gate.OK:
-		e.fate = done
+		e.state = done
 	case rec.Outcome == gate.ToolError || rec.Outcome == gate.ProtocolError:
-		e.fate = rejected
+		e.state = rejected
 	default:
-		e.fate = unknown
+		e.state = unknown
 	}
 }
 
@@ -59,36 +59,36 @@ func (e *entry) close(value []byte, err error, late bool) {
 	}
 }
 
-func (e *entry) current() fate {
+func (e *entry) current() callState {
 	if e.underWay {
 		return unknown
 	}
-	return e.fate
+	return e.state
 }
 
 // mayChange reports whether it is, or may yet prove to be, more than a read.
 func (e *entry) mayChange() bool { return e.level > policy.Read || e.level == 0 && e.underWay }
 
-// ledger is a script's calls, in the order in which it made them.
-type ledger []*entry
+// callLog is a script's calls, in the order in which it made them.
+type callLog []*entry
 
 // changed reports whether the script may have changed anything.
-func (l ledger) changed() bool {
+func (l callLog) changed() bool {
 	return slices.ContainsFunc(l, func(e *entry) bool { return e.mayChange() && e.current() != notSent })
 }
 
-func (l ledger) highest() policy.Level {
+func (l callLog) highest() policy.Level {
 	level := policy.Read
 	for _, e := range l {
-		if e.fate != notSent {
+		if e.state != notSent {
 			level = max(level, e.level)
 		}
 	}
 	return level
 }
 
-// account says what a script that did not finish has changed, and what it has not.
-func (l ledger) account(dropped int) string {
+// summary says what a script that did not finish has changed, and what it has not.
+func (l callLog) summary(dropped int) string {
 	text := "The script had changed nothing."
 	if l.changed() {
 		text = "Nothing is undone, so do not run the whole script again."
@@ -100,10 +100,10 @@ func (l ledger) account(dropped int) string {
 	return text
 }
 
-// looseEnds reports what a script that returned may have overlooked: calls that
+// unnoticed reports what a script that returned may have overlooked: calls that
 // it did not wait for, and changes that were not made.
-func (l ledger) looseEnds() string {
-	text := l.list(func(e *entry) bool { return e.late || e.level != policy.Read && e.fate != done })
+func (l callLog) unnoticed() string {
+	text := l.list(func(e *entry) bool { return e.late || e.level != policy.Read && e.state != done })
 	if text == "" {
 		return ""
 	}
@@ -117,7 +117,7 @@ var headings = [...]string{
 	notSent:  "Not carried out:",
 }
 
-func (l ledger) list(include func(*entry) bool) string {
+func (l callLog) list(include func(*entry) bool) string {
 	l = slices.DeleteFunc(slices.Clone(l), func(e *entry) bool { return !include(e) })
 	var text strings.Builder
 	for f := done; f >= notSent; f-- {
@@ -130,7 +130,7 @@ func (l ledger) list(include func(*entry) bool) string {
 			if e.detail != "" {
 				line += " → " + e.detail
 			}
-			text.WriteString(heading + "\n" + clip(line, maxAccount/len(l)))
+			text.WriteString(heading + "\n" + clip(line, maxSummary/len(l)))
 			heading = ""
 		}
 	}

@@ -47,7 +47,7 @@ async () => {
 }`
 
 func (*mcpDialect) describe(visible []*toolsfilter.Tool) (search, execute string) {
-	return fmt.Sprintf(mcpSearch, len(visible), overview(visible)), mcpExecute
+	return fmt.Sprintf(mcpSearch, len(visible), summarizeTools(visible)), mcpExecute
 }
 
 var (
@@ -55,8 +55,8 @@ var (
 	commonWords = strings.Fields("add and create delete for get list remove set update")
 )
 
-// overview names the tools if they are few, and else what they are about.
-func overview(tools []*toolsfilter.Tool) string {
+// summarizeTools names the tools if they are few, and else what they are about.
+func summarizeTools(tools []*toolsfilter.Tool) string {
 	var names []string
 	size := 0
 	for _, t := range tools {
@@ -99,7 +99,7 @@ func (d *mcpDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, e
 
 func (*mcpDialect) resolve(name string, arguments []byte, list func() (gate.ToolList, error)) (toolCall, error) {
 	if arguments[0] != '{' {
-		return toolCall{}, problemf("The arguments of %.100s must be one object. Nothing was sent to the server.", name)
+		return toolCall{}, scriptErrorf("The arguments of %.100s must be one object. Nothing was sent to the server.", name)
 	}
 	listing, err := list()
 	if err != nil {
@@ -115,7 +115,7 @@ func (*mcpDialect) resolve(name string, arguments []byte, list func() (gate.Tool
 			}
 		}
 		if len(meant) > 1 {
-			return toolCall{}, problemf(`%.100s could mean several tools. Give the exact name, as in codemode["the-name"](…).`, name)
+			return toolCall{}, scriptErrorf(`%.100s could mean several tools. Give the exact name, as in codemode["the-name"](…).`, name)
 		} else if len(meant) == 1 {
 			name = meant[0]
 		}

@@ -130,7 +130,7 @@ func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (gate.ToolList
 	var r request
 	// An option that was ignored, such as `params` or `data`, would send another request than was meant.
 	if json.Unmarshal(arguments, &r, json.RejectUnknownMembers(true)) != nil || r.Method == "" {
-		return toolCall{}, problem("codemode.request takes { method: string, path: string, query?, headers?, body?, contentType?: string, rawBody?: boolean }, and nothing else. Nothing was sent to the API.")
+		return toolCall{}, scriptError("codemode.request takes { method: string, path: string, query?, headers?, body?, contentType?: string, rawBody?: boolean }, and nothing else. Nothing was sent to the API.")
 	}
 	call := toolCall{label: strings.ToUpper(r.Method) + " " + r.Path}
 	for _, value := range [][]byte{r.Query, r.Body} {
@@ -145,7 +145,7 @@ func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (gate.ToolList
 		call.tool, call.arguments, err = d.server.Resolve(r.Request)
 	}
 	if err != nil {
-		return call, problemf("Refused: %v. Nothing was sent to the API.", err)
+		return call, scriptErrorf("Refused: %v. Nothing was sent to the API.", err)
 	}
 	return call, nil
 }

@@ -14,10 +14,10 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
-// attendance is the client's request that a script now answers. Between a modern
+// currentRound is the client's request that a script now answers. Between a modern
 // client's rounds there is none, and the script's calls wait: each is then sent
 // on a token that has just been checked, and the client has been told of all before it.
-type attendance struct {
+type currentRound struct {
 	req    *upstream.Request
 	values context.Context //nolint:containedctx // what later handlers need of the request
 	// admitted ends when a direct call would no longer get in as req did.
@@ -33,28 +33,28 @@ func (s *script) serve(ctx context.Context, req *upstream.Request, sink upstream
 	admitted, unwatch := req.Admission.Watch(values)
 	defer unwatch()
 	s.mu.Lock()
-	s.attendance.req, s.attendance.values, s.attendance.admitted = req, values, admitted
-	close(s.attendance.arrived)
+	s.round.req, s.round.values, s.round.admitted = req, values, admitted
+	close(s.round.arrived)
 	s.mu.Unlock()
 	if req.Modern() {
 		sink = parkingSink{sink, s}
 	}
-	return s.desk.Run(ctx, req, sink, s.run)
+	return s.pending.Run(ctx, req, sink, s.run)
 }
 
-// attended calls send once the script has a request to answer. e, if there is
+// withCurrentRequest calls send once the script has a request to answer. e, if there is
 // one, is under way from that moment.
-func (s *script) attended(ctx context.Context, e *entry, send func(context.Context, *upstream.Request) error) error {
+func (s *script) withCurrentRequest(ctx context.Context, e *entry, send func(context.Context, *upstream.Request) error) error {
 	for s.halted.Err() == nil {
 		s.mu.Lock()
-		a := s.attendance
+		a := s.round
 		lapsed := a.req != nil && a.admitted.Err() != nil
 		if a.req != nil && !lapsed && e != nil {
 			e.underWay = true
 		}
 		s.mu.Unlock()
 		if lapsed {
-			return errLapsed
+			return errAccessEnded
 		}
 		if a.req != nil {
 			sendCtx, cancel := context.WithCancel(a.values)
@@ -85,8 +85,8 @@ func (p parkingSink) Write(part sse.Part) error {
 	}
 	s := p.script
 	s.mu.Lock()
-	s.attendance = attendance{arrived: make(chan struct{})}
-	account := s.ledger.account(0)
+	s.round = currentRound{arrived: make(chan struct{})}
+	account := s.calls.summary(0)
 	s.mu.Unlock()
 
 	key := parkKey{s.first.Caller.ID, s.first.Message.Name, state}
@@ -109,7 +109,7 @@ func (s *Server) resume(ctx context.Context, req *upstream.Request, sink upstrea
 		return sc.serve(ctx, req, sink)
 	}
 	s.observe(&gate.Record{Request: req, Reason: gate.Unconfirmed, Outcome: gate.Refused})
-	account, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxAccount)])
+	account, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxSummary)])
 	return wire.ToolError("The script that waited for this answer is gone, and was not run again: the gate has restarted or been reloaded, "+
 		"the answer reached another replica or came too late, or it was sent before and the script has gone on since.\n\n"+
 		"This is how things stood when it asked. "+strings.ToValidUTF8(string(account), ""), req.Modern())

@@ -17,17 +17,17 @@ import (
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
-// problem is an error that is written for the model to read.
-type problem string
+// scriptError is an error that is written for the model to read.
+type scriptError string
 
-func (p problem) Error() string { return string(p) }
+func (p scriptError) Error() string { return string(p) }
 
-func problemf(format string, args ...any) error { return problem(fmt.Sprintf(format, args...)) }
+func scriptErrorf(format string, args ...any) error { return scriptError(fmt.Sprintf(format, args...)) }
 
 const (
-	errCancelled problem = "The client cancelled the script."
-	errFailed    problem = "The script had already failed."
-	errLapsed    problem = "Since the script began, its token has expired or been revoked, or the gate's config has been reloaded. This call was not sent, and no later one will be."
+	errCancelled scriptError = "The client cancelled the script."
+	errFailed    scriptError = "The script had already failed."
+	errAccessEnded    scriptError = "Since the script began, its token has expired or been revoked, or the gate's config has been reloaded. This call was not sent, and no later one will be."
 )
 
 // script is one call of search or execute, over all its rounds.
@@ -35,7 +35,7 @@ type script struct {
 	*Server
 	first   *upstream.Request
 	code    string
-	rounded rounded
+	rounded roundedIntegers
 	clock   *sandbox.Clock
 	client  upstream.Client
 	// stop ends the script and its calls.
@@ -45,14 +45,14 @@ type script struct {
 	halt   context.CancelCauseFunc
 	// calling is held for reading by each call, so that a writer sees none under way.
 	calling sync.RWMutex
-	batch   batch
+	batch   questionBatch
 
 	reporting sync.Mutex
 	progress  float64 // the last that the client was told
 
 	mu         sync.Mutex
-	attendance attendance
-	ledger     ledger
+	round currentRound
+	calls     callLog
 	returned   bool
 	// replay is a refusal for the client to act on, before it runs the script again.
 	replay *wire.Error
@@ -60,7 +60,7 @@ type script struct {
 
 func newScript(s *Server, req *upstream.Request, code string) *script {
 	sc := &script{Server: s, first: req, code: code, rounded: findRounded(code), clock: sandbox.NewClock(sandbox.MaxTime), progress: -1}
-	sc.attendance.arrived = make(chan struct{})
+	sc.round.arrived = make(chan struct{})
 	return sc
 }
 
@@ -97,7 +97,7 @@ func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error
 // audit gives the script a line of its own, with the highest level that it sent.
 func (s *script) audit(ctx context.Context, result sandbox.Result) {
 	req := *s.first
-	level := s.ledger.highest()
+	level := s.calls.highest()
 	req.Decision = policy.Decision{
 		Class: &policy.Class{Name: req.Message.Name, Level: level}, Verdict: policy.Allowed,
 		Level: level, Ceiling: s.HighestCeiling(req.Caller).Min(req.Caller.Token),
@@ -131,11 +131,11 @@ func (s *script) present(result sandbox.Result) []byte {
 		}
 	case result.Failed:
 		isError = rawjson.Bool(true)
-		texts[0] += "\n\n" + s.ledger.account(result.Dropped)
-	case result.Text == "undefined" && s.first.Message.Name == executeTool && len(s.ledger)+len(result.Console) == 0 && !result.TimerPending:
+		texts[0] += "\n\n" + s.calls.summary(result.Dropped)
+	case result.Text == "undefined" && s.first.Message.Name == executeTool && len(s.calls)+len(result.Console) == 0 && !result.TimerPending:
 		texts = append(texts, "The script returned nothing and made no call. If it only declares a function, end it with a call of that function.")
 	default:
-		if loose := s.ledger.looseEnds(); loose != "" {
+		if loose := s.calls.unnoticed(); loose != "" {
 			texts = append(texts, loose)
 		}
 	}
@@ -155,7 +155,7 @@ func (s *script) present(result sandbox.Result) []byte {
 // Document implements sandbox.Host.
 func (s *script) Document(ctx context.Context) (*sandbox.Document, error) {
 	var visible []*toolsfilter.Tool
-	err := s.attended(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
+	err := s.withCurrentRequest(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
 		visible, err = s.visible(ctx, req)
 		return err
 	})

@@ -16,8 +16,8 @@ import (
 
 const (
 	// How long a tool's own words count, with no TTL from the upstream and at most.
-	defaultKnowledge = 30 * time.Second
-	maxKnowledge     = 5 * time.Minute
+	defaultListAge = 30 * time.Second
+	maxListAge     = 5 * time.Minute
 
 	maxPages = 1000
 	// maxListings bounds the catalog. Past it, forgetting costs only a list.
@@ -32,7 +32,7 @@ type catalog struct {
 	seen    sightings
 
 	mu       sync.RWMutex
-	listings map[audience]*Listing
+	listings map[listKey]*Listing
 }
 
 // epoch counts the changes to the upstream's tools. A listing counts only in
@@ -44,13 +44,13 @@ func (c *catalog) epoch() uint64 {
 	return c.changes.Load() + c.watcher.ToolChanges()
 }
 
-// audience is all that a list may depend on. A public list has only a version.
-type audience struct {
+// listKey is all that a list may depend on. A public list has only a version.
+type listKey struct {
 	caller, identity, session, version string
 }
 
-func audienceOf(req *upstream.Request) audience {
-	return audience{req.Caller.ID, req.Credential.Identity, req.Session, req.Version}
+func listKeyOf(req *upstream.Request) listKey {
+	return listKey{req.Caller.ID, req.Credential.Identity, req.Session, req.Version}
 }
 
 // Listing is the pages of one tool list. It does not change once made.
@@ -66,7 +66,7 @@ type Listing struct {
 
 // with returns the listing with one more page. A nil Listing has none yet.
 func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Listing, error) {
-	next := Listing{epoch: epoch, public: true, made: now, expires: now.Add(maxKnowledge)}
+	next := Listing{epoch: epoch, public: true, made: now, expires: now.Add(maxListAge)}
 	if l != nil {
 		next = *l
 	}
@@ -80,7 +80,7 @@ func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Li
 	}
 	ttl := page.TTL
 	if ttl == 0 {
-		ttl = defaultKnowledge
+		ttl = defaultListAge
 	}
 	if end := now.Add(ttl); end.Before(next.expires) {
 		next.expires = end
@@ -114,9 +114,9 @@ func (l *Listing) Tools() []*toolsfilter.Tool {
 
 // get returns a whole, fresh listing for the request's caller, or nil.
 func (c *catalog) get(req *upstream.Request, now time.Time) *Listing {
-	l := c.peek(audienceOf(req), now)
+	l := c.peek(listKeyOf(req), now)
 	if l == nil && req.Modern() {
-		l = c.peek(audience{version: req.Version}, now)
+		l = c.peek(listKey{version: req.Version}, now)
 	}
 	if l == nil || l.nextCursor() != nil {
 		return nil
@@ -124,7 +124,7 @@ func (c *catalog) get(req *upstream.Request, now time.Time) *Listing {
 	return l
 }
 
-func (c *catalog) peek(a audience, now time.Time) *Listing {
+func (c *catalog) peek(a listKey, now time.Time) *Listing {
 	c.mu.RLock()
 	l := c.listings[a]
 	c.mu.RUnlock()
@@ -152,25 +152,25 @@ func (c *catalog) find(req *upstream.Request, now time.Time) *toolsfilter.Tool {
 func (c *catalog) drop(req *upstream.Request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	delete(c.listings, audienceOf(req))
-	delete(c.listings, audience{version: req.Version})
+	delete(c.listings, listKeyOf(req))
+	delete(c.listings, listKey{version: req.Version})
 }
 
 // put replaces what is known for the request's caller. l may be nil or unfinished.
 func (c *catalog) put(req *upstream.Request, l *Listing) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	a := audienceOf(req)
+	a := listKeyOf(req)
 	delete(c.listings, a)
 	if l == nil {
 		return
 	}
 	if l.public && req.Modern() && l.nextCursor() == nil {
-		a = audience{version: req.Version}
+		a = listKey{version: req.Version}
 	}
 	if c.listings == nil {
-		c.listings = map[audience]*Listing{}
-		time.AfterFunc(defaultKnowledge, c.sweep)
+		c.listings = map[listKey]*Listing{}
+		time.AfterFunc(defaultListAge, c.sweep)
 	}
 	if len(c.listings) >= maxListings {
 		clear(c.listings)
@@ -183,12 +183,12 @@ func (c *catalog) sweep() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
-	maps.DeleteFunc(c.listings, func(_ audience, l *Listing) bool { return now.After(l.expires) })
+	maps.DeleteFunc(c.listings, func(_ listKey, l *Listing) bool { return now.After(l.expires) })
 	if len(c.listings) == 0 {
 		c.listings = nil
 		return
 	}
-	time.AfterFunc(defaultKnowledge, c.sweep)
+	time.AfterFunc(defaultListAge, c.sweep)
 }
 
 // forget ends all knowledge: a notification does not say whose list changed.

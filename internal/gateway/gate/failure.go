@@ -14,16 +14,16 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// unlisted refuses a call because the upstream's tools could not be listed.
-func (g *Gate) unlisted(req *upstream.Request, cause error) error {
-	refusal := g.describe(req, cause, 1)
+// listFailure refuses a call because the upstream's tools could not be listed.
+func (g *Gate) listFailure(req *upstream.Request, cause error) error {
+	refusal := g.publicError(req, cause, 1)
 	refusal.Message = fmt.Sprintf("The gate could not list the server's tools to check %.200q, so the call was not sent. %s", req.Message.Name, refusal.Message)
 	return withWait(refusal, cause)
 }
 
 // failure returns the answer to a request that the upstream did not answer.
 func (g *Gate) failure(req *upstream.Request, cause error, attempts int) (Outcome, error) {
-	answer := g.describe(req, cause, attempts)
+	answer := g.publicError(req, cause, attempts)
 	_, settled := errors.AsType[*wire.Error](cause)
 	f, _ := errors.AsType[*retrypolicy.Failure](cause)
 	switch {
@@ -47,8 +47,8 @@ func neverSent(err error) bool {
 	return ok && f.NeverSent
 }
 
-// describe tells the caller what went wrong, and the operator why.
-func (g *Gate) describe(req *upstream.Request, cause error, attempts int) *wire.Error {
+// publicError tells the caller what went wrong, and the operator why.
+func (g *Gate) publicError(req *upstream.Request, cause error, attempts int) *wire.Error {
 	return redactError(g.explain(req, cause, attempts), req.Credential.Secrets)
 }
 
@@ -66,7 +66,7 @@ func (g *Gate) explain(req *upstream.Request, cause error, attempts int) *wire.E
 		answer.Message = "The upstream's answer cannot be passed on: " + cause.Error() + "."
 		return answer
 	}
-	answer.Message = account(f)
+	answer.Message = summarize(f)
 	if attempts > 1 {
 		answer.Message += fmt.Sprintf(" The gate made %d attempts.", attempts)
 	}
@@ -77,7 +77,7 @@ func (g *Gate) explain(req *upstream.Request, cause error, attempts int) *wire.E
 	return answer
 }
 
-func account(f *retrypolicy.Failure) string {
+func summarize(f *retrypolicy.Failure) string {
 	if reported, ok := errors.AsType[upstream.ToolFailure](f); ok {
 		return string(reported)
 	}

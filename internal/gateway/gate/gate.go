@@ -53,7 +53,7 @@ type Gate struct {
 	Config
 	filter  *toolsfilter.Filter
 	catalog catalog
-	report  listReport
+	logged  loggedLists
 }
 
 // New returns a gate.
@@ -66,8 +66,8 @@ func New(cfg Config) *Gate {
 	return g
 }
 
-// exchange is one request on its way through the gate.
-type exchange struct {
+// transaction is one request on its way through the gate.
+type transaction struct {
 	Record
 	relay
 	// question is the answer to a call that needs a person to agree first.
@@ -80,17 +80,17 @@ type exchange struct {
 
 // Send takes a request through the gate.
 func (g *Gate) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	return g.take(ctx, &exchange{Record: Record{Request: req}}, sink)
+	return g.handle(ctx, &transaction{Record: Record{Request: req}}, sink)
 }
 
 // SendFromScript is Send for a call that a model's script makes. It also says what became of the call.
 func (g *Gate) SendFromScript(ctx context.Context, req *upstream.Request, sink upstream.Sink) (*Record, error) {
-	x := &exchange{Record: Record{Request: req, fromScript: true}}
-	err := g.take(ctx, x, sink)
+	x := &transaction{Record: Record{Request: req, fromScript: true}}
+	err := g.handle(ctx, x, sink)
 	return &x.Record, err
 }
 
-func (g *Gate) take(ctx context.Context, x *exchange, sink upstream.Sink) error {
+func (g *Gate) handle(ctx context.Context, x *transaction, sink upstream.Sink) error {
 	req := x.Request
 	if g.Confirmer != nil && req.Message != nil && !req.Message.IsRequest() {
 		if taken, err := g.Confirmer.Deliver(ctx, req); err != nil {
@@ -168,7 +168,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 			return g.refusal(req)
 		case err != nil:
 			rec.Reason = NoList
-			return g.unlisted(req, err)
+			return g.listFailure(req, err)
 		default:
 			rec.Reason = UnknownTool
 			return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the server.", req.Message.Name)
@@ -193,9 +193,9 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 }
 
 // forward sends an admitted request under the retry policy.
-func (g *Gate) forward(ctx context.Context, x *exchange) error {
+func (g *Gate) forward(ctx context.Context, x *transaction) error {
 	req := x.req
-	defer x.sieve.Release()
+	defer x.collector.Release()
 	if answered, err := x.fromMemory(req.Began); answered {
 		x.Outcome = OK
 		return err

@@ -33,7 +33,7 @@ type Approval struct {
 }
 
 // hold applies the rate limits and confirmation to a call that the policy allows.
-func (g *Gate) hold(ctx context.Context, x *exchange) error {
+func (g *Gate) hold(ctx context.Context, x *transaction) error {
 	limited := g.Limiter.Call(x.req, x.req.Decision.Level)
 	if limited != nil {
 		x.out = limited.Watch(ctx, x.out)
@@ -52,7 +52,7 @@ func (g *Gate) hold(ctx context.Context, x *exchange) error {
 	return ctx.Err()
 }
 
-func (g *Gate) confirm(ctx context.Context, x *exchange, limited *ratelimit.Call) error {
+func (g *Gate) confirm(ctx context.Context, x *transaction, limited *ratelimit.Call) error {
 	if limited != nil {
 		// Nobody is asked about a call that would then be refused.
 		if err := limited.Check(ctx); err != nil {
@@ -74,7 +74,7 @@ func (g *Gate) confirm(ctx context.Context, x *exchange, limited *ratelimit.Call
 }
 
 // refund gives back what a call has spent, for one that never reached the upstream.
-func (x *exchange) refund(ctx context.Context) {
+func (x *transaction) refund(ctx context.Context) {
 	for _, refund := range x.refunds {
 		refund(context.WithoutCancel(ctx))
 	}

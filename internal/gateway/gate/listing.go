@@ -20,7 +20,7 @@ import (
 const recheckAfter = 5 * time.Second
 
 var (
-	errAskerLeft = errors.New("the caller for whom the list was asked has left")
+	errCallerLeft = errors.New("the caller for whom the list was asked has left")
 	errSlowList  = upstream.PublicError(fmt.Sprintf("it did not list its tools within %v", retrypolicy.Budget))
 )
 
@@ -39,9 +39,9 @@ func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error
 	if err := g.identify(ctx, req); err != nil {
 		return nil, err
 	}
-	l, err := g.listing(ctx, req, maxKnowledge)
+	l, err := g.listing(ctx, req, maxListAge)
 	if err != nil {
-		return nil, g.describe(req, err, 1)
+		return nil, g.publicError(req, err, 1)
 	}
 	return l, nil
 }
@@ -67,20 +67,20 @@ func (g *Gate) ListTools(ctx context.Context, req *upstream.Request) (ToolList, 
 func (g *Gate) listing(ctx context.Context, req *upstream.Request, maxAge time.Duration) (*Listing, error) {
 	for {
 		epoch := g.catalog.epoch()
-		shared, err, _ := g.catalog.flights.Do(fmt.Sprintf("%d %#v", epoch, audienceOf(req)), func() (any, error) {
+		shared, err, _ := g.catalog.flights.Do(fmt.Sprintf("%d %#v", epoch, listKeyOf(req)), func() (any, error) {
 			if l := g.catalog.get(req, time.Now()); l != nil && time.Since(l.made) < maxAge {
 				return l, nil
 			}
 			l, err := g.fetch(ctx, req, epoch)
 			if ctx.Err() != nil {
-				return nil, errAskerLeft
+				return nil, errCallerLeft
 			}
 			if err == nil {
 				g.learn(req, l)
 			}
 			return l, err
 		})
-		if !errors.Is(err, errAskerLeft) || ctx.Err() != nil {
+		if !errors.Is(err, errCallerLeft) || ctx.Err() != nil {
 			l, _ := shared.(*Listing)
 			return l, err
 		}
@@ -126,13 +126,13 @@ func (g *Gate) parsePage(req *upstream.Request, response []byte) (*toolsfilter.P
 	return page, err
 }
 
-// overhear learns from a page that a client asked for. Whatever else, the gate
+// learnFromClient learns from a page that a client asked for. Whatever else, the gate
 // stops relying on a listing that is older than the one the client now has.
-func (g *Gate) overhear(req *upstream.Request, epoch uint64, page *toolsfilter.Page) {
+func (g *Gate) learnFromClient(req *upstream.Request, epoch uint64, page *toolsfilter.Page) {
 	now := time.Now()
 	var l *Listing
 	if cursor := req.Message.Cursor; cursor != nil {
-		l = g.catalog.peek(audienceOf(req), now)
+		l = g.catalog.peek(listKeyOf(req), now)
 		if l == nil || !bytes.Equal(l.nextCursor(), cursor) {
 			g.catalog.put(req, nil)
 			return
@@ -144,7 +144,7 @@ func (g *Gate) overhear(req *upstream.Request, epoch uint64, page *toolsfilter.P
 
 func (g *Gate) learn(req *upstream.Request, l *Listing) {
 	g.catalog.put(req, l)
-	if l != nil && l.nextCursor() == nil && g.report.isNew(l) {
+	if l != nil && l.nextCursor() == nil && g.logged.isNew(l) {
 		g.logListing(l)
 	}
 }

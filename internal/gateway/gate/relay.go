@@ -25,7 +25,7 @@ type relay struct {
 	out  upstream.Sink
 
 	head      upstream.Head
-	sieve     wire.Collector
+	collector     wire.Collector
 	redactor  redact.Stream
 	epoch     uint64 // the catalog's, when the attempt began
 	started   bool
@@ -38,16 +38,16 @@ type relay struct {
 var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (r *relay) begin() {
-	r.sieve.Release()
-	r.sieve = (wire.Collector{All: r.lists() || r.hinted()})
-	if r.hinted() && !r.lists() {
-		r.sieve.Limit = upstream.MaxMessage
+	r.collector.Release()
+	r.collector = (wire.Collector{All: r.isListRequest() || r.getsCacheHints()})
+	if r.getsCacheHints() && !r.isListRequest() {
+		r.collector.Limit = upstream.MaxMessage
 	}
 	r.epoch, r.outcome = r.gate.catalog.epoch(), OK
 }
 
-func (r *relay) lists() bool  { return r.req.Method() == wire.ToolsList }
-func (r *relay) hinted() bool { return r.req.Modern() && toolsfilter.Cacheable(r.req.Method()) }
+func (r *relay) isListRequest() bool  { return r.req.Method() == wire.ToolsList }
+func (r *relay) getsCacheHints() bool { return r.req.Modern() && toolsfilter.Cacheable(r.req.Method()) }
 
 // expectsResponse reports whether this answer must hold the request's response.
 func (r *relay) expectsResponse() bool {
@@ -63,7 +63,7 @@ func (r *relay) Start(h upstream.Head) error {
 }
 
 func (r *relay) Flush() error {
-	if !r.started && (!r.head.Stream || r.lists()) {
+	if !r.started && (!r.head.Stream || r.isListRequest()) {
 		return nil
 	}
 	if r.start() == nil {
@@ -80,15 +80,15 @@ func (r *relay) start() error {
 }
 
 func (r *relay) Write(p sse.Part) error {
-	p, ok, err := r.sieve.Take(p)
+	p, ok, err := r.collector.Take(p)
 	if !ok {
 		return err
 	}
-	facts := r.sieve.Summary()
+	facts := r.collector.Summary()
 	if facts.Method == wire.ToolsChanged {
 		r.gate.catalog.forget() // before the client can act on it
 	}
-	switch whole := r.sieve.Whole() && len(p.Data) > 0; {
+	switch whole := r.collector.Whole() && len(p.Data) > 0; {
 	case !whole:
 	case r.holdsList(p.Data, facts):
 		page, err := r.readPage(p.Data)
@@ -98,14 +98,14 @@ func (r *relay) Write(p sse.Part) error {
 		return r.writePage(p, page)
 	case !r.head.Stream && !facts.Response() && r.expectsResponse():
 		return errors.New("it is not a JSON-RPC response; is the upstream an MCP endpoint")
-	case facts.Result && r.hinted():
+	case facts.Result && r.getsCacheHints():
 		p = p.With(toolsfilter.AddHints(p.Data, r.ttl()))
 	}
 	return r.pass(p)
 }
 
 func (r *relay) holdsList(message []byte, facts *wire.Summary) bool {
-	if !r.lists() {
+	if !r.isListRequest() {
 		return facts.List && rawjson.Get(message, "result", "content") == nil
 	}
 	// Whatever is not plainly something else must parse as a list, or fail.
@@ -113,7 +113,7 @@ func (r *relay) holdsList(message []byte, facts *wire.Summary) bool {
 }
 
 func (r *relay) pass(p sse.Part) error {
-	if facts := r.sieve.Summary(); facts.Response() && !p.More {
+	if facts := r.collector.Summary(); facts.Response() && !p.More {
 		r.answered = true
 		switch {
 		case facts.Error:
@@ -157,7 +157,7 @@ func (r *relay) ttl() time.Duration {
 		return 0 // it depends on input that is not in a client's cache key
 	case set:
 		return ttl
-	case r.lists():
+	case r.isListRequest():
 		return DefaultListTTL
 	}
 	return toolsfilter.KeepTTL
@@ -168,11 +168,11 @@ func (r *relay) readPage(response []byte) (*toolsfilter.Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.lists() {
-		r.gate.overhear(r.req, r.epoch, page)
+	if r.isListRequest() {
+		r.gate.learnFromClient(r.req, r.epoch, page)
 	}
 	switch {
-	case r.hinted():
+	case r.getsCacheHints():
 		return page.Edit(func(frame []byte) []byte { return toolsfilter.AddHints(frame, r.ttl()) })
 	case page.Public:
 		return page.Edit(toolsfilter.MakePrivate)
@@ -189,7 +189,7 @@ func (r *relay) writePage(p sse.Part, page *toolsfilter.Page) error {
 
 // fromMemory answers tools/list within a TTL that the upstream granted.
 func (r *relay) fromMemory(now time.Time) (answered bool, err error) {
-	if !r.lists() || !r.hinted() || r.req.Message.Cursor != nil || r.req.Message.Capabilities == nil {
+	if !r.isListRequest() || !r.getsCacheHints() || r.req.Message.Cursor != nil || r.req.Message.Capabilities == nil {
 		return false, nil
 	}
 	known := r.gate.catalog.get(r.req, now)

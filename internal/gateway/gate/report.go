@@ -9,14 +9,14 @@ import (
 // maxReported bounds the memory of which lists have been logged.
 const maxReported = 1024
 
-// listReport remembers the lists that have been logged, so that callers who
+// loggedLists remembers the lists that have been logged, so that callers who
 // are shown different ones do not fill the log in turn.
-type listReport struct {
+type loggedLists struct {
 	mu   sync.Mutex
 	seen map[uint64]struct{}
 }
 
-func (r *listReport) isNew(l *Listing) bool {
+func (r *loggedLists) isNew(l *Listing) bool {
 	var sum uint64
 	for _, page := range l.pages {
 		sum = sum*31 + page.Sum()

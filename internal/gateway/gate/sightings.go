@@ -51,9 +51,9 @@ func (s *sightings) note(list *toolsfilter.List, now time.Time) {
 			seen.unpinned = now
 		}
 	}
-	if now.Sub(s.swept) > maxKnowledge {
+	if now.Sub(s.swept) > maxListAge {
 		s.swept = now
-		maps.DeleteFunc(s.byName, func(_ string, seen *sighting) bool { return now.Sub(seen.last) > maxKnowledge })
+		maps.DeleteFunc(s.byName, func(_ string, seen *sighting) bool { return now.Sub(seen.last) > maxListAge })
 	}
 }
 

@@ -45,7 +45,7 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 		})
 	})
 	if err != nil {
-		return nil, g.describe(req, err, attempts)
+		return nil, g.publicError(req, err, attempts)
 	}
 	// If either of these is lost, the list says so or the session expires.
 	_ = g.Upstream.Send(ctx, req.WithMessage(&wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}), upstream.Discard())

@@ -59,7 +59,7 @@ type Endpoint struct {
 // Serve answers a request for path, which is the endpoint's or an alias. ctx is
 // the request's, or derives from it.
 func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, path string) {
-	x := &exchange{http: r}
+	x := &clientRequest{http: r}
 	req, out := &x.request, &x.response
 	req.Path, req.Admission, *out = path, x, response{w: w, endpoint: e, req: req}
 	refusal := e.Origins.check(w.Header(), r)
@@ -88,8 +88,8 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 	out.finish(e.Next.Send(ctx, req, &x.tasks))
 }
 
-// exchange is one request and its answer.
-type exchange struct {
+// clientRequest is one request and its answer.
+type clientRequest struct {
 	http     *http.Request
 	request  upstream.Request
 	response response
@@ -97,7 +97,7 @@ type exchange struct {
 }
 
 // Watch implements upstream.Admission.
-func (x *exchange) Watch(ctx context.Context) (_ context.Context, done func()) {
+func (x *clientRequest) Watch(ctx context.Context) (_ context.Context, done func()) {
 	e := x.response.endpoint
 	return e.Streams.watch(ctx, func() bool {
 		if e.ExternalAuth {

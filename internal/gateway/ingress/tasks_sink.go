@@ -13,8 +13,8 @@ import (
 type taskSink struct {
 	upstream.Sink
 	signer taskSigner
-	// sieve gathers the messages that tell of a task, which hold its result and so can be long.
-	sieve *wire.Collector
+	// collector gathers the messages that tell of a task, which hold its result and so can be long.
+	collector *wire.Collector
 	// within is true in the middle of a long message.
 	within bool
 }
@@ -22,18 +22,18 @@ type taskSink struct {
 func (t *taskSink) Start(head upstream.Head) error {
 	req := t.signer.req
 	if isTaskMethod(req.Method()) || req.Method() == wire.Listen {
-		t.sieve = &wire.Collector{All: true, Limit: upstream.MaxMessage}
+		t.collector = &wire.Collector{All: true, Limit: upstream.MaxMessage}
 	}
 	return t.Sink.Start(head)
 }
 
 func (t *taskSink) Write(p sse.Part) error {
-	if t.sieve != nil {
-		whole, ok, err := t.sieve.Take(p)
+	if t.collector != nil {
+		whole, ok, err := t.collector.Take(p)
 		if !ok {
 			return err
 		}
-		defer t.sieve.Release()
+		defer t.collector.Release()
 		p = whole
 	}
 	isPiece := t.within || p.More
