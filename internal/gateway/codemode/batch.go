@@ -43,7 +43,8 @@ func (b *questionBatch) join(ctx context.Context) {
 
 func (b *questionBatch) gather() {
 	began := time.Now()
-	for busy := began; b.asking.Load() < frame.MaxAtOnce && time.Since(busy) < quiet && time.Since(began) < maxGather; {
+	busy := began
+	for b.asking.Load() < frame.MaxAtOnce && time.Since(busy) < quiet && time.Since(began) < maxGather {
 		time.Sleep(quiet / 20)
 		if b.asking.Load() < b.running.Load() {
 			busy = time.Now()

@@ -11,14 +11,17 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
-var errUnanswered = scriptErrorf("The script was stopped while it waited for an answer: none came within %g minutes, or the gate's config was reloaded.", interact.AnswerTimeout.Minutes())
+var errUnanswered = scriptErrorf("The script was stopped while it waited for an answer: "+
+	"none came within %g minutes, or the gate's config was reloaded.", interact.AnswerTimeout.Minutes())
 
-// Ask puts a call's question to the script's client, off the script's clock.
+// Ask puts a call's question to the script's client, and stops the script's clock meanwhile.
 func (c *scriptCall) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
-	defer c.clock.Pause()()
+	resume := c.clock.Pause()
+	defer resume()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(c.halted, cancel)()
+	unlink := context.AfterFunc(c.halted, cancel)
+	defer unlink()
 	if c.first.Modern() {
 		c.batch.join(ctx)
 		defer c.batch.asking.Add(-1)
@@ -71,7 +74,10 @@ func (c *scriptCall) notifyProgress(message []byte) {
 		return
 	}
 	c.progress = progress
-	members := []rawjson.Member{rawjson.M("progressToken", token), rawjson.M("progress", strconv.AppendFloat(nil, progress, 'f', -1, 64))}
+	members := []rawjson.Member{
+		rawjson.M("progressToken", token),
+		rawjson.M("progress", strconv.AppendFloat(nil, progress, 'f', -1, 64)),
+	}
 	if total, err := number("total"); err == nil {
 		members = append(members, rawjson.M("total", strconv.AppendFloat(nil, total+*c.progressBase, 'f', -1, 64)))
 	}

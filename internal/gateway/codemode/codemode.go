@@ -62,7 +62,7 @@ type Config struct {
 type Server struct {
 	Config
 	dialect dialect
-	pending    interact.PendingInput
+	pending interact.PendingInput
 	closed  atomic.Bool
 	parked  sync.Map // *script by parkKey, between a modern client's rounds
 	running sync.Map // *script by requestKey, for an older client to cancel
@@ -122,56 +122,6 @@ func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.
 	return s.Tools.Send(ctx, req, sink)
 }
 
-// visible returns the tools that the request's caller would be listed, less those that are not for models.
-func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []*toolsfilter.Tool, err error) {
-	listing, err := s.Tools.ListTools(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	viewer := gate.Viewer(req.Caller, s.StepUp)
-	for _, t := range listing.Tools() {
-		if t.Class.Listing(viewer).Allowed() && !listing.Find(t.Name).AppOnly {
-			visible = append(visible, t)
-		}
-	}
-	return visible, nil
-}
-
-func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	rec := &gate.Record{Request: req, Outcome: gate.Failed}
-	defer s.observe(rec)
-	if rawjson.Text(req.Message.Params, "cursor") != "" {
-		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
-	}
-	visible, err := s.visible(ctx, req)
-	if err != nil {
-		return err
-	}
-	search, execute := s.dialect.describe(visible)
-	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, highestLevel(visible, gate.Viewer(req.Caller, s.StepUp))))))
-	if req.Modern() {
-		ttl, set := s.CacheHints[wire.ToolsList]
-		if !set {
-			ttl = gate.DefaultListTTL
-		}
-		response = toolsfilter.AddHints(response, ttl)
-	}
-	rec.Outcome = gate.OK
-	return upstream.Answer(sink, upstream.OK, response)
-}
-
-// highestLevel returns the highest level that a caller's script can have.
-func highestLevel(visible []*toolsfilter.Tool, caller *policy.Caller) policy.Level {
-	highest := policy.Read
-	for _, t := range visible {
-		if worst := t.Class.Worst(); worst > highest {
-			permitted := t.Class.Listing(caller).Ceiling.Levels()
-			highest = max(highest, min(worst, policy.Level(len(permitted)))) //nolint:gosec // levels count from 1, and there are five
-		}
-	}
-	return highest
-}
-
 func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	if s.pending.Resumes(req) {
 		return s.resume(ctx, req, sink)
@@ -182,7 +132,8 @@ func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.
 	case name != searchTool && name != executeTool:
 		s.observe(&gate.Record{Request: req, Reason: gate.UnknownTool, Outcome: gate.Refused})
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
-			"Unknown tool: %.200q. This endpoint has search and execute; its own tools are at %s?codemode=false. Nothing was sent to the server.", name, s.Endpoint)
+			"Unknown tool: %.200q. This endpoint has search and execute; its own tools are at %s?codemode=false. "+
+				"Nothing was sent to the server.", name, s.Endpoint)
 	case !ok:
 		return s.malformed(req, name+" takes one argument, code: a string of JavaScript, such as `async () => 1 + 1`.")
 	case req.Message.RequestState != nil && string(req.Message.RequestState) != "null":
@@ -214,7 +165,8 @@ type requestKey struct{ caller, session, id string }
 
 // cancel stops the script that an older client's notification names, if there is one.
 func (s *Server) cancel(req *upstream.Request) bool {
-	found, _ := s.running.Load(requestKey{req.Caller.ID, req.Session, string(rawjson.Get(req.Message.Params, "requestId"))})
+	id := rawjson.Get(req.Message.Params, "requestId")
+	found, _ := s.running.Load(requestKey{req.Caller.ID, req.Session, string(id)})
 	sc, ok := found.(*script)
 	if ok {
 		sc.stop(errCancelled)

@@ -2,6 +2,7 @@ package codemode
 
 import (
 	"cmp"
+	_ "embed" // for the descriptions
 	"fmt"
 	"maps"
 	"slices"
@@ -17,10 +18,26 @@ import (
 // maxAreas is the room, in characters, for what the upstream has.
 const maxAreas = 600
 
+// The descriptions of the two tools, which a model reads. All but mcpExecute are formats for fmt.
 var (
-	inputSchema = []byte(`{"type":"object","properties":{"code":{"type":"string","description":"An async arrow function in JavaScript (not TypeScript) that returns the result"}},"required":["code"]}`)
+	//go:embed descriptions/mcp_search.txt
+	mcpSearch string
+	//go:embed descriptions/mcp_execute.txt
+	mcpExecute string
+	//go:embed descriptions/api_search.txt
+	apiSearch string
+	//go:embed descriptions/api_execute.txt
+	apiExecute string
+)
 
-	limits = fmt.Sprintf("Limits: %g s, %d calls (Promise.all runs %d at once), %d characters returned, so return only the fields that you need. console.log comes back too. There is no fetch or import.",
+var (
+	inputSchema = []byte(`{"type":"object","properties":{"code":{"type":"string",` +
+		`"description":"An async arrow function in JavaScript (not TypeScript) that returns the result"}},` +
+		`"required":["code"]}`)
+
+	limits = fmt.Sprintf(
+		"Limits: %g s, %d calls (Promise.all runs %d at once), %d characters returned, "+
+			"so return only the fields that you need. console.log comes back too. There is no fetch or import.",
 		sandbox.MaxTime.Seconds(), frame.MaxCalls, frame.MaxAtOnce, frame.MaxReturned)
 )
 
@@ -28,9 +45,13 @@ var (
 func definitions(search, execute string, level policy.Level) []byte {
 	allowed := "You may only read."
 	if level > policy.Read {
-		allowed = fmt.Sprintf("You may make calls up to the level %s. A script is no transaction: if it fails, the error lists the changes that it had made.", level)
+		allowed = fmt.Sprintf("You may make calls up to the level %s. "+
+			"A script is no transaction: if it fails, the error lists the changes that it had made.", level)
 	}
-	return rawjson.Array(definition(searchTool, search, policy.Read, false), definition(executeTool, execute+"\n\n"+allowed+" "+limits, level, true))
+	return rawjson.Array(
+		definition(searchTool, search, policy.Read, false),
+		definition(executeTool, execute+"\n\n"+allowed+" "+limits, level, true),
+	)
 }
 
 func definition(name, description string, level policy.Level, openWorld bool) []byte {
@@ -49,7 +70,8 @@ func definition(name, description string, level policy.Level, openWorld bool) []
 
 // areas lists the largest of some counted things, as many as there is room for.
 func areas(counts map[string]int) string {
-	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
+	largestFirst := func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) }
+	names := slices.SortedFunc(maps.Keys(counts), largestFirst)
 	var listed []string
 	room := maxAreas
 	for i, name := range names {

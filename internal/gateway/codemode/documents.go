@@ -20,7 +20,9 @@ type documents struct {
 }
 
 // get returns the document for some tools, which it tells apart by identify.
-func (d *documents) get(tools []*toolsfilter.Tool, identify func(*toolsfilter.Tool) uint64, build func() *sandbox.Document) *sandbox.Document {
+func (d *documents) get(
+	tools []*toolsfilter.Tool, identify func(*toolsfilter.Tool) uint64, build func() *sandbox.Document,
+) *sandbox.Document {
 	var h maphash.Hash
 	h.SetSeed(seed)
 	for _, t := range tools {

@@ -22,30 +22,6 @@ type mcpDialect struct{ documents documents }
 
 func (*mcpDialect) api() frame.API { return 0 }
 
-const mcpSearch = `Find this server's tools with JavaScript, then call them with execute. You may call %d. %s
-
-interface Tool { name: string; description?: string; inputSchema: object; outputSchema?: object; annotations?: { readOnlyHint?: boolean; destructiveHint?: boolean } }
-declare const codemode: { tools(): Promise<Tool[]> };
-
-Example:
-async () => (await codemode.tools())
-  .filter(t => /keyword/i.test(t.name + " " + t.description))
-  .map(({ name, description, inputSchema }) => ({ name, description, inputSchema }))`
-
-const mcpExecute = `Call this server's tools with JavaScript. Use search first, for their names and arguments.
-
-declare const codemode: {
-  tools(): Promise<Tool[]>;
-  // Returns the structured content, else the text (parsed if it is JSON). Throws if the tool fails.
-  [toolName: string]: (args?: object) => Promise<unknown>;
-};
-
-Example, if there were such tools:
-async () => {
-  const items = await codemode.list_items({ state: "open" });
-  return Promise.all(items.map(({ id }) => codemode["get-item"]({ id })));
-}`
-
 func (*mcpDialect) describe(visible []*toolsfilter.Tool) (search, execute string) {
 	return fmt.Sprintf(mcpSearch, len(visible), summarizeTools(visible)), mcpExecute
 }
@@ -87,9 +63,12 @@ func summarizeTools(tools []*toolsfilter.Tool) string {
 func (d *mcpDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, error) {
 	identify := func(t *toolsfilter.Tool) uint64 { return maphash.Bytes(seed, t.Listed) }
 	return d.documents.get(visible, identify, func() *sandbox.Document {
-		parts, stubs := make([]*sandbox.Part, 1, 1+len(visible)), make([][]byte, len(visible))
+		parts := make([]*sandbox.Part, 1, 1+len(visible))
+		stubs := make([][]byte, len(visible))
 		for i, t := range visible {
-			stubs[i] = sandbox.Stub(len(parts), rawjson.M("name", rawjson.Quote(t.Name)), rawjson.M("description", rawjson.Get(t.Listed, "description")))
+			stubs[i] = sandbox.Stub(len(parts),
+				rawjson.M("name", rawjson.Quote(t.Name)),
+				rawjson.M("description", rawjson.Get(t.Listed, "description")))
 			parts = append(parts, &sandbox.Part{Value: t.Listed})
 		}
 		parts[0] = &sandbox.Part{Value: rawjson.Array(stubs...), StubDepth: 1}
@@ -99,7 +78,8 @@ func (d *mcpDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, e
 
 func (*mcpDialect) resolve(name string, arguments []byte, list func() (gate.ToolList, error)) (toolCall, error) {
 	if arguments[0] != '{' {
-		return toolCall{}, scriptErrorf("The arguments of %.100s must be one object. Nothing was sent to the server.", name)
+		return toolCall{}, scriptErrorf(
+			"The arguments of %.100s must be one object. Nothing was sent to the server.", name)
 	}
 	listing, err := list()
 	if err != nil {
@@ -115,8 +95,10 @@ func (*mcpDialect) resolve(name string, arguments []byte, list func() (gate.Tool
 			}
 		}
 		if len(meant) > 1 {
-			return toolCall{}, scriptErrorf(`%.100s could mean several tools. Give the exact name, as in codemode["the-name"](…).`, name)
-		} else if len(meant) == 1 {
+			return toolCall{}, scriptErrorf(
+				`%.100s could mean several tools. Give the exact name, as in codemode["the-name"](…).`, name)
+		}
+		if len(meant) == 1 {
 			name = meant[0]
 		}
 	}
@@ -164,7 +146,8 @@ func (*mcpDialect) unwrap(result []byte) ([]byte, error) {
 			texts = append(texts, rawjson.Text(block, "text"))
 		}
 	}
-	switch text := strings.Join(texts, "\n"); {
+	text := strings.Join(texts, "\n")
+	switch {
 	case failed:
 		return nil, &sandbox.Failure{Message: cmp.Or(text, "The tool failed, and did not say why."), Body: structured}
 	case len(texts) == 0 || len(texts) < len(blocks):

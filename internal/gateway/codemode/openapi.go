@@ -34,61 +34,23 @@ type apiDialect struct {
 
 func (*apiDialect) api() frame.API { return frame.OpenAPI }
 
-const apiSearch = `Search the OpenAPI document of %s with JavaScript, then make requests with execute. It holds the %d operations that you may call. Main areas (tags): %s.
-
-interface Operation {
-  summary?: string; description?: string; operationId?: string; tags?: string[];
-  parameters?: { name: string; in: "path" | "query" | "header"; required?: boolean; schema?: object; description?: string }[];
-  requestBody?: { required?: boolean; content: Record<string, { schema?: object }> };
-  responses?: Record<string, { description?: string; content?: Record<string, { schema?: object }> }>;
-}
-// Every $ref is resolved. A cycle shows as { $circular: ref }.
-interface Spec { info: object; paths: Record<string, Record<"get" | "post" | "put" | "patch" | "delete", Operation>>; components?: object }
-declare const codemode: { spec(): Promise<Spec> };
-
-Example:
-async () => {
-  const found = [];
-  for (const [path, item] of Object.entries((await codemode.spec()).paths))
-    for (const [method, op] of Object.entries(item))
-      if (op.tags?.includes(%q)) found.push({ method, path, summary: op.summary });
-  return found;
-}
-Then read the parameters and requestBody of the one that you need.`
-
-const apiExecute = `Make requests to %s with JavaScript. Use search first, for paths and parameters. The server adds the credentials.
-
-declare const codemode: {
-  spec(): Promise<Spec>;
-  // Returns the parsed body. A failure throws an Error with .status and .body.
-  request(options: {
-    method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-    path: string; // a key of spec.paths, its {variables} filled in with encodeURIComponent
-    query?: Record<string, unknown>;
-    body?: unknown;
-    contentType?: string; // default: the operation's
-    rawBody?: boolean; // body is a string that is already encoded
-  }): Promise<unknown>;
-};
-
-Example, if there were such a path:
-async () => {
-  const items = await codemode.request({ method: "GET", path: "/items", query: { state: "open" } });
-  return items.map(({ id, title }) => ({ id, title }));
-}`
-
 func (d *apiDialect) describe(visible []*toolsfilter.Tool) (search, execute string) {
-	build, paths := d.server.Build(), map[string]string{}
-	counts, example := map[string]int{}, "a tag"
+	build := d.server.Build()
+	untagged := map[string]bool{}
+	counts := map[string]int{}
+	example := "a tag"
 	for _, t := range visible {
 		if t.Group == "" {
-			paths[t.Name] = ""
-		} else if counts[t.Group]++; counts[t.Group] > counts[example] {
+			untagged[t.Name] = true
+			continue
+		}
+		counts[t.Group]++
+		if counts[t.Group] > counts[example] {
 			example = t.Group
 		}
 	}
 	for _, r := range build.Routes {
-		if _, untagged := paths[r.Tool]; untagged {
+		if untagged[r.Tool] {
 			first, _, _ := strings.Cut(strings.TrimPrefix(r.Path, "/"), "/")
 			counts["/"+first]++
 		}
@@ -130,7 +92,8 @@ func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (gate.ToolList
 	var r request
 	// An option that was ignored, such as `params` or `data`, would send another request than was meant.
 	if json.Unmarshal(arguments, &r, json.RejectUnknownMembers(true)) != nil || r.Method == "" {
-		return toolCall{}, scriptError("codemode.request takes { method: string, path: string, query?, headers?, body?, contentType?: string, rawBody?: boolean }, and nothing else. Nothing was sent to the API.")
+		return toolCall{}, scriptError("codemode.request takes { method: string, path: string, query?, headers?, " +
+			"body?, contentType?: string, rawBody?: boolean }, and nothing else. Nothing was sent to the API.")
 	}
 	call := toolCall{label: strings.ToUpper(r.Method) + " " + r.Path}
 	for _, value := range [][]byte{r.Query, r.Body} {

@@ -33,7 +33,8 @@ func (r roundedIntegers) check(arguments []byte) error {
 	}
 	for _, digits := range longInteger.FindAll(arguments, -1) {
 		if written, found := r[string(digits)]; found {
-			return scriptErrorf("JavaScript has rounded %s to %s. Write it as %[1]sn, or as a string. Nothing was sent to the server.", written, digits)
+			return scriptErrorf("JavaScript has rounded %s to %s. Write it as %[1]sn, or as a string. "+
+				"Nothing was sent to the server.", written, digits)
 		}
 	}
 	return nil

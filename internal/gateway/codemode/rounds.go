@@ -33,7 +33,9 @@ func (s *script) serve(ctx context.Context, req *upstream.Request, sink upstream
 	admitted, unwatch := req.Admission.Watch(values)
 	defer unwatch()
 	s.mu.Lock()
-	s.round.req, s.round.values, s.round.admitted = req, values, admitted
+	s.round.req = req
+	s.round.values = values
+	s.round.admitted = admitted
 	close(s.round.arrived)
 	s.mu.Unlock()
 	if req.Modern() {
@@ -44,22 +46,25 @@ func (s *script) serve(ctx context.Context, req *upstream.Request, sink upstream
 
 // withCurrentRequest calls send once the script has a request to answer. e, if there is
 // one, is under way from that moment.
-func (s *script) withCurrentRequest(ctx context.Context, e *entry, send func(context.Context, *upstream.Request) error) error {
+func (s *script) withCurrentRequest(
+	ctx context.Context, e *entry, send func(context.Context, *upstream.Request) error,
+) error {
 	for s.halted.Err() == nil {
 		s.mu.Lock()
 		a := s.round
-		lapsed := a.req != nil && a.admitted.Err() != nil
-		if a.req != nil && !lapsed && e != nil {
+		accessEnded := a.req != nil && a.admitted.Err() != nil
+		if a.req != nil && !accessEnded && e != nil {
 			e.underWay = true
 		}
 		s.mu.Unlock()
-		if lapsed {
+		if accessEnded {
 			return errAccessEnded
 		}
 		if a.req != nil {
 			sendCtx, cancel := context.WithCancel(a.values)
 			defer cancel()
-			defer context.AfterFunc(ctx, cancel)()
+			unlink := context.AfterFunc(ctx, cancel)
+			defer unlink()
 			return send(sendCtx, a.req)
 		}
 		select {
@@ -86,15 +91,16 @@ func (p parkingSink) Write(part sse.Part) error {
 	s := p.script
 	s.mu.Lock()
 	s.round = currentRound{arrived: make(chan struct{})}
-	account := s.calls.summary(0)
+	summary := s.calls.summary(0)
 	s.mu.Unlock()
 
 	key := parkKey{s.first.Caller.ID, s.first.Message.Name, state}
 	parked := &s.parked
 	parked.Store(key, s)
 	time.AfterFunc(interact.AnswerTimeout, func() { parked.Delete(key) })
-	state += "." + base64.RawURLEncoding.EncodeToString([]byte(account))
-	return p.Sink.Write(part.With(rawjson.SetIn(part.Data, []string{"result"}, rawjson.M("requestState", rawjson.Quote(state)))))
+	state += "." + base64.RawURLEncoding.EncodeToString([]byte(summary))
+	response := rawjson.SetIn(part.Data, []string{"result"}, rawjson.M("requestState", rawjson.Quote(state)))
+	return p.Sink.Write(part.With(response))
 }
 
 // resume hands a modern client's answers to the script that waits for them. It never starts one.
@@ -109,8 +115,9 @@ func (s *Server) resume(ctx context.Context, req *upstream.Request, sink upstrea
 		return sc.serve(ctx, req, sink)
 	}
 	s.observe(&gate.Record{Request: req, Reason: gate.Unconfirmed, Outcome: gate.Refused})
-	account, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxSummary)])
-	return wire.ToolError("The script that waited for this answer is gone, and was not run again: the gate has restarted or been reloaded, "+
-		"the answer reached another replica or came too late, or it was sent before and the script has gone on since.\n\n"+
-		"This is how things stood when it asked. "+strings.ToValidUTF8(string(account), ""), req.Modern())
+	summary, _ := base64.RawURLEncoding.DecodeString(encoded[:min(len(encoded), 8*maxSummary)])
+	return wire.ToolError("The script that waited for this answer is gone, and was not run again: "+
+		"the gate has restarted or been reloaded, the answer reached another replica or came too late, "+
+		"or it was sent before and the script has gone on since.\n\n"+
+		"This is how things stood when it asked. "+strings.ToValidUTF8(string(summary), ""), req.Modern())
 }

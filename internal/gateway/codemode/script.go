@@ -3,12 +3,9 @@ package codemode
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strings"
 	"sync"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
-	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
@@ -25,9 +22,10 @@ func (p scriptError) Error() string { return string(p) }
 func scriptErrorf(format string, args ...any) error { return scriptError(fmt.Sprintf(format, args...)) }
 
 const (
-	errCancelled scriptError = "The client cancelled the script."
-	errFailed    scriptError = "The script had already failed."
-	errAccessEnded    scriptError = "Since the script began, its token has expired or been revoked, or the gate's config has been reloaded. This call was not sent, and no later one will be."
+	errCancelled   scriptError = "The client cancelled the script."
+	errFailed      scriptError = "The script had already failed."
+	errAccessEnded scriptError = "Since the script began, its token has expired or been revoked, " +
+		"or the gate's config has been reloaded. This call was not sent, and no later one will be."
 )
 
 // script is one call of search or execute, over all its rounds.
@@ -50,16 +48,19 @@ type script struct {
 	reporting sync.Mutex
 	progress  float64 // the last that the client was told
 
-	mu         sync.Mutex
-	round currentRound
-	calls     callLog
-	returned   bool
+	mu       sync.Mutex
+	round    currentRound
+	calls    callLog
+	returned bool
 	// replay is a refusal for the client to act on, before it runs the script again.
 	replay *wire.Error
 }
 
 func newScript(s *Server, req *upstream.Request, code string) *script {
-	sc := &script{Server: s, first: req, code: code, rounded: findRounded(code), clock: sandbox.NewClock(sandbox.MaxTime), progress: -1}
+	sc := &script{
+		Server: s, first: req, code: code, rounded: findRounded(code),
+		clock: sandbox.NewClock(sandbox.MaxTime), progress: -1,
+	}
 	sc.round.arrived = make(chan struct{})
 	return sc
 }
@@ -112,44 +113,6 @@ func (s *script) audit(ctx context.Context, result sandbox.Result) {
 		rec.Outcome = gate.ToolError
 	}
 	s.observe(rec)
-}
-
-var usesCodemode = regexp.MustCompile(`codemode(?:\.(\w+)|\[)`)
-
-// present returns the tool's result. What the script returned is the first block, alone, so that it stays JSON.
-func (s *script) present(result sandbox.Result) []byte {
-	texts := []string{result.Text}
-	var isError []byte
-	switch {
-	case result.Failed && s.first.Message.Name == searchTool:
-		isError = rawjson.Bool(true)
-		for _, use := range usesCodemode.FindAllStringSubmatch(s.code, -1) {
-			if use[1] != "spec" && use[1] != "tools" {
-				texts[0] += "\n\nsearch can make no calls: use execute for those."
-				break
-			}
-		}
-	case result.Failed:
-		isError = rawjson.Bool(true)
-		texts[0] += "\n\n" + s.calls.summary(result.Dropped)
-	case result.Text == "undefined" && s.first.Message.Name == executeTool && len(s.calls)+len(result.Console) == 0 && !result.TimerPending:
-		texts = append(texts, "The script returned nothing and made no call. If it only declares a function, end it with a call of that function.")
-	default:
-		if loose := s.calls.unnoticed(); loose != "" {
-			texts = append(texts, loose)
-		}
-	}
-	if result.TimerPending {
-		texts = append(texts, "The script returned with a timer pending. The code that waited for it never ran, and made no call.")
-	}
-	if len(result.Console) > 0 {
-		texts = append(texts, "Console:\n"+strings.Join(result.Console, "\n"))
-	}
-	content := make([][]byte, len(texts))
-	for i, text := range texts {
-		content[i] = wire.TextContent(text)
-	}
-	return wire.ToolResult(s.first.Modern(), rawjson.M("content", rawjson.Array(content...)), rawjson.M("isError", isError))
 }
 
 // Document implements sandbox.Host.

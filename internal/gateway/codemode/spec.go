@@ -106,7 +106,11 @@ func (x *specIndex) links(value []byte) (links []sandbox.Link) {
 		var target, count int
 		switch r.Kind() {
 		case '[':
-			err = r.Array(func() error { count++; return within(r, rawjson.Int(int64(count-1))) })
+			err = r.Array(func() error {
+				index := rawjson.Int(int64(count))
+				count++
+				return within(r, index)
+			})
 		case '{':
 			err = r.Members(func(name []byte) error {
 				if kind := r.Kind(); kind == '{' || kind == '[' {
@@ -174,7 +178,9 @@ func (x *specIndex) view(tools []*toolsfilter.Tool) *sandbox.Document {
 	for i, op := range x.spec.Operations {
 		if visible[op.Tool] {
 			part := x.operations[i]
-			head := slices.DeleteFunc(rawjson.Members(x.parts[part].Value), func(m rawjson.Member) bool { return !slices.Contains(stubMembers, m.Name) })
+			head := slices.DeleteFunc(rawjson.Members(x.parts[part].Value), func(m rawjson.Member) bool {
+				return !slices.Contains(stubMembers, m.Name)
+			})
 			paths.add(op.Path, op.Method, sandbox.Stub(part, head...))
 			from = append(from, part)
 		}
@@ -191,7 +197,7 @@ func (x *specIndex) view(tools []*toolsfilter.Tool) *sandbox.Document {
 	parts[componentsPart] = &sandbox.Part{Value: components.json(), Links: links}
 	parts[rootPart] = &sandbox.Part{
 		Value: rawjson.Set(x.root.Value, rawjson.M("paths", null), rawjson.M("components", null)),
-		Links: slices.Concat(x.root.Links, []sandbox.Link{link(pathsPart, "paths"), link(componentsPart, "components")}),
+		Links: append(slices.Clip(x.root.Links), link(pathsPart, "paths"), link(componentsPart, "components")),
 	}
 	return sandbox.NewDocument(parts)
 }

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"fmt"
 	"maps"
 	"sync"
 	"sync/atomic"
@@ -9,15 +8,15 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
-	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 const (
-	// How long a tool's own words count, with no TTL from the upstream and at most.
+	// defaultListAge is how long a list is believed if the upstream gives no TTL.
 	defaultListAge = 30 * time.Second
-	maxListAge     = 5 * time.Minute
+	// maxListAge bounds that time, whatever the TTL.
+	maxListAge = 5 * time.Minute
 
 	maxPages = 1000
 	// maxListings bounds the catalog. Past it, forgetting costs only a list.
@@ -51,65 +50,6 @@ type listKey struct {
 
 func listKeyOf(req *upstream.Request) listKey {
 	return listKey{req.Caller.ID, req.Credential.Identity, req.Session, req.Version}
-}
-
-// Listing is the pages of one tool list. It does not change once made.
-type Listing struct {
-	pages   []*toolsfilter.Page
-	epoch   uint64
-	size    int
-	public  bool
-	made    time.Time
-	expires time.Time // for checking calls
-	granted time.Time // for answering lists: the upstream's own TTL, or zero
-}
-
-// with returns the listing with one more page. A nil Listing has none yet.
-func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Listing, error) {
-	next := Listing{epoch: epoch, public: true, made: now, expires: now.Add(maxListAge)}
-	if l != nil {
-		next = *l
-	}
-	next.pages = append(next.pages[:len(next.pages):len(next.pages)], page)
-	next.size += page.Size()
-	switch {
-	case next.size > wire.MaxList:
-		return nil, fmt.Errorf("its tool list is over the limit of %d MiB", wire.MaxList>>20)
-	case len(next.pages) == maxPages && page.NextCursor != nil:
-		return nil, fmt.Errorf("its tool list is over the limit of %d pages", maxPages)
-	}
-	ttl := page.TTL
-	if ttl == 0 {
-		ttl = defaultListAge
-	}
-	if end := now.Add(ttl); end.Before(next.expires) {
-		next.expires = end
-	}
-	if page.TTL > 0 {
-		next.granted = next.expires
-	}
-	next.public = next.public && page.Public && page.TTL > 0
-	return &next, nil
-}
-
-func (l *Listing) nextCursor() []byte { return l.pages[len(l.pages)-1].NextCursor }
-
-// Find returns the tool of that name, or nil.
-func (l *Listing) Find(name string) *toolsfilter.Tool {
-	var found *toolsfilter.Tool
-	for _, page := range l.pages {
-		found = toolsfilter.Worse(found, page.Find(name))
-	}
-	return found
-}
-
-// Tools returns every tool, whoever may call it.
-func (l *Listing) Tools() []*toolsfilter.Tool {
-	var tools []*toolsfilter.Tool
-	for _, page := range l.pages {
-		tools = append(tools, page.Tools...)
-	}
-	return tools
 }
 
 // get returns a whole, fresh listing for the request's caller, or nil.
@@ -191,5 +131,5 @@ func (c *catalog) sweep() {
 	time.AfterFunc(defaultListAge, c.sweep)
 }
 
-// forget ends all knowledge: a notification does not say whose list changed.
+// forget drops every listing, since a notification does not say whose list changed.
 func (c *catalog) forget() { c.changes.Add(1) }

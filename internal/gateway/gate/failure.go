@@ -17,22 +17,25 @@ import (
 // listFailure refuses a call because the upstream's tools could not be listed.
 func (g *Gate) listFailure(req *upstream.Request, cause error) error {
 	refusal := g.publicError(req, cause, 1)
-	refusal.Message = fmt.Sprintf("The gate could not list the server's tools to check %.200q, so the call was not sent. %s", req.Message.Name, refusal.Message)
+	refusal.Message = fmt.Sprintf(
+		"The gate could not list the server's tools to check %.200q, so the call was not sent. %s",
+		req.Message.Name, refusal.Message)
 	return withWait(refusal, cause)
 }
 
 // failure returns the answer to a request that the upstream did not answer.
 func (g *Gate) failure(req *upstream.Request, cause error, attempts int) (Outcome, error) {
 	answer := g.publicError(req, cause, attempts)
-	_, settled := errors.AsType[*wire.Error](cause)
+	_, isFinal := errors.AsType[*wire.Error](cause)
 	f, _ := errors.AsType[*retrypolicy.Failure](cause)
 	switch {
-	case settled || req.Decision.Class == nil || req.Decision.Level == policy.Read:
+	case isFinal || req.Decision.Class == nil || req.Decision.Level == policy.Read:
 	case f != nil && !f.MayHaveActed():
 		answer.Message += " The call was not carried out."
 	default:
 		// With a status of 5xx, a proxy or client might repeat it.
-		return Unknown, req.Refusal(answer.Message + " The outcome is unknown: the call may have been carried out. Check whether it was before you repeat it.")
+		return Unknown, req.Refusal(answer.Message +
+			" The outcome is unknown: the call may have been carried out. Check whether it was before you repeat it.")
 	}
 	answer = withWait(answer, cause)
 	if errors.As(cause, new(upstream.ToolFailure)) {
@@ -53,12 +56,14 @@ func (g *Gate) publicError(req *upstream.Request, cause error, attempts int) *wi
 }
 
 func (g *Gate) explain(req *upstream.Request, cause error, attempts int) *wire.Error {
-	said, settled := errors.AsType[*wire.Error](cause)
-	if !settled || said.Status >= http.StatusInternalServerError {
-		g.Logger.Error("the upstream failed", "method", req.Method(), "who", req.Caller.ID, "attempts", attempts, "error", req.Credential.Secrets.Text(cause.Error()))
+	public, isFinal := errors.AsType[*wire.Error](cause)
+	if !isFinal || public.Status >= http.StatusInternalServerError {
+		g.Logger.Error("the upstream failed",
+			"method", req.Method(), "who", req.Caller.ID, "attempts", attempts,
+			"error", req.Credential.Secrets.Text(cause.Error()))
 	}
-	if settled {
-		return new(*said)
+	if isFinal {
+		return new(*public)
 	}
 	answer := &wire.Error{Status: http.StatusBadGateway, Code: wire.CodeInternal}
 	f, ok := errors.AsType[*retrypolicy.Failure](cause)
@@ -88,8 +93,8 @@ func summarize(f *retrypolicy.Failure) string {
 	case f.Status == 0:
 		what = "The upstream gave no complete answer"
 	}
-	if said, ok := errors.AsType[upstream.PublicError](f); ok {
-		what += ": " + string(said)
+	if public, ok := errors.AsType[upstream.PublicError](f); ok {
+		what += ": " + string(public)
 	}
 	return what + "."
 }

@@ -4,10 +4,7 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"log/slog"
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
@@ -15,14 +12,13 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 	"github.com/caddy-reach/caddy-reach/policy"
-	"github.com/caddy-reach/caddy-reach/retrypolicy"
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 // DefaultListTTL is how long clients may keep a tool list.
 const DefaultListTTL = 5 * time.Minute
 
-// Config describes the gate of one endpoint.
+// Config describes the gate of one server.
 type Config struct {
 	Policy   *policy.Policy
 	Upstream upstream.Upstream
@@ -93,12 +89,15 @@ func (g *Gate) SendFromScript(ctx context.Context, req *upstream.Request, sink u
 func (g *Gate) handle(ctx context.Context, x *transaction, sink upstream.Sink) error {
 	req := x.Request
 	if g.Confirmer != nil && req.Message != nil && !req.Message.IsRequest() {
-		if taken, err := g.Confirmer.Deliver(ctx, req); err != nil {
+		taken, err := g.Confirmer.Deliver(ctx, req)
+		if err != nil {
 			return err
-		} else if taken {
+		}
+		if taken {
 			return upstream.Answer(sink, interact.Accepted, nil)
 		}
 	}
+
 	req.Began = time.Now()
 	x.relay = relay{gate: g, req: req, out: sink}
 	err := g.admit(ctx, &x.Record)
@@ -114,123 +113,17 @@ func (g *Gate) handle(ctx context.Context, x *transaction, sink upstream.Sink) e
 	default:
 		err = g.forward(ctx, x)
 	}
+
 	if !x.reached {
 		x.refund(ctx)
 	}
 	if err != nil && ctx.Err() != nil {
-		x.Outcome, err = Cancelled, ctx.Err()
+		x.Outcome = Cancelled
+		err = ctx.Err()
 	}
 	if g.Observe != nil {
 		x.Duration = time.Since(req.Began)
 		g.Observe(&x.Record)
 	}
 	return err
-}
-
-// admit returns nil only for a request that may go upstream.
-func (g *Gate) admit(ctx context.Context, rec *Record) error {
-	req := rec.Request
-	if err := g.identify(ctx, req); err != nil {
-		rec.Reason = NoCredential
-		return err
-	}
-	method := req.Method()
-	switch {
-	case method == "" || policy.Housekeeping(method):
-		return nil
-	case method == wire.ToolsCall:
-		return g.admitCall(ctx, rec)
-	case !policy.KnownMethod(method) && policy.KnownMethod(strings.ToLower(method)):
-		// A server that ignores case would run it with none of its checks.
-		rec.Reason = Malformed
-		return wire.Errorf(wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound, "Unknown method %s: did you mean %s?", method, strings.ToLower(method))
-	}
-	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller, nil)
-	return g.refusal(req)
-}
-
-func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
-	req := rec.Request
-	// What rules refuse whatever the tool says of itself needs no list.
-	tool := g.catalog.find(req, req.Began)
-	if tool == nil {
-		d := g.Policy.Classify(policy.Tool{Name: req.Message.Name}).Listing(req.Caller)
-		if d.Verdict == policy.Never {
-			req.Decision = d
-			return g.refusal(req)
-		}
-		var err error
-		tool, err = g.lookUp(ctx, req)
-		switch {
-		case tool != nil:
-		case d.Verdict == policy.Denied:
-			req.Decision = d
-			return g.refusal(req)
-		case err != nil:
-			rec.Reason = NoList
-			return g.listFailure(req, err)
-		default:
-			rec.Reason = UnknownTool
-			return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the server.", req.Message.Name)
-		}
-	}
-	req.Decision, req.HeaderParams = tool.Class.Decide(req.Caller, req.Message.Arguments), wire.HeaderParamsOf(tool)
-	if rec.fromScript && tool.AppOnly {
-		// A client keeps such a tool from its model, but cannot see into a script.
-		rec.Reason = AppOnly
-		return req.Refusal("Refused. Only a person may use this tool, through the server's app." + nothingSent)
-	}
-	if err := g.refusal(req); err != nil || !req.HasParamHeaders {
-		return err
-	}
-	for _, p := range wire.HeaderParamsOf(tool) {
-		if err := p.Check(req.Header, req.Message.Arguments); err != nil {
-			rec.Reason = Malformed
-			return err
-		}
-	}
-	return nil
-}
-
-// forward sends an admitted request under the retry policy.
-func (g *Gate) forward(ctx context.Context, x *transaction) error {
-	req := x.req
-	defer x.collector.Release()
-	if answered, err := x.fromMemory(req.Began); answered {
-		x.Outcome = OK
-		return err
-	}
-	var err error
-	x.Attempts, _ = retrypolicy.Do(ctx, retryLevel(req), func() error {
-		x.begin()
-		err = x.end(g.Upstream.Send(ctx, req, &x.relay))
-		x.reached = x.reached || x.started || !neverSent(err)
-		if x.started {
-			return nil // the client has part of this answer, so there can be no other
-		}
-		return err
-	})
-	x.Outcome = x.outcome
-	if err == nil || ctx.Err() != nil {
-		return err
-	}
-	if x.outErr != nil {
-		if !errors.As(x.outErr, new(*wire.Error)) {
-			x.Outcome = Cancelled
-		}
-		return x.outErr
-	}
-	x.Outcome, err = g.failure(req, err, x.Attempts)
-	return err
-}
-
-// retryLevel is the level under which a request is retried.
-func retryLevel(req *upstream.Request) policy.Level {
-	switch {
-	case req.Decision.Class != nil:
-		return req.Decision.Level
-	case req.Op == upstream.OpenStream, req.Message != nil && req.Message.IsRequest():
-		return policy.Read
-	}
-	return policy.Write // a notification, a response or the end of a session
 }

@@ -45,7 +45,8 @@ func call(t *testing.T, g *Gate, caller string) error {
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
-	return g.Send(t.Context(), &upstream.Request{Message: m, Caller: &policy.Caller{ID: caller, Token: policy.CeilingRead}}, upstream.Discard())
+	req := &upstream.Request{Message: m, Caller: &policy.Caller{ID: caller, Token: policy.CeilingRead}}
+	return g.Send(t.Context(), req, upstream.Discard())
 }
 
 func TestHowLongAToolsWordsCount(t *testing.T) {

@@ -1,150 +1,68 @@
 package gate
 
 import (
-	"bytes"
-	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
-	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/policy"
-	"github.com/caddy-reach/caddy-reach/retrypolicy"
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
-// recheckAfter is how old a listing must be for an unknown name to refresh it.
-// The client may have seen a newer list, through another replica for instance.
-const recheckAfter = 5 * time.Second
-
-var (
-	errCallerLeft = errors.New("the caller for whom the list was asked has left")
-	errSlowList  = upstream.PublicError(fmt.Sprintf("it did not list its tools within %v", retrypolicy.Budget))
-)
-
-// lookUp returns a called tool that the catalog lacks, or nil if the upstream has none.
-func (g *Gate) lookUp(ctx context.Context, req *upstream.Request) (*toolsfilter.Tool, error) {
-	l, err := g.listing(ctx, req, recheckAfter)
-	if err != nil {
-		return nil, err
-	}
-	return l.Find(req.Message.Name), nil
+// Listing is the pages of one tool list. It does not change once made.
+type Listing struct {
+	pages   []*toolsfilter.Page
+	epoch   uint64
+	size    int
+	public  bool
+	made    time.Time
+	expires time.Time // for checking calls
+	granted time.Time // for answering lists: the upstream's own TTL, or zero
 }
 
-// List returns the upstream's tools as it lists them for the request's caller.
-// Its error is fit for that caller to read.
-func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error) {
-	if err := g.identify(ctx, req); err != nil {
-		return nil, err
+// with returns the listing with one more page. A nil Listing has none yet.
+func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Listing, error) {
+	next := Listing{epoch: epoch, public: true, made: now, expires: now.Add(maxListAge)}
+	if l != nil {
+		next = *l
 	}
-	l, err := g.listing(ctx, req, maxListAge)
-	if err != nil {
-		return nil, g.publicError(req, err, 1)
+	next.pages = append(next.pages[:len(next.pages):len(next.pages)], page)
+	next.size += page.Size()
+	switch {
+	case next.size > wire.MaxList:
+		return nil, fmt.Errorf("its tool list is over the limit of %d MiB", wire.MaxList>>20)
+	case len(next.pages) == maxPages && page.NextCursor != nil:
+		return nil, fmt.Errorf("its tool list is over the limit of %d pages", maxPages)
 	}
-	return l, nil
+	ttl := page.TTL
+	if ttl == 0 {
+		ttl = defaultListAge
+	}
+	if end := now.Add(ttl); end.Before(next.expires) {
+		next.expires = end
+	}
+	if page.TTL > 0 {
+		next.granted = next.expires
+	}
+	next.public = next.public && page.Public && page.TTL > 0
+	return &next, nil
 }
 
-// ToolList is the tools that a server has for one caller, whether or not that caller may call them.
-type ToolList interface {
-	Tools() []*toolsfilter.Tool
-	// Find returns the tool of that name, or nil.
-	Find(name string) *toolsfilter.Tool
+func (l *Listing) nextCursor() []byte { return l.pages[len(l.pages)-1].NextCursor }
+
+// Find returns the tool of that name, or nil.
+func (l *Listing) Find(name string) *toolsfilter.Tool {
+	var found *toolsfilter.Tool
+	for _, page := range l.pages {
+		found = toolsfilter.Worse(found, page.Find(name))
+	}
+	return found
 }
 
-// ListTools is List for those who need only the tools.
-func (g *Gate) ListTools(ctx context.Context, req *upstream.Request) (ToolList, error) {
-	listing, err := g.List(ctx, req)
-	if err != nil {
-		return nil, err
+// Tools returns every tool, whoever may call it.
+func (l *Listing) Tools() []*toolsfilter.Tool {
+	var tools []*toolsfilter.Tool
+	for _, page := range l.pages {
+		tools = append(tools, page.Tools...)
 	}
-	return listing, nil
-}
-
-// listing lists the upstream unless the catalog has a listing younger than
-// maxAge. Concurrent requests share one list.
-func (g *Gate) listing(ctx context.Context, req *upstream.Request, maxAge time.Duration) (*Listing, error) {
-	for {
-		epoch := g.catalog.epoch()
-		shared, err, _ := g.catalog.flights.Do(fmt.Sprintf("%d %#v", epoch, listKeyOf(req)), func() (any, error) {
-			if l := g.catalog.get(req, time.Now()); l != nil && time.Since(l.made) < maxAge {
-				return l, nil
-			}
-			l, err := g.fetch(ctx, req, epoch)
-			if ctx.Err() != nil {
-				return nil, errCallerLeft
-			}
-			if err == nil {
-				g.learn(req, l)
-			}
-			return l, err
-		})
-		if !errors.Is(err, errCallerLeft) || ctx.Err() != nil {
-			l, _ := shared.(*Listing)
-			return l, err
-		}
-	}
-}
-
-// fetch asks the upstream for every page, within one retry budget.
-func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (l *Listing, err error) {
-	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
-	defer cancel()
-	for cursor := []byte(nil); l == nil || cursor != nil; cursor = l.nextCursor() {
-		var page *toolsfilter.Page
-		_, err = retrypolicy.Do(ctx, policy.Read, func() error {
-			own, err := req.DeriveWithMeta(wire.ToolsList, rawjson.M("cursor", cursor))
-			if err != nil {
-				return err
-			}
-			own.DetectsHang = true
-			return upstream.RoundTrip(ctx, g.Upstream, own, nil, func(_ upstream.Head, response []byte) (err error) {
-				page, err = g.parsePage(req, response)
-				return err
-			})
-		})
-		if err == nil {
-			l, err = l.with(page, epoch, time.Now())
-		} else if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			err = &retrypolicy.Failure{Err: errSlowList}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return l, nil
-}
-
-// parsePage reads a page of the upstream's tools. Scripts, pages and lock files
-// show what it returns, so that has no secrets.
-func (g *Gate) parsePage(req *upstream.Request, response []byte) (*toolsfilter.Page, error) {
-	page, err := g.filter.Parse(req.Credential.ConfigSecrets.JSON(response))
-	if err == nil {
-		g.catalog.seen.note(page.List, time.Now())
-	}
-	return page, err
-}
-
-// learnFromClient learns from a page that a client asked for. Whatever else, the gate
-// stops relying on a listing that is older than the one the client now has.
-func (g *Gate) learnFromClient(req *upstream.Request, epoch uint64, page *toolsfilter.Page) {
-	now := time.Now()
-	var l *Listing
-	if cursor := req.Message.Cursor; cursor != nil {
-		l = g.catalog.peek(listKeyOf(req), now)
-		if l == nil || !bytes.Equal(l.nextCursor(), cursor) {
-			g.catalog.put(req, nil)
-			return
-		}
-	}
-	l, _ = l.with(page, epoch, now) // past a limit, the gate's own list will say so
-	g.learn(req, l)
-}
-
-func (g *Gate) learn(req *upstream.Request, l *Listing) {
-	g.catalog.put(req, l)
-	if l != nil && l.nextCursor() == nil && g.logged.isNew(l) {
-		g.logListing(l)
-	}
+	return tools
 }

@@ -18,20 +18,30 @@ func (g *Gate) refusal(req *upstream.Request) error {
 		return nil
 	}
 	refusal := req.Refusal("Refused. " + d.Explain() + nothingSent)
-	if !policy.KnownMethod(req.Method()) || req.Method() == "tasks/list" && req.Modern() { // which that era does not have
-		refusal.Status, refusal.Code = wire.StatusOf(wire.CodeMethodNotFound, req.Modern()), wire.CodeMethodNotFound
+	removedInEra := req.Method() == "tasks/list" && req.Modern()
+	if !policy.KnownMethod(req.Method()) || removedInEra {
+		refusal.Status = wire.StatusOf(wire.CodeMethodNotFound, req.Modern())
+		refusal.Code = wire.CodeMethodNotFound
 		return refusal
 	}
-	if d.Verdict != policy.AboveToken || g.Challenge == nil {
-		return refusal
-	}
-	switch challenge, inResult := g.Challenge(req.Path, req.Caller, d.Level); {
-	case challenge == "":
-	case inResult && refusal.Result != nil:
-		refusal.Result = rawjson.SetIn(refusal.Result, []string{"_meta"}, rawjson.M("mcp/www_authenticate", rawjson.Array(rawjson.Quote(challenge))))
-	default:
-		refusal.Status, refusal.Result = http.StatusForbidden, nil
-		refusal.Header = http.Header{"Www-Authenticate": {challenge}}
+	if d.Verdict == policy.AboveToken && g.Challenge != nil {
+		g.addChallenge(refusal, req)
 	}
 	return refusal
+}
+
+// addChallenge asks the client to come back with a token for the call's level, if that can help.
+func (g *Gate) addChallenge(refusal *wire.Error, req *upstream.Request) {
+	challenge, inResult := g.Challenge(req.Path, req.Caller, req.Decision.Level)
+	if challenge == "" {
+		return
+	}
+	if inResult && refusal.Result != nil {
+		member := rawjson.M("mcp/www_authenticate", rawjson.Array(rawjson.Quote(challenge)))
+		refusal.Result = rawjson.SetIn(refusal.Result, []string{"_meta"}, member)
+		return
+	}
+	refusal.Status = http.StatusForbidden
+	refusal.Result = nil
+	refusal.Header = http.Header{"Www-Authenticate": {challenge}}
 }

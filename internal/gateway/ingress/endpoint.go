@@ -1,17 +1,10 @@
-// Package ingress is the way into the gate over Streamable HTTP: Origin, token,
-// one parse of the body, and the answer written as JSON or events.
+// Package ingress serves an endpoint over Streamable HTTP. It checks the Origin
+// and the token, parses the body once, and writes the answer as JSON or events.
 package ingress
 
 import (
 	"context"
-	"errors"
-	"io"
-	"mime"
 	"net/http"
-	"slices"
-	"strings"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -61,7 +54,10 @@ type Endpoint struct {
 func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Request, path string) {
 	x := &clientRequest{http: r}
 	req, out := &x.request, &x.response
-	req.Path, req.Admission, *out = path, x, response{w: w, endpoint: e, req: req}
+	req.Path = path
+	req.Admission = x
+	*out = response{w: w, endpoint: e, req: req}
+
 	refusal := e.Origins.check(w.Header(), r)
 	if refusal == nil && r.Method == http.MethodOptions {
 		preflight(w, r)
@@ -119,7 +115,8 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	}
 	req.IsOriginal = true
 	e.Observer.Identified(r, req)
-	req.Header, req.Version = r.Header, wire.Header(r.Header, wire.HeaderVersion)
+	req.Header = r.Header
+	req.Version = wire.Header(r.Header, wire.HeaderVersion)
 	if len(req.Version) > maxVersion {
 		return reject(http.StatusBadRequest, "MCP-Protocol-Version is no revision's name.")
 	}
@@ -131,77 +128,32 @@ func (e *Endpoint) read(req *upstream.Request, w http.ResponseWriter, r *http.Re
 	case http.MethodPost:
 		refusal = e.readMessage(req, w, r)
 	case http.MethodGet:
-		req.Op, req.LastEventID = upstream.OpenStream, wire.Header(r.Header, wire.HeaderLastEvent)
+		req.Op = upstream.OpenStream
+		req.LastEventID = wire.Header(r.Header, wire.HeaderLastEvent)
 	case http.MethodDelete:
 		req.Op = upstream.EndSession
 	default:
 		refusal = reject(http.StatusMethodNotAllowed, "This endpoint takes POST, GET and DELETE.")
 		refusal.Header = http.Header{"Allow": allowedMethods}
 	}
-	if sealed := r.Header[wire.HeaderSession]; refusal == nil && len(sealed) > 0 && sealed[0] != "" && !req.Modern() {
-		s, ok := e.Sessions.open(e.Path, req.Caller, sealed[0])
-		if !ok || len(sealed) > 1 {
-			return reject(http.StatusNotFound, "Session not found: start a new one with initialize.")
-		}
-		req.Session, req.Elicits = s.id, s.elicits
-	}
-	return refusal
-}
-
-func (e *Endpoint) readMessage(req *upstream.Request, w http.ResponseWriter, r *http.Request) *wire.Error {
-	if !isJSON(r.Header["Content-Type"]) {
-		return reject(http.StatusUnsupportedMediaType, "Content-Type must be application/json, in UTF-8.")
-	}
-	if slices.ContainsFunc(r.Header["Content-Encoding"], func(v string) bool { return !strings.EqualFold(v, "identity") }) {
-		return reject(http.StatusUnsupportedMediaType, "A compressed body is not accepted: send it with no Content-Encoding.")
-	}
-	body, err := readBody(w, r, e.MaxBody)
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		if r.ProtoMajor == 1 {
-			w.Header().Set("Connection", "close") // else net/http reads on before it answers
-		}
-		return reject(http.StatusRequestEntityTooLarge, "The request body is over the limit of "+humanize.IBytes(uint64(max(tooLarge.Limit, 0)))+" (max_body).")
-	} else if err != nil {
-		return reject(http.StatusBadRequest, "The request body did not arrive whole.")
-	}
-	var refusal *wire.Error
-	req.Message, refusal = wire.Parse(body)
 	if refusal != nil {
 		return refusal
 	}
-	if req.Message.Method == wire.Initialize && req.Message.Version == "" && req.Modern() {
-		req.Version = "" // its body says which era it is of
-	}
-	req.Elicits = e.Confirms && req.Modern() && wire.Elicits(req.Message.Capabilities)
-	req.HasParamHeaders = req.Modern()
-	return wire.CheckHeaders(r.Header, req.Message)
+	return e.openSession(req, r.Header[wire.HeaderSession])
 }
 
-func isJSON(contentType []string) bool {
-	if len(contentType) != 1 {
-		return false
+// openSession checks the session id that an older client has sent, if it has.
+func (e *Endpoint) openSession(req *upstream.Request, sealed []string) *wire.Error {
+	if len(sealed) == 0 || sealed[0] == "" || req.Modern() {
+		return nil
 	}
-	if contentType[0] == "application/json" {
-		return true
+	s, ok := e.Sessions.open(e.Path, req.Caller, sealed[0])
+	if !ok || len(sealed) > 1 {
+		return reject(http.StatusNotFound, "Session not found: start a new one with initialize.")
 	}
-	mediaType, params, err := mime.ParseMediaType(contentType[0])
-	charset := strings.ToLower(params["charset"])
-	return err == nil && mediaType == "application/json" && (charset == "" || charset == "utf-8" || charset == "utf8")
-}
-
-// trustedLength is the most that is allocated on the word of Content-Length.
-const trustedLength = 1 << 20
-
-func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	switch n := r.ContentLength; {
-	case n > limit:
-		return nil, &http.MaxBytesError{Limit: limit}
-	case 0 < n && n <= trustedLength:
-		body := make([]byte, n)
-		_, err := io.ReadFull(r.Body, body)
-		return body, err
-	}
-	return io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
+	req.Session = s.id
+	req.Elicits = s.elicits
+	return nil
 }
 
 func reject(status int, message string) *wire.Error {

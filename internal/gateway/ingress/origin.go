@@ -24,9 +24,11 @@ func ParseOrigins(names []string) (Origins, error) {
 		}
 		switch {
 		case strings.Contains(name, "*"):
-			return nil, fmt.Errorf("origins %s: a wildcard would let in pages that you do not know; list each host name", name)
+			return nil, fmt.Errorf(
+				"origins %s: a wildcard would let in pages that you do not know; list each host name", name)
 		case name == "" || strings.ContainsAny(name, ":/,@ "):
-			return nil, fmt.Errorf("origins %s: give a bare host name such as app.example.com, with no scheme, port or comma", name)
+			return nil, fmt.Errorf(
+				"origins %s: give a bare host name such as app.example.com, with no scheme, port or comma", name)
 		}
 	}
 	return origins, nil
@@ -51,18 +53,28 @@ func (o Origins) check(response http.Header, r *http.Request) *wire.Error {
 		return nil
 	}
 	response.Add("Vary", "Origin")
-	u, err := url.Parse(origin[0])
-	if err != nil || len(origin) > 1 || u.User != nil || !Loopback(u.Hostname()) && !slices.Contains(o, strings.ToLower(u.Hostname())) {
+	if len(origin) > 1 || !o.admit(origin[0]) {
 		return wire.Errorf(http.StatusForbidden, wire.CodeRefused,
-			"The origin %.200q may not use this endpoint. The operator can admit it with an `origins` line.", strings.Join(origin, ", "))
+			"The origin %.200q may not use this endpoint. The operator can admit it with an `origins` line.",
+			strings.Join(origin, ", "))
 	}
-	response["Access-Control-Allow-Origin"], response["Access-Control-Expose-Headers"] = origin, exposedHeaders
+	response["Access-Control-Allow-Origin"] = origin
+	response["Access-Control-Expose-Headers"] = exposedHeaders
 	return nil
+}
+
+func (o Origins) admit(origin string) bool {
+	u, err := url.Parse(origin)
+	if err != nil || u.User != nil {
+		return false
+	}
+	return Loopback(u.Hostname()) || slices.Contains(o, strings.ToLower(u.Hostname()))
 }
 
 func preflight(w http.ResponseWriter, r *http.Request) {
 	h := w.Header()
-	h["Allow"], h["Access-Control-Allow-Methods"] = allowedMethods, allowedMethods
+	h["Allow"] = allowedMethods
+	h["Access-Control-Allow-Methods"] = allowedMethods
 	// Mcp-Param-* cannot be listed in advance, and only a few headers go upstream anyway.
 	h["Access-Control-Allow-Headers"] = r.Header["Access-Control-Request-Headers"]
 	h.Add("Vary", "Access-Control-Request-Headers")

@@ -46,22 +46,13 @@ func (o *response) writeHead(length int) {
 	h := o.w.Header()
 	maps.Copy(h, o.head.Header)
 	h["Cache-Control"] = noStore
-	switch id := o.head.Session; {
-	case o.req.Modern():
-	case o.req.Method() == wire.Initialize && o.head.Status == http.StatusOK:
-		s := session{id, wire.Elicits(rawjson.Get(o.req.Message.Params, "capabilities"))}
-		if s.id != "" || s.elicits && o.endpoint.Confirms {
-			h[wire.HeaderSession] = []string{o.endpoint.Sessions.seal(o.endpoint.Path, o.req.Caller, s)}
-		}
-	case id == "":
-	case id == o.req.Session:
-		h[wire.HeaderSession] = o.sealed
-	default:
-		h[wire.HeaderSession] = []string{o.endpoint.Sessions.seal(o.endpoint.Path, o.req.Caller, session{id, o.req.Elicits})}
+	if session := o.sessionHeader(); session != nil {
+		h[wire.HeaderSession] = session
 	}
 	switch {
 	case o.head.Stream:
-		h["Content-Type"], h["X-Accel-Buffering"] = streamType, noBuffer
+		h["Content-Type"] = streamType
+		h["X-Accel-Buffering"] = noBuffer
 		o.events.W = o.w
 		o.endpoint.Observer.Streams(1)
 	case length != 0 && (o.head.Status < 300 || h["Content-Type"] == nil):
@@ -71,6 +62,26 @@ func (o *response) writeHead(length int) {
 		h["Content-Length"] = []string{strconv.Itoa(length)}
 	}
 	o.w.WriteHeader(o.head.Status)
+}
+
+// sessionHeader returns the signed session id for an older client, or nil if it gets none.
+func (o *response) sessionHeader() []string {
+	s := session{id: o.head.Session, elicits: o.req.Elicits}
+	switch {
+	case o.req.Modern():
+		return nil
+	case o.req.Method() == wire.Initialize && o.head.Status == http.StatusOK:
+		s.elicits = wire.Elicits(rawjson.Get(o.req.Message.Params, "capabilities"))
+		needsOwn := s.elicits && o.endpoint.Confirms
+		if s.id == "" && !needsOwn {
+			return nil
+		}
+	case s.id == "":
+		return nil
+	case s.id == o.req.Session:
+		return o.sealed
+	}
+	return []string{o.endpoint.Sessions.seal(o.endpoint.Path, o.req.Caller, s)}
 }
 
 func (o *response) Write(p sse.Part) error {
@@ -105,7 +116,7 @@ func (o *response) finish(err error) {
 	case ok:
 		o.fail(refusal)
 	case !o.written: // the client has left, or the stream was ended before it began
-		o.fail(&wire.Error{Status: http.StatusServiceUnavailable, Code: wire.CodeInternal, Message: "The request was interrupted."})
+		o.fail(wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "The request was interrupted."))
 	case !o.head.Stream:
 		panic(http.ErrAbortHandler)
 	}

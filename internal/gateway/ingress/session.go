@@ -33,27 +33,40 @@ type session struct {
 	elicits bool
 }
 
+// A session id is the upstream's id, one of these flags, a dot and the signature.
+const (
+	flagPlain   = ".0"
+	flagElicits = ".1"
+)
+
 func (s *Sessions) seal(endpoint string, c *policy.Caller, ses session) (sealed string) {
-	signed := ses.id + map[bool]string{false: ".0", true: ".1"}[ses.elicits]
-	s.sign(endpoint, c, signed, func(tag []byte) { sealed = signed + "." + string(tag) })
+	signed := ses.id + flagPlain
+	if ses.elicits {
+		signed = ses.id + flagElicits
+	}
+	s.sign(endpoint, c, signed, func(signature []byte) { sealed = signed + "." + string(signature) })
 	return sealed
 }
 
 func (s *Sessions) open(endpoint string, c *policy.Caller, sealed string) (_ session, ok bool) {
 	dot := strings.LastIndexByte(sealed, '.')
-	if dot < len(".0") {
+	if dot < len(flagPlain) {
 		return session{}, false
 	}
-	s.sign(endpoint, c, sealed[:dot], func(tag []byte) { ok = hmac.Equal(tag, []byte(sealed[dot+1:])) })
-	return session{sealed[:dot-len(".0")], sealed[dot-1] == '1'}, ok
+	signed, given := sealed[:dot], sealed[dot+1:]
+	s.sign(endpoint, c, signed, func(signature []byte) { ok = hmac.Equal(signature, []byte(given)) })
+	id := signed[:len(signed)-len(flagPlain)]
+	return session{id: id, elicits: strings.HasSuffix(signed, flagElicits)}, ok
 }
 
-func (s *Sessions) sign(endpoint string, c *policy.Caller, id string, use func(tag []byte)) {
+// sign calls use with the signature, whose memory is then used again.
+func (s *Sessions) sign(endpoint string, c *policy.Caller, id string, use func(signature []byte)) {
 	sg, _ := s.signers.Get().(*signer)
 	defer s.signers.Put(sg)
 	buf := sg.buf[:0]
 	for _, field := range [...]string{endpoint, c.ID, id} {
-		buf = append(binary.AppendUvarint(buf, uint64(len(field))), field...)
+		buf = binary.AppendUvarint(buf, uint64(len(field)))
+		buf = append(buf, field...)
 	}
 	sg.mac.Reset()
 	sg.mac.Write(buf)

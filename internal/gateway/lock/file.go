@@ -37,12 +37,12 @@ func NewFile(path string) *File {
 	return f
 }
 
-// Load reads the file if it may have changed, and reports whether there is news.
+// Load reads the file if it may have changed, and reports whether that changed anything.
 func (f *File) Load() bool {
 	old, next := f.state.Load(), new(state)
 	next.info, next.err = os.Stat(f.Path)
 	if next.err == nil {
-		if old.info != nil && os.SameFile(old.info, next.info) && old.info.Size() == next.info.Size() && old.info.ModTime().Equal(next.info.ModTime()) {
+		if unchanged(old.info, next.info) {
 			return false
 		}
 		next.lock, next.err = Read(f.Path)
@@ -54,15 +54,24 @@ func (f *File) Load() bool {
 	return old.err == nil || next.err == nil || old.err.Error() != next.err.Error()
 }
 
+func unchanged(before, now fs.FileInfo) bool {
+	if before == nil || !os.SameFile(before, now) {
+		return false
+	}
+	return before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+}
+
 // Problem says why the file withholds every tool, for the operator, or is "".
 func (f *File) Problem() string {
-	switch err := f.state.Load().err; {
+	err := f.state.Load().err
+	switch {
 	case err == nil:
 		return ""
 	case errors.Is(err, fs.ErrNotExist):
 		return "The lock file " + f.Path + " is missing, so every tool is withheld. Make it with `caddy mcp lock`."
 	default:
-		return "The lock file " + f.Path + " cannot be read (" + err.Error() + "), so every tool is withheld. Restore it, or make it again with `caddy mcp lock --force`."
+		return "The lock file " + f.Path + " cannot be read (" + err.Error() + "), so every tool is withheld. " +
+			"Restore it, or make it again with `caddy mcp lock --force`."
 	}
 }
 
@@ -70,7 +79,8 @@ func (f *File) Problem() string {
 func (f *File) Watch(ctx context.Context, log *slog.Logger) {
 	f.refresh(log)
 	go func() {
-		for tick := time.Tick(pollEvery); ; {
+		tick := time.Tick(pollEvery)
+		for {
 			select {
 			case <-tick:
 				f.refresh(log)
@@ -110,7 +120,8 @@ type pins struct {
 // Check speaks to callers, so it names no path of the server.
 func (p pins) Check(name, digest string) string {
 	s := p.file.state.Load()
-	switch definitions := s.lock[p.endpoint][name]; {
+	definitions := s.lock[p.endpoint][name]
+	switch {
 	case definitions[digest] != nil:
 		return ""
 	case definitions != nil:

@@ -44,7 +44,8 @@ func (ts Tools) Add(definition []byte) error {
 	name := rawjson.Text(definition, "name")
 	switch {
 	case !jsontext.Value(definition).IsValid():
-		return errors.New("its definition repeats a member or has broken Unicode, so clients would read it in different ways")
+		return errors.New(
+			"its definition repeats a member or has broken Unicode, so clients would read it in different ways")
 	case name == "":
 		return errors.New("a tool has no name")
 	case ts[name] == nil:
@@ -67,7 +68,8 @@ func parse(data []byte) (Lock, error) {
 	var doc document
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	err := json.Unmarshal(data, &doc)
-	switch syntax, _ := errors.AsType[*jsontext.SyntacticError](err); {
+	syntax, _ := errors.AsType[*jsontext.SyntacticError](err)
+	switch {
 	case doc.Version > formatVersion:
 		return nil, fmt.Errorf("its format is %v, and this build reads only %d", doc.Version, formatVersion)
 	case syntax != nil:

@@ -53,7 +53,8 @@ func TestWhatIsWrittenIsPinnedAndVisible(t *testing.T) {
 		if why := f.Pins("/mcp").Check(name, digest); why != "" {
 			t.Errorf("%q: %s", name, why)
 		}
-		if f.Pins("/other").Check(name, digest) == "" || f.Pins("/mcp").Check(name+"x", digest) == "" || f.Pins("/mcp").Check(name, "") == "" {
+		if f.Pins("/other").Check(name, digest) == "" ||
+			f.Pins("/mcp").Check(name+"x", digest) == "" || f.Pins("/mcp").Check(name, "") == "" {
 			t.Errorf("the pin of %q holds for something else", name)
 		}
 	}
@@ -85,7 +86,8 @@ func TestDamageIsFoundByItsLine(t *testing.T) {
 func ExampleChange() {
 	before, after := Tools{}, Tools{}
 	_ = before.Add([]byte(`{"name":"a","inputSchema":{"properties":{"id":{}}},"annotations":{"readOnlyHint":true}}`))
-	_ = after.Add([]byte(`{"name":"a","inputSchema":{"properties":{"id":{},"key":{"type":"string"}}},"annotations":{"readOnlyHint":false}}`))
+	_ = after.Add([]byte(`{"name":"a","inputSchema":{"properties":{"id":{},` +
+		`"key":{"type":"string"}}},"annotations":{"readOnlyHint":false}}`))
 	fmt.Print(Compare(Lock{"/mcp": before}, Lock{"/mcp": after})[0])
 	// Output:
 	// changed  /mcp a

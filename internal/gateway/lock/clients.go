@@ -17,7 +17,8 @@ type client struct{ version, capabilities string }
 
 const capable = `{"elicitation":{"form":{},"url":{}},"sampling":{"tools":{}},"roots":{},` +
 	`"tasks":{"requests":{"sampling":{"createMessage":{}},"elicitation":{"create":{}}}},` +
-	`"extensions":{"io.modelcontextprotocol/tasks":{},"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
+	`"extensions":{"io.modelcontextprotocol/tasks":{},` +
+	`"io.modelcontextprotocol/ui":{"mimeTypes":["text/html;profile=mcp-app"]}}}`
 
 // Some servers offer more tools to a client that can do more, and some leave
 // newer fields out for an older one.
@@ -28,15 +29,18 @@ var clients = []client{
 }
 
 // ListForAllClients returns every tool that the upstream shows the caller, through any kind of client.
-func ListForAllClients(ctx context.Context, cfg gate.Config, caller *policy.Caller) (all []*toolsfilter.Tool, err error) {
+func ListForAllClients(ctx context.Context, cfg gate.Config, caller *policy.Caller) ([]*toolsfilter.Tool, error) {
+	var all []*toolsfilter.Tool
 	var refused error
 	listed := false
 	for _, c := range clients {
 		// A new gate remembers no other client's list.
 		listing, err := gate.New(cfg).ListAs(ctx, caller, c.version, c.capabilities)
-		switch refusal, _ := errors.AsType[*wire.Error](err); {
+		refusal, _ := errors.AsType[*wire.Error](err)
+		switch {
 		case err == nil:
-			all, listed = append(all, listing.Tools()...), true
+			all = append(all, listing.Tools()...)
+			listed = true
 		case refusal != nil && refusal.Status < http.StatusInternalServerError && refusal.Code != wire.CodeInternal:
 			refused = err // it does not speak this revision
 		default:

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxSummary is the room for the ledger, in characters, which its lines share.
+	// maxSummary is the room for the list of calls, in characters, which its lines share.
 	maxSummary = 11_000
 	maxLabel   = 200
 	maxDetail  = 400 // holds a refusal with its link
@@ -30,7 +30,7 @@ const (
 type entry struct {
 	label    string
 	level    policy.Level // zero until the gate has decided
-	state     callState
+	state    callState
 	underWay bool
 	detail   string // the start of its result, or its error
 	late     bool   // it ended after the script had
@@ -38,7 +38,8 @@ type entry struct {
 
 // record notes how one round went. A round that the gate held back changes nothing of the earlier ones.
 func (e *entry) record(rec *gate.Record) {
-	e.underWay, e.level = false, max(e.level, rec.Request.Decision.Level)
+	e.underWay = false
+	e.level = max(e.level, rec.Request.Decision.Level)
 	switch {
 	case rec.Attempts == 0 || rec.Outcome == gate.Failed:
 	case rec.Outcome == gate.OK:
@@ -107,7 +108,8 @@ func (l callLog) unnoticed() string {
 	if text == "" {
 		return ""
 	}
-	return "The script returned, but these of its calls failed or were not awaited. No code ran after the return." + text
+	return "The script returned, but these of its calls failed or were not awaited. " +
+		"No code ran after the return." + text
 }
 
 var headings = [...]string{

@@ -17,8 +17,12 @@ import (
 // an older one.
 func (g *Gate) ListWithoutClient(ctx context.Context, caller *policy.Caller) (*Listing, error) {
 	l, err := g.ListAs(ctx, caller, wire.Modern, "{}")
-	if refusal, _ := errors.AsType[*wire.Error](err); refusal == nil || refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests {
+	refusal, _ := errors.AsType[*wire.Error](err)
+	if refusal == nil {
 		return l, err
+	}
+	if refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests {
+		return nil, err // another era would fare no better
 	}
 	return g.ListAs(ctx, caller, wire.Legacy[0], "{}")
 }
@@ -28,7 +32,8 @@ func (g *Gate) ListWithoutClient(ctx context.Context, caller *policy.Caller) (*L
 func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capabilities string) (*Listing, error) {
 	req := &upstream.Request{Caller: caller}
 	if version == wire.Modern {
-		req.Version, req.Message = version, &wire.Message{Version: version, Capabilities: []byte(capabilities), ClientInfo: wire.Self}
+		req.Version = version
+		req.Message = &wire.Message{Version: version, Capabilities: []byte(capabilities), ClientInfo: wire.Self}
 		return g.List(ctx, req)
 	}
 	if err := g.identify(ctx, req); err != nil {
@@ -40,7 +45,8 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 			return err
 		}
 		return upstream.RoundTrip(ctx, g.Upstream, hello, nil, func(head upstream.Head, response []byte) error {
-			req.Session, req.Version = head.Session, rawjson.Text(response, "result", "protocolVersion")
+			req.Session = head.Session
+			req.Version = rawjson.Text(response, "result", "protocolVersion")
 			return nil
 		})
 	})
@@ -48,8 +54,10 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 		return nil, g.publicError(req, err, attempts)
 	}
 	// If either of these is lost, the list says so or the session expires.
-	_ = g.Upstream.Send(ctx, req.WithMessage(&wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}), upstream.Discard())
-	if end := *req; end.Session != "" {
+	initialized := &wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}
+	_ = g.Upstream.Send(ctx, req.WithMessage(initialized), upstream.Discard())
+	if req.Session != "" {
+		end := *req
 		end.Op = upstream.EndSession
 		defer func() { _ = g.Upstream.Send(ctx, &end, upstream.Discard()) }()
 	}

@@ -20,7 +20,7 @@ import (
 type scriptCall struct {
 	*script
 	entry *entry
-	// refusal is the gate's own word on the last round, if it had one.
+	// refusal is the gate's error for the last round, if it had one.
 	refusal error
 	// progressBase is how far the script had got when this call first reported.
 	progressBase *float64
@@ -63,13 +63,18 @@ func (c *scriptCall) perform(ctx context.Context, name string, arguments []byte)
 		return nil, err
 	}
 	if int64(len(call.arguments)) > c.MaxBody {
-		return nil, scriptErrorf("The call is over the limit of %s (max_body). Nothing was sent to the server.", humanize.IBytes(uint64(max(c.MaxBody, 0))))
+		limit := humanize.IBytes(uint64(max(c.MaxBody, 0)))
+		return nil, scriptErrorf("The call is over the limit of %s (max_body). Nothing was sent to the server.", limit)
 	}
 	meta := c.first.Message.Meta
 	if rawjson.Get(meta, "progressToken") != nil { // each request under way needs its own
 		meta = rawjson.Set(meta, rawjson.M("progressToken", wire.NewID()))
 	}
-	req, err := c.first.Derive(wire.ToolsCall, rawjson.Object(rawjson.M("name", rawjson.Quote(call.tool)), rawjson.M("arguments", call.arguments), rawjson.M("_meta", meta)))
+	req, err := c.first.Derive(wire.ToolsCall, rawjson.Object(
+		rawjson.M("name", rawjson.Quote(call.tool)),
+		rawjson.M("arguments", call.arguments),
+		rawjson.M("_meta", meta),
+	))
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +111,10 @@ func (s *script) offerReplay(err error) error {
 	if !ok {
 		return err
 	}
-	challenge := refusal.Header.Get("Www-Authenticate") != "" || rawjson.Get(refusal.Result, "_meta", "mcp/www_authenticate") != nil
-	if lostSession := refusal.Status == http.StatusNotFound && s.first.Session != ""; !challenge && !lostSession {
+	challenge := refusal.Header.Get("Www-Authenticate") != "" ||
+		rawjson.Get(refusal.Result, "_meta", "mcp/www_authenticate") != nil
+	lostSession := refusal.Status == http.StatusNotFound && s.first.Session != ""
+	if !challenge && !lostSession {
 		return err
 	}
 	s.calling.Lock()
@@ -119,11 +126,13 @@ func (s *script) offerReplay(err error) error {
 	case !s.calls.changed():
 		s.replay = new(*refusal)
 		if !challenge {
-			s.replay.Header = http.Header{} // with which the desk keeps its status
+			s.replay.Header = http.Header{} // an error with a header keeps its HTTP status
 		}
 		s.stop(err)
 	case challenge:
-		return scriptError(refusal.Message + " The client was not asked to sign in again, because it would then repeat the changes that this script has made. Make this call in a script of its own.")
+		return scriptError(refusal.Message + " The client was not asked to sign in again, " +
+			"because it would then repeat the changes that this script has made. " +
+			"Make this call in a script of its own.")
 	}
 	return err
 }

@@ -58,11 +58,19 @@ func PublicRequest(w http.ResponseWriter, r *http.Request) *http.Request {
 		return nil
 	}
 	out := r.WithContext(r.Context())
-	out.Body, out.ContentLength, out.TransferEncoding, out.Header = http.NoBody, 0, nil, http.Header{}
+	out.Body = http.NoBody
+	out.ContentLength = 0
+	out.TransferEncoding = nil
+	out.Header = http.Header{}
 	for name, values := range r.Header {
-		if upstream.IsForwardedHeader(name) || name == "Accept" || name == "Accept-Encoding" || name == "Range" || strings.HasPrefix(name, "If-") {
+		if upstream.IsForwardedHeader(name) || isFetchHeader(name) {
 			out.Header[name] = values
 		}
 	}
 	return out
+}
+
+// isFetchHeader reports whether a header only says which form or part of a file is wanted.
+func isFetchHeader(name string) bool {
+	return name == "Accept" || name == "Accept-Encoding" || name == "Range" || strings.HasPrefix(name, "If-")
 }

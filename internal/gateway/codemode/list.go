@@ -1,0 +1,67 @@
+package codemode
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// visible returns the tools that the request's caller would be listed, less those that are not for models.
+func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []*toolsfilter.Tool, err error) {
+	listing, err := s.Tools.ListTools(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	viewer := gate.Viewer(req.Caller, s.StepUp)
+	for _, t := range listing.Tools() {
+		if t.Class.Listing(viewer).Allowed() && !listing.Find(t.Name).AppOnly {
+			visible = append(visible, t)
+		}
+	}
+	return visible, nil
+}
+
+func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	rec := &gate.Record{Request: req, Outcome: gate.Failed}
+	defer s.observe(rec)
+	if rawjson.Text(req.Message.Params, "cursor") != "" {
+		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
+	}
+	visible, err := s.visible(ctx, req)
+	if err != nil {
+		return err
+	}
+	search, execute := s.dialect.describe(visible)
+	level := highestLevel(visible, gate.Viewer(req.Caller, s.StepUp))
+	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, level))))
+	if req.Modern() {
+		ttl, set := s.CacheHints[wire.ToolsList]
+		if !set {
+			ttl = gate.DefaultListTTL
+		}
+		response = toolsfilter.AddHints(response, ttl)
+	}
+	rec.Outcome = gate.OK
+	return upstream.Answer(sink, upstream.OK, response)
+}
+
+// highestLevel returns the highest level that a caller's script can have.
+func highestLevel(visible []*toolsfilter.Tool, caller *policy.Caller) policy.Level {
+	highest := policy.Read
+	for _, t := range visible {
+		worst := t.Class.Worst()
+		if worst <= highest {
+			continue
+		}
+		for _, permitted := range t.Class.Listing(caller).Ceiling.Levels() {
+			highest = max(highest, min(worst, permitted))
+		}
+	}
+	return highest
+}

@@ -1,0 +1,60 @@
+package codemode
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/sandbox"
+)
+
+var usesCodemode = regexp.MustCompile(`codemode(?:\.(\w+)|\[)`)
+
+// present returns the tool's result. What the script returned is the first block, alone, so that it stays JSON.
+func (s *script) present(result sandbox.Result) []byte {
+	texts := []string{result.Text}
+	var isError []byte
+	switch {
+	case result.Failed && s.first.Message.Name == searchTool:
+		isError = rawjson.Bool(true)
+		for _, use := range usesCodemode.FindAllStringSubmatch(s.code, -1) {
+			if use[1] != "spec" && use[1] != "tools" {
+				texts[0] += "\n\nsearch can make no calls: use execute for those."
+				break
+			}
+		}
+	case result.Failed:
+		isError = rawjson.Bool(true)
+		texts[0] += "\n\n" + s.calls.summary(result.Dropped)
+	case s.didNothing(result):
+		texts = append(texts, "The script returned nothing and made no call. "+
+			"If it only declares a function, end it with a call of that function.")
+	default:
+		if loose := s.calls.unnoticed(); loose != "" {
+			texts = append(texts, loose)
+		}
+	}
+	if result.TimerPending {
+		texts = append(texts,
+			"The script returned with a timer pending. The code that waited for it never ran, and made no call.")
+	}
+	if len(result.Console) > 0 {
+		texts = append(texts, "Console:\n"+strings.Join(result.Console, "\n"))
+	}
+	content := make([][]byte, len(texts))
+	for i, text := range texts {
+		content[i] = wire.TextContent(text)
+	}
+	return wire.ToolResult(s.first.Modern(),
+		rawjson.M("content", rawjson.Array(content...)),
+		rawjson.M("isError", isError))
+}
+
+// didNothing reports whether a script for execute left no trace at all.
+func (s *script) didNothing(result sandbox.Result) bool {
+	if result.Text != "undefined" || s.first.Message.Name != executeTool {
+		return false
+	}
+	return len(s.calls) == 0 && len(result.Console) == 0 && !result.TimerPending
+}

@@ -1,0 +1,54 @@
+package gate
+
+import (
+	"context"
+	"errors"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// forward sends an admitted request under the retry policy.
+func (g *Gate) forward(ctx context.Context, x *transaction) error {
+	req := x.req
+	defer x.collector.Release()
+	answered, err := x.fromMemory(req.Began)
+	if answered {
+		x.Outcome = OK
+		return err
+	}
+	x.Attempts, _ = retrypolicy.Do(ctx, retryLevel(req), func() error {
+		x.begin()
+		err = x.end(g.Upstream.Send(ctx, req, &x.relay))
+		x.reached = x.reached || x.started || !neverSent(err)
+		if x.started {
+			return nil // the client has part of this answer, so there can be no other
+		}
+		return err
+	})
+	x.Outcome = x.outcome
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if x.outErr != nil {
+		if !errors.As(x.outErr, new(*wire.Error)) {
+			x.Outcome = Cancelled
+		}
+		return x.outErr
+	}
+	x.Outcome, err = g.failure(req, err, x.Attempts)
+	return err
+}
+
+// retryLevel is the level under which a request is retried.
+func retryLevel(req *upstream.Request) policy.Level {
+	switch {
+	case req.Decision.Class != nil:
+		return req.Decision.Level
+	case req.Op == upstream.OpenStream, req.Message != nil && req.Message.IsRequest():
+		return policy.Read
+	}
+	return policy.Write // a notification, a response or the end of a session
+}
