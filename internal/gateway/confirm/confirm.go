@@ -108,7 +108,7 @@ func (a *Approvals) connection(c *policy.Caller) string {
 	return a.id("connection", c.ID, c.Client, c.Grant)
 }
 
-// Rule is the confirmation that one endpoint asks for.
+// Rule is the confirmation that one server asks for.
 type Rule struct {
 	*Approvals
 	// Endpoint is its URL.
@@ -169,10 +169,13 @@ func (r *Rule) describe(req *upstream.Request) (call, error) {
 	m, caller := req.Message, req.Caller
 	tool, arguments := m.Name, m.Arguments
 	if m.Method != wire.ToolsCall {
-		tool, arguments = "method:"+m.Method, rawjson.Set(m.Params, rawjson.M("_meta", nil), rawjson.M("requestState", nil), rawjson.M("inputResponses", nil))
+		tool = "method:" + m.Method
+		arguments = rawjson.Set(m.Params,
+			rawjson.M("_meta", nil), rawjson.M("requestState", nil), rawjson.M("inputResponses", nil))
 	}
 	if len(arguments) > maxArguments {
-		return call{}, refused(req, "The call needs a person's approval, and its arguments are over the limit of %d KiB that one can be shown.", maxArguments>>10)
+		return call{}, refused(req, "The call needs a person's approval, "+
+			"and its arguments are over the limit of %d KiB that one can be shown.", maxArguments>>10)
 	}
 	if arguments == nil || string(arguments) == "null" {
 		arguments = []byte("{}")

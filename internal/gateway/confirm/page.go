@@ -21,7 +21,8 @@ var approveHTML string
 
 var approvePage = page.New[view](approveHTML, `
 pre { margin: 0; padding: .75rem .9rem; border: 1px solid var(--line); border-radius: .6rem; background: var(--sunken);
-	font: .85rem/1.45 ui-monospace, "SF Mono", Menlo, Consolas, monospace; white-space: pre-wrap; direction: ltr; unicode-bidi: bidi-override; }`)
+	font: .85rem/1.45 ui-monospace, "SF Mono", Menlo, Consolas, monospace;
+	white-space: pre-wrap; direction: ltr; unicode-bidi: bidi-override; }`)
 
 type view struct {
 	Account string
@@ -74,8 +75,9 @@ func accountOf(c *policy.Caller) string { return cmp.Or(c.Email, c.ID) }
 
 var gone = &page.Problem{
 	Status: http.StatusNotFound, Title: "This call is no longer waiting",
-	Advice: "It has been answered, or it has expired. If it should still be made, have the agent repeat it and open the new link.",
-	Link:   Path, LinkText: "See what is waiting",
+	Advice: "It has been answered, or it has expired. " +
+		"If it should still be made, have the agent repeat it and open the new link.",
+	Link: Path, LinkText: "See what is waiting",
 }
 
 // list returns the waiting calls that a person may decide.
@@ -126,5 +128,9 @@ func (p Page) answer(w http.ResponseWriter, r *http.Request, person *policy.Call
 }
 
 func unavailable(cause error) *page.Problem {
-	return &page.Problem{Status: http.StatusServiceUnavailable, Title: "Approvals are unavailable", Advice: "The server cannot reach its database. Try again in a minute.", Cause: cause}
+	return &page.Problem{
+		Status: http.StatusServiceUnavailable, Title: "Approvals are unavailable",
+		Advice: "The server cannot reach its database. Try again in a minute.",
+		Cause:  cause,
+	}
 }

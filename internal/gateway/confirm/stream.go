@@ -77,7 +77,8 @@ func unanswered(req *upstream.Request, cause error) error {
 	if errors.Is(cause, context.DeadlineExceeded) {
 		return refused(req, "Nobody approved the call within %d minutes.", int(interact.AnswerTimeout.Minutes()))
 	}
-	return refused(req, "While the call waited for approval, it was cancelled, or the gate's config or your access changed. Make it afresh if it is still wanted.")
+	return refused(req, "While the call waited for approval, it was cancelled, "+
+		"or the gate's config or your access changed. Make it afresh if it is still wanted.")
 }
 
 // Deliver sees an older client's responses and notifications, and reports
@@ -102,7 +103,8 @@ func (r *Rule) Deliver(ctx context.Context, req *upstream.Request) (bool, error)
 	})
 	if err != nil {
 		r.log.Error("an approval cannot be recorded", "error", err.Error())
-		return true, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "The gate cannot record the answer at the moment.")
+		return true, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal,
+			"The gate cannot record the answer at the moment.")
 	}
 	r.waiting.each(req.Caller.ID, func(w *waiter) {
 		if w.question == id && len(w.answered) == 0 {
@@ -117,8 +119,11 @@ type continued struct{ upstream.Sink }
 
 func (continued) Start(head upstream.Head) error {
 	// The status can no longer be told, but an error in JSON can.
-	if head.Status >= http.StatusMultipleChoices && upstream.MediaType(head.Header.Get("Content-Type")) != "application/json" {
-		return wire.Errorf(head.Status, wire.CodeInternal, "The call was approved, but the upstream turned it away with HTTP %d %s.", head.Status, http.StatusText(head.Status))
+	isJSON := upstream.MediaType(head.Header.Get("Content-Type")) == "application/json"
+	if head.Status >= http.StatusMultipleChoices && !isJSON {
+		return wire.Errorf(head.Status, wire.CodeInternal,
+			"The call was approved, but the upstream turned it away with HTTP %d %s.",
+			head.Status, http.StatusText(head.Status))
 	}
 	return nil
 }
