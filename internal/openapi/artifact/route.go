@@ -2,7 +2,6 @@ package artifact
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -24,7 +23,7 @@ type Route struct {
 	Params []Param `json:"params,omitempty"`
 	Body   *Body   `json:"body,omitempty"`
 	Accept string  `json:"accept,omitempty"`
-	// Scopes are alternatives: a credential needs all of one. With none, any will do.
+	// Scopes lists sets of scopes. A credential needs every scope of one set. If there are none, any credential fits.
 	Scopes [][]string `json:"scopes,omitempty"`
 	// Updates has the fields that an update can change. It is empty for other operations.
 	Updates []string `json:"updates,omitempty"`
@@ -36,7 +35,7 @@ type Route struct {
 // AnyMethod is the Method of a path whose operations could not be read.
 const AnyMethod = "*"
 
-// Deprecated is why an operation that the document marks so is Skipped.
+// Deprecated is the value of Skipped for an operation that the document marks as deprecated.
 const Deprecated = "deprecated"
 
 // Where a parameter goes.
@@ -90,7 +89,7 @@ type Body struct {
 	// MediaTypes has the default first. With several, the argument TypeArg chooses.
 	MediaTypes []string `json:"media_types"`
 	TypeArg    string   `json:"type_arg,omitempty"`
-	// Type is as for a Param.
+	// Type is the only JSON type that fits, if there is one.
 	Type string `json:"type,omitempty"`
 	// Fields are those that a form declares.
 	Fields []Param `json:"fields,omitempty"`
@@ -101,10 +100,13 @@ func IsJSON(mediaType string) bool {
 	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
-// IsText is like IsJSON for any type that is text.
+// IsText reports whether a media type, in lower case and with no parameters, is any kind of text.
 func IsText(mediaType string) bool {
 	return strings.HasPrefix(mediaType, "text/") ||
-		slices.ContainsFunc([]string{"json", "xml", "yaml", "javascript"}, func(format string) bool { return strings.HasSuffix(mediaType, format) })
+		strings.HasSuffix(mediaType, "json") ||
+		strings.HasSuffix(mediaType, "xml") ||
+		strings.HasSuffix(mediaType, "yaml") ||
+		strings.HasSuffix(mediaType, "javascript")
 }
 
 // Variable matches a variable of a path or server template.
@@ -118,7 +120,12 @@ func VariableName(variable string) (name string, spans bool) {
 	return name, name != inner
 }
 
-var overridePattern = regexp.MustCompile(`(?i)^(?:[^a-z0-9]+method|[^a-z0-9]*(?:x.)?(?:http.?)?method.?override|[^a-z0-9]+http.?method|x.http.method)(?:[\[\x00].*)?$`)
+var overridePattern = regexp.MustCompile(`(?i)^(?:` +
+	`[^a-z0-9]+method|` + // _method
+	`[^a-z0-9]*(?:x.)?(?:http.?)?method.?override|` + // X-HTTP-Method-Override
+	`[^a-z0-9]+http.?method|` + // _HttpMethod
+	`x.http.method` + // X-HTTP-Method
+	`)(?:[\[\x00].*)?$`)
 
 // OverridesMethod reports whether some framework takes a parameter or header of
 // this name for the request's method.

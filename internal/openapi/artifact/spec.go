@@ -22,7 +22,7 @@ type Spec struct {
 	Components []Component
 }
 
-// Operation is a part of a Spec. Those of one path are adjacent.
+// Operation is one operation in a Spec. The operations of one path are next to each other.
 type Operation struct {
 	// Method is in lower case.
 	Path, Method, Tool string
@@ -63,14 +63,16 @@ func (s *Spec) read(r *rawjson.Reader, member string) error {
 		return err
 	}
 	return r.Members(func(name []byte) error {
-		outer := string(name)
+		outer := string(name) // a path, or a kind of component
 		return r.Members(func(name []byte) error {
-			inner := string(name)
+			inner := string(name) // a method, or a component's name
 			value, err := r.Value()
 			if member == "paths" {
-				s.Operations = append(s.Operations, Operation{outer, inner, rawjson.Text(value, ToolMember), value})
+				tool := rawjson.Text(value, ToolMember)
+				s.Operations = append(s.Operations, Operation{Path: outer, Method: inner, Tool: tool, JSON: value})
 			} else {
-				s.Components = append(s.Components, Component{outer, inner, ComponentRef(outer, inner), value})
+				ref := ComponentRef(outer, inner)
+				s.Components = append(s.Components, Component{Kind: outer, Name: inner, Ref: ref, JSON: value})
 			}
 			return err
 		})

@@ -19,8 +19,10 @@ func ReadDir(dir string) (*Files, error) {
 	for _, f := range files.each() {
 		data, err := os.ReadFile(filepath.Join(dir, f.name))
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, fmt.Errorf("the folder has no %s: name the document itself, or fill the folder with `caddy mcp build`", f.name)
-		} else if err != nil {
+			return nil, fmt.Errorf("the folder has no %s: "+
+				"name the document itself, or fill the folder with `caddy mcp build`", f.name)
+		}
+		if err != nil {
 			return nil, err
 		}
 		*f.data = bytes.TrimPrefix(data, []byte("\ufeff"))
@@ -46,7 +48,8 @@ func (f *Files) WriteDir(dir string) error {
 func (f *Files) Pack(w io.Writer) error {
 	archive := tar.NewWriter(w)
 	for _, file := range f.each() {
-		if err := archive.WriteHeader(&tar.Header{Name: file.name, Mode: 0o600, Size: int64(len(*file.data))}); err != nil {
+		header := &tar.Header{Name: file.name, Mode: 0o600, Size: int64(len(*file.data))}
+		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
 		if _, err := archive.Write(*file.data); err != nil {
@@ -61,7 +64,8 @@ const maxFile = 1 << 30
 
 // Unpack reads what Pack wrote.
 func Unpack(r io.Reader) (*Files, error) {
-	files, archive := new(Files), tar.NewReader(r)
+	files := new(Files)
+	archive := tar.NewReader(r)
 	for _, f := range files.each() {
 		header, err := archive.Next()
 		if err != nil || header.Name != f.name || header.Size > maxFile {

@@ -21,9 +21,10 @@ type offer struct {
 	media     *tree.Node
 }
 
-// preferred has first what a model writes most surely.
+// preferred orders the encodings by how reliably a model writes them.
 var preferred = []artifact.Encoding{artifact.JSON, artifact.Form, artifact.Multipart, artifact.Text, artifact.Binary}
 
+// rank is lower for the better offer.
 func (o offer) rank() int {
 	rank := 2 * slices.Index(preferred, o.encoding)
 	if o.mediaType != "application/json" {
@@ -40,26 +41,50 @@ func validMediaType(text string) bool {
 func (b *builder) offer(written string, media *tree.Node) offer {
 	schema, _ := b.requests.Resolve(media.Get("schema"))
 	o := offer{written, artifact.Binary, media}
-	switch mediaType, kind := upstream.MediaType(written), b.requests.Type(schema); {
-	case mediaType == "application/*+json", (mediaType == "*/*" || mediaType == "application/*") && !isFile(schema):
-		o.mediaType, o.encoding = "application/json", artifact.JSON
+	mediaType := upstream.MediaType(written)
+	wildcard := mediaType == "*/*" || mediaType == "application/*"
+	plainString := b.requests.Type(schema) == "string" && !isFile(schema)
+	mayBeText := strings.HasPrefix(mediaType, "application/") && mediaType != "application/octet-stream"
+
+	switch {
+	case mediaType == "application/*+json", wildcard && !isFile(schema):
+		o.mediaType = "application/json"
+		o.encoding = artifact.JSON
 	case artifact.IsJSON(mediaType):
 		o.encoding = artifact.JSON
 	case mediaType == "application/x-www-form-urlencoded":
 		o.encoding = artifact.Form
 	case mediaType == "multipart/form-data":
 		o.encoding = artifact.Multipart
-	case artifact.IsText(mediaType),
-		kind == "string" && !isFile(schema) && strings.HasPrefix(mediaType, "application/") && mediaType != "application/octet-stream":
-		o.mediaType, o.encoding = strings.Replace(written, "text/*", "text/plain", 1), artifact.Text
+	case artifact.IsText(mediaType), plainString && mayBeText:
+		o.mediaType = strings.Replace(written, "text/*", "text/plain", 1)
+		o.encoding = artifact.Text
 	}
 	return o
 }
 
 func isFile(schema *tree.Node) bool {
-	return schema.Str("format") == "binary" || schema.Get("contentMediaType") != nil && schema.Get("contentEncoding") == nil
+	if schema.Str("format") == "binary" {
+		return true
+	}
+	return schema.Get("contentMediaType") != nil && schema.Get("contentEncoding") == nil
 }
 
+// isOpaque reports whether the payload is sent as the caller gives it, with no structure.
+func (o offer) isOpaque() bool { return o.encoding == artifact.Text || o.encoding == artifact.Binary }
+
+// sharesArgument reports whether the body argument that was made for o also fits other.
+func (o offer) sharesArgument(other offer) bool {
+	if o.encoding != other.encoding {
+		return false
+	}
+	if o.isOpaque() {
+		return true
+	}
+	return o.mediaType != "application/json" && tree.Equal(other.media, o.media)
+}
+
+// body adds the arguments for an operation's request body, and fills in its route.
 func (b *builder) body(op operation, declared *tree.Node, args *arguments) error {
 	var offers []offer
 	for written, media := range declared.Get("content").Members() {
@@ -73,6 +98,7 @@ func (b *builder) body(op operation, declared *tree.Node, args *arguments) error
 		}
 		return nil
 	}
+
 	best := slices.MinFunc(offers, func(a, b offer) int { return a.rank() - b.rank() })
 	op.Body = &artifact.Body{Encoding: best.encoding, MediaTypes: []string{best.mediaType}}
 	schema, err := b.payload(op.Body, best)
@@ -81,18 +107,22 @@ func (b *builder) body(op operation, declared *tree.Node, args *arguments) error
 	}
 	op.Body.Type = b.requests.Type(schema)
 	description := declared.Str("description")
-	if best.encoding == artifact.Text || best.encoding == artifact.Binary {
+	if best.isOpaque() {
 		description = strings.TrimSpace(description + " " + schema.Str("description"))
 	}
-	args.add(artifact.BodyArg, b.place(schema, best), description, declared.Is("required"))
-	// Authors often leave out `required` where the body's fields say it.
-	if op.isUpdate(declared.Is("required") || declared.Get("required") == nil && schema.Get("required") != nil) {
+	args.add(artifact.BodyArg, b.argumentSchema(schema, best), description, declared.Is("required"))
+
+	// Authors often leave out the body's `required` when they mark its fields as required.
+	impliedRequired := declared.Get("required") == nil && schema.Get("required") != nil
+	if op.isUpdate(declared.Is("required") || impliedRequired) {
 		op.Updates = b.fieldNames(schema)
 	}
+
 	for _, o := range offers {
-		alike := o.encoding == best.encoding && (o.encoding == artifact.Text || o.encoding == artifact.Binary ||
-			best.mediaType != "application/json" && tree.Equal(o.media, best.media))
-		if alike && !slices.Contains(op.Body.MediaTypes, o.mediaType) && !strings.Contains(o.mediaType, "*") {
+		if !best.sharesArgument(o) || strings.Contains(o.mediaType, "*") {
+			continue
+		}
+		if !slices.Contains(op.Body.MediaTypes, o.mediaType) {
 			op.Body.MediaTypes = append(op.Body.MediaTypes, o.mediaType)
 		}
 	}
@@ -104,8 +134,8 @@ func (b *builder) body(op operation, declared *tree.Node, args *arguments) error
 	return nil
 }
 
-// place returns a JSON payload as a reference, so that one which holds itself is written once.
-func (b *builder) place(schema *tree.Node, o offer) *tree.Node {
+// argumentSchema returns a JSON payload's schema as a reference, so that a recursive one is written only once.
+func (b *builder) argumentSchema(schema *tree.Node, o offer) *tree.Node {
 	if o.encoding == artifact.JSON {
 		return b.requests.Nested(o.media.Get("schema"))
 	}
@@ -118,12 +148,15 @@ func (b *builder) payload(body *artifact.Body, o offer) (*tree.Node, error) {
 	schema, err := b.requests.Resolve(o.media.Get("schema"))
 	switch {
 	case o.encoding == artifact.Binary:
-		return text.Set("contentEncoding", tree.Str("base64")).Set("description", tree.Str("The bytes, in base64.")), nil
+		text.Set("contentEncoding", tree.Str("base64"))
+		return text.Set("description", tree.Str("The bytes, in base64.")), nil
 	case o.encoding == artifact.Text:
-		return text.Set("description", tree.Str(cmp.Or(schema.Str("description"), "The text to send, as "+o.mediaType+"."))), nil
+		description := cmp.Or(schema.Str("description"), "The text to send, as "+o.mediaType+".")
+		return text.Set("description", tree.Str(description)), nil
 	case err != nil || o.encoding == artifact.JSON:
 		return schema, err
 	}
+
 	if kind := b.requests.Type(schema); kind != "" && kind != "object" {
 		schema = schema.Only("description") // a form has fields, whatever the document says
 	}
@@ -142,6 +175,7 @@ func (b *builder) payload(body *artifact.Body, o offer) (*tree.Node, error) {
 	return schema.Without().Set("type", tree.Str("object")).Set("properties", properties), nil
 }
 
+// field returns how one field of a form is sent.
 func (b *builder) field(name string, property *tree.Node, o offer) (artifact.Param, error) {
 	written := o.media.Get("encoding", name).Only("contentType", "style", "explode")
 	encoding, err := decode[openapi3.Encoding]("the encoding of "+name, written)
@@ -154,30 +188,42 @@ func (b *builder) field(name string, property *tree.Node, o offer) (artifact.Par
 	if validMediaType(mediaType) && !strings.Contains(mediaType, "*") {
 		field.MediaType = mediaType
 	}
-	switch how, styled := encoding.SerializationMethod(), encoding.Style != "" || encoding.Explode != nil; {
+
+	how := encoding.SerializationMethod()
+	styled := encoding.Style != "" || encoding.Explode != nil
+	switch {
 	case !styled && artifact.IsJSON(upstream.MediaType(mediaType)):
 		field.Style = artifact.StyleJSON
 	case styled || o.encoding == artifact.Form:
-		field.Style, field.Explode = how.Style, how.Explode
+		field.Style = how.Style
+		field.Explode = how.Explode
 	}
+
 	value := b.requests.Follow(property)
 	if field.Type == "array" {
 		value = b.requests.Follow(value.Get("items"))
 	}
-	field.File = o.encoding == artifact.Multipart && (isFile(value) || slices.ContainsFunc(value.Get("anyOf").Items(), isFile))
+	if o.encoding == artifact.Multipart {
+		field.File = isFile(value) || slices.ContainsFunc(value.Get("anyOf").Items(), isFile)
+	}
 	return field, nil
 }
 
 var oneFile = tree.Parse(`{"type":["string","object"],
 	"description":"A file: its bytes in base64, or an object that has text or base64.",
-	"properties":{"filename":{"type":"string"},"content_type":{"type":"string"},"text":{"type":"string"},"base64":{"type":"string"}},
+	"properties":{
+		"filename":{"type":"string"},
+		"content_type":{"type":"string"},
+		"text":{"type":"string"},
+		"base64":{"type":"string"}},
 	"additionalProperties":false}`, tree.Object)
 
 func fileSchema(description *tree.Node, many bool) *tree.Node {
 	if many {
 		return tree.Map().Set("type", tree.Str("array")).Set("description", description).Set("items", oneFile)
 	}
-	return oneFile.Without().Set("description", tree.Str(strings.TrimSpace(description.Str()+" "+oneFile.Str("description"))))
+	text := strings.TrimSpace(description.Str() + " " + oneFile.Str("description"))
+	return oneFile.Without().Set("description", tree.Str(text))
 }
 
 // isUpdate reports whether an empty body would change nothing. PUT and POST are
@@ -191,7 +237,10 @@ func (op operation) isUpdate(bodyRequired bool) bool {
 	has := func(verbs ...string) bool {
 		return slices.ContainsFunc(verbs, func(word string) bool { return slices.Contains(words, word) })
 	}
-	return has("update", "edit", "modify") && !has("add", "create") && (bodyRequired || strings.HasSuffix(op.Path, "}"))
+	if !has("update", "edit", "modify") || has("add", "create") {
+		return false
+	}
+	return bodyRequired || strings.HasSuffix(op.Path, "}")
 }
 
 func (b *builder) fieldNames(schema *tree.Node) []string {

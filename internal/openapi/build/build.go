@@ -33,7 +33,7 @@ type Options struct {
 	URL string
 	// OutputSchemas gives tools an outputSchema.
 	OutputSchemas bool
-	// Progress is told of each operation that is done. Optional.
+	// Progress is called after each operation. Optional.
 	Progress func(done, total int) `json:"-"`
 }
 
@@ -58,6 +58,7 @@ func Build(data []byte, opts Options) (*artifact.Files, error) {
 		return nil, err
 	}
 	b := &builder{Options: opts, root: doc.Root, requests: schema.ForRequests(), responses: schema.ForResponses()}
+
 	b.credentials = credentials(b.root)
 	header := artifact.Header{Format: artifact.Format, Source: artifact.Source{
 		Title: b.root.Str("info", "title"), Version: b.root.Str("info", "version"), Digest: doc.Digest,
@@ -68,6 +69,7 @@ func Build(data []byte, opts Options) (*artifact.Files, error) {
 		return nil, err
 	}
 	tools.Header = header
+
 	files := new(artifact.Files)
 	files.Tools, err = json.Marshal(tools)
 	if err != nil {
@@ -88,7 +90,13 @@ func (b *builder) operations() (ops []operation) {
 		}
 		item, err := document.Follow(written)
 		if err != nil {
-			ops = append(ops, operation{Route: &artifact.Route{Method: artifact.AnyMethod, Path: path, Level: policy.Activate, Skipped: err.Error()}})
+			unreadable := &artifact.Route{
+				Method:  artifact.AnyMethod,
+				Path:    path,
+				Level:   policy.Activate,
+				Skipped: err.Error(),
+			}
+			ops = append(ops, operation{Route: unreadable})
 		}
 		for method, written := range item.Members() {
 			if document.IsMethod(method) {
@@ -111,7 +119,8 @@ func newOperation(method, path string, item, written *tree.Node) operation {
 	if stated := cmp.Or(node.Get("x-reach-level"), item.Get("x-reach-level")); stated != nil {
 		op.Level, err = policy.ParseLevel(stated.Text)
 		if err != nil {
-			op.Level, err = policy.Activate, fmt.Errorf("x-reach-level: %w", err)
+			op.Level = policy.Activate
+			err = fmt.Errorf("x-reach-level: %w", err)
 		}
 	}
 	switch {
@@ -136,17 +145,22 @@ func (b *builder) tools(ops []operation) (*artifact.Tools, error) {
 	if b.OutputSchemas {
 		b.budget = min(maxSchema, allSchemas/len(ops)/2)
 	}
-	out, size := &artifact.Tools{OutputSchemas: b.OutputSchemas}, 0
+
+	out := &artifact.Tools{OutputSchemas: b.OutputSchemas}
+	size := 0
 	for i, op := range ops {
 		if op.Skipped == "" {
-			if definition, err := b.tool(op); err != nil {
+			definition, err := b.tool(op)
+			if err != nil {
 				*op.Route = artifact.Route{Method: op.Method, Path: op.Path, Level: op.Level, Skipped: err.Error()}
 			} else {
-				out.Tools, size = append(out.Tools, definition), size+len(definition)
+				out.Tools = append(out.Tools, definition)
+				size += len(definition)
 			}
 		}
 		if size > wire.MaxList {
-			return nil, fmt.Errorf("the tools of its %d operations are over the limit of %d MiB for a tool list: build a part of the document", len(ops), wire.MaxList>>20)
+			return nil, fmt.Errorf("the tools of its %d operations are over the limit of %d MiB for a tool list: "+
+				"build a part of the document", len(ops), wire.MaxList>>20)
 		}
 		out.Routes = append(out.Routes, op.Route)
 		if b.Progress != nil {
@@ -154,7 +168,8 @@ func (b *builder) tools(ops []operation) (*artifact.Tools, error) {
 		}
 	}
 	if out.Tools == nil {
-		return nil, fmt.Errorf("none of its %d operations can be a tool; the first, %s %s: %s", len(ops), ops[0].Method, ops[0].Path, ops[0].Skipped)
+		return nil, fmt.Errorf("none of its %d operations can be a tool; the first, %s %s: %s",
+			len(ops), ops[0].Method, ops[0].Path, ops[0].Skipped)
 	}
 	return out, nil
 }

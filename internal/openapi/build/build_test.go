@@ -51,7 +51,8 @@ func TestNames(t *testing.T) {
 	// Users write rules against these, so a change here breaks their configs.
 	want := []string{
 		"DELETE /users/{user-id}/keys delete_users_by_user_id_keys", "GET /a dns_records_create", "GET /b repos_list_dns_records_for_urls",
-		"GET /c " + long[:55] + "_f59c241f", "GET /d same_f0d2111f", "GET /e same_c7c8a10a", "GET /f get_f", "PUT /c " + long[:55] + "_6fdd15b1",
+		"GET /c " + long[:55] + "_f59c241f", "GET /d same_f0d2111f", "GET /e same_c7c8a10a", "GET /f get_f",
+		"PUT /c " + long[:55] + "_6fdd15b1",
 	}
 	for range 2 {
 		if got := names(); !slices.Equal(got, want) {
@@ -73,7 +74,10 @@ const flawed = `paths:
 
 func TestAFlawCostsOnlyItsOperation(t *testing.T) {
 	b := built(t, head+flawed, Options{})
-	for i, why := range []string{"", `"#/nowhere" leads nowhere`, "x-reach-level", "credential", "malformed", "circle", `"#/gone" leads nowhere`} {
+	reasons := []string{
+		"", `"#/nowhere" leads nowhere`, "x-reach-level", "credential", "malformed", "circle", `"#/gone" leads nowhere`,
+	}
+	for i, why := range reasons {
 		if r := b.Routes[i]; !strings.Contains(r.Skipped, why) || (r.Tool == "") == (why == "") {
 			t.Errorf("%s: got the tool %q, skipped for %q; want %q", r.Path, r.Tool, r.Skipped, why)
 		}
@@ -114,7 +118,8 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 			t.Errorf("%.100q: got %v, want %q", doc, err, want)
 		}
 	}
-	if _, err := Build([]byte(refTo("beside.yaml")), Options{URL: "http://127.0.0.1:1/api.yaml"}); err == nil || !strings.Contains(err.Error(), "fetches nothing") {
+	fromURL := Options{URL: "http://127.0.0.1:1/api.yaml"}
+	if _, err := Build([]byte(refTo("beside.yaml")), fromURL); err == nil || !strings.Contains(err.Error(), "fetches nothing") {
 		t.Errorf("a downloaded document that refers to another: %v", err)
 	}
 }
@@ -128,8 +133,10 @@ func TestSpecOfADocumentInSeveralFiles(t *testing.T) {
 	write("pets.yaml", `parameters: [{name: q, in: query}]
 post: {tags: [pets], requestBody: {content: {application/json: {schema: {$ref: "types.yaml#/Pet"}}}}}
 get: {deprecated: true}`)
-	write("types.yaml", "Pet: {properties: {friend: {$ref: '#/Pet'}, name: {$ref: '../api.yaml#/components/schemas/Name'}}}\nUnused: private")
-	doc, opts := head+"paths: {/pets: {$ref: parts/pets.yaml}}\ncomponents: {schemas: {Name: {type: string}}}", Options{File: filepath.Join(dir, "api.yaml")}
+	write("types.yaml",
+		"Pet: {properties: {friend: {$ref: '#/Pet'}, name: {$ref: '../api.yaml#/components/schemas/Name'}}}\nUnused: private")
+	doc := head + "paths: {/pets: {$ref: parts/pets.yaml}}\ncomponents: {schemas: {Name: {type: string}}}"
+	opts := Options{File: filepath.Join(dir, "api.yaml")}
 	b := built(t, doc, opts)
 	spec, err := artifact.ReadSpec(b.Files.Spec)
 	check(t, err)

@@ -12,8 +12,8 @@ import (
 // maxName is the longest name of a tool or an argument that model APIs take.
 const maxName = 64
 
-// nameAll names the tools. Operators write rules against these names, so none
-// depends on the document's order, and one that two operations want goes to neither.
+// nameAll names the tools. Operators write rules against these names, so no name depends
+// on the document's order. If two operations want the same name, both get a hash after it.
 func nameAll(ops []operation) {
 	wanted := map[string]int{}
 	for _, op := range ops {
@@ -30,7 +30,8 @@ func nameAll(ops []operation) {
 	taken := map[string]bool{}
 	for _, op := range ops {
 		if op.Tool != "" && taken[op.Tool] {
-			op.Tool, op.Skipped = "", "another operation has its name, "+op.Tool
+			op.Skipped = "another operation has its name, " + op.Tool
+			op.Tool = ""
 		}
 		taken[op.Tool] = true
 	}

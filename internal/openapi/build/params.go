@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +15,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 )
 
-// parameter is one that becomes an argument.
+// parameter is an operation's parameter that becomes an argument of its tool.
 type parameter struct {
 	artifact.Param
 	schema      *tree.Node
@@ -39,7 +38,8 @@ func (b *builder) parameters(op operation, args *arguments) error {
 	if err != nil {
 		return err
 	}
-	// A name that can stay as it is does not yield to one that was changed.
+
+	// Parameters whose names are valid choose first, so that a renamed one cannot take such a name.
 	for _, p := range list {
 		if validArg(p.Name) && !args.names[p.Name] {
 			p.Arg = args.names.claim(p.Name, p.In)
@@ -74,9 +74,13 @@ func (b *builder) parameter(written *tree.Node) (*parameter, error) {
 	}
 	p := &parameter{
 		Param:       artifact.Param{Name: node.Str("name"), In: declared.In, Style: how.Style, Explode: how.Explode},
-		description: node.Str("description"), required: node.Is("required"),
+		description: node.Str("description"),
+		required:    node.Is("required"),
 	}
-	p.Slashes = p.In == artifact.InPath && (declared.AllowReserved || node.Is("x-multi-segment") || node.Is("x-ms-skip-url-encoding"))
+	if p.In == artifact.InPath {
+		p.Slashes = declared.AllowReserved || node.Is("x-multi-segment") || node.Is("x-ms-skip-url-encoding")
+	}
+
 	source := node.Get("schema")
 	for mediaType, media := range node.Get("content").Members() {
 		source = media.Get("schema")
@@ -86,13 +90,21 @@ func (b *builder) parameter(written *tree.Node) (*parameter, error) {
 	}
 	p.schema = b.requests.Nested(source)
 	b.setType(&p.Param, p.schema)
-	if p.Name == "" || (p.In == artifact.InHeader || p.In == artifact.InCookie) && !httpguts.ValidHeaderFieldName(p.Name) {
+
+	if !hasUsableName(p.Param) {
 		if p.required {
 			return nil, fmt.Errorf("%s is required, and no %s parameter can have that name", what, p.In)
 		}
 		p.In = ""
 	}
 	return p, nil
+}
+
+func hasUsableName(p artifact.Param) bool {
+	if p.In == artifact.InHeader || p.In == artifact.InCookie {
+		return httpguts.ValidHeaderFieldName(p.Name)
+	}
+	return p.Name != ""
 }
 
 func (b *builder) setType(p *artifact.Param, schema *tree.Node) {
@@ -106,20 +118,22 @@ func (b *builder) setType(p *artifact.Param, schema *tree.Node) {
 // credential, frames the request, or could send it to another operation.
 func (b *builder) withheld(p artifact.Param) bool {
 	name := strings.ToLower(p.Name)
+	sameCredential := func(c artifact.Param) bool { return c.In == p.In && strings.EqualFold(c.Name, name) }
 	switch {
 	case p.In == artifact.InPath:
 		return false
 	case p.In == "", artifact.OverridesMethod(name), name == "authorization":
 		return true
-	case slices.ContainsFunc(b.credentials, func(c artifact.Param) bool { return c.In == p.In && strings.EqualFold(c.Name, name) }):
+	case slices.ContainsFunc(b.credentials, sameCredential):
 		return true
 	case p.In != artifact.InHeader:
 		return false
 	}
 	name = strings.ReplaceAll(name, "_", "-")
 	switch name {
-	case "accept", "accept-encoding", "content-type", "content-length", "content-encoding", "transfer-encoding", "host", "cookie",
-		"connection", "keep-alive", "te", "trailer", "upgrade", "expect", "forwarded", "x-real-ip", "x-original-url", "x-rewrite-url":
+	case "accept", "accept-encoding", "content-type", "content-length", "content-encoding", "transfer-encoding",
+		"host", "cookie", "connection", "keep-alive", "te", "trailer", "upgrade", "expect",
+		"forwarded", "x-real-ip", "x-original-url", "x-rewrite-url":
 		return true
 	}
 	return strings.HasPrefix(name, "proxy-") || strings.HasPrefix(name, "x-forwarded-")
@@ -138,24 +152,36 @@ func matchTemplate(path string, declared []*parameter) (list []*parameter, err e
 		if slices.ContainsFunc(list, named) {
 			continue
 		}
-		p := &parameter{Param: artifact.Param{In: artifact.InPath, Style: "simple"}, schema: tree.Map().Set("type", tree.Strs("string", "integer"))}
+		p := &parameter{
+			Param:  artifact.Param{In: artifact.InPath, Style: "simple"},
+			schema: tree.Map().Set("type", tree.Strs("string", "integer")),
+		}
 		if i := slices.IndexFunc(declared, named); i >= 0 {
 			p = declared[i]
 		}
-		p.Name, p.required, p.Slashes = name, true, cmp.Or(p.Slashes, spans)
+		p.Name = name
+		p.required = true
+		p.Slashes = p.Slashes || spans
 		list = append(list, p)
 	}
-	// OpenAPI has no /weather?city={city}, but documents do.
+
+	// OpenAPI does not allow a path such as /weather?city={city}, but real documents have them.
 	for pair := range strings.SplitSeq(query, "&") {
 		name, variable, _ := strings.Cut(pair, "=")
 		if !artifact.Variable.MatchString(pair) {
 			continue
 		}
-		i := slices.IndexFunc(declared, func(p *parameter) bool { return "{"+p.Name+"}" == variable && !slices.Contains(list, p) })
+		i := slices.IndexFunc(declared, func(p *parameter) bool {
+			return "{"+p.Name+"}" == variable && !slices.Contains(list, p)
+		})
 		if i < 0 {
 			return nil, fmt.Errorf("no parameter is declared for %.100s in its path", pair)
 		}
-		declared[i].Name, declared[i].In, declared[i].Style = name, artifact.InQuery, "form"
+		declared[i].Name = name
+		declared[i].In = artifact.InQuery
+		declared[i].Style = "form"
 	}
-	return append(list, slices.DeleteFunc(declared, func(p *parameter) bool { return p.In == artifact.InPath })...), nil
+
+	others := slices.DeleteFunc(declared, func(p *parameter) bool { return p.In == artifact.InPath })
+	return append(list, others...), nil
 }

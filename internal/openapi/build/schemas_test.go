@@ -35,29 +35,40 @@ func compile(t testing.TB, schema []byte) *jsonschema.Schema {
 // inputOf returns the input schema of an operation whose body is the schema A. @X refers to X.
 func inputOf(t *testing.T, schemas string) []byte {
 	t.Helper()
-	doc := head + "paths: {/a: {post: {requestBody: {content: {application/json: {schema: @A}}}}}}\ncomponents: {schemas: {" + schemas + "}}"
+	doc := head + "paths: {/a: {post: {requestBody: {content: {application/json: {schema: @A}}}}}}\n" +
+		"components: {schemas: {" + schemas + "}}"
 	doc = regexp.MustCompile(`@(\w+)`).ReplaceAllString(doc, `{$$ref: "#/components/schemas/$1"}`)
 	return rawjson.Get(built(t, doc, Options{}).Tools.Tools[0], "inputSchema")
 }
 
 func TestSchemas(t *testing.T) {
 	for _, c := range []struct{ name, schemas, fits, misfits, has string }{
-		{"itself", `A: {properties: {n: {type: integer}, next: @A}}`, `{"next":{"next":{"n":1}}}`, `{"next":{"next":{"n":"x"}}}`, `"$defs":{"A"`},
-		{"itself by allOf", `A: {type: object, properties: {next: {allOf: [@A], nullable: true}}}`, `{"next":{"next":null}}`, `{"next":{"next":1}}`, "$defs"},
-		{"itself by arrays and maps", `A: {type: array, items: {type: object, additionalProperties: @A}}`, `[{"a":[{}]}]`, `[{"a":[1]}]`, "$defs"},
+		{"itself", `A: {properties: {n: {type: integer}, next: @A}}`, `{"next":{"next":{"n":1}}}`,
+			`{"next":{"next":{"n":"x"}}}`, `"$defs":{"A"`},
+		{"itself by allOf", `A: {type: object, properties: {next: {allOf: [@A], nullable: true}}}`, `{"next":{"next":null}}`,
+			`{"next":{"next":1}}`, "$defs"},
+		{"itself by arrays and maps", `A: {type: array, items: {type: object, additionalProperties: @A}}`, `[{"a":[{}]}]`,
+			`[{"a":[1]}]`, "$defs"},
 		{"its own base", `A: {allOf: [@A, {type: string}]}`, `"a"`, `1`, ""},
-		{"a parent that lists its children", `A: {required: [kind], oneOf: [@Cat]}, Cat: {allOf: [@A, {required: [lives]}]}`, `{"kind":1,"lives":9}`, `{"kind":1}`, ""},
+		{"a parent that lists its children", `A: {required: [kind], oneOf: [@Cat]}, Cat: {allOf: [@A, {required: [lives]}]}`,
+			`{"kind":1,"lives":9}`, `{"kind":1}`, ""},
 		{"overlapping oneOf", `A: {oneOf: [{required: [a]}, {required: [b]}]}`, `{"a":1,"b":2}`, `{}`, `"body":{"anyOf"`},
-		{"closed parts of allOf", `A: {allOf: [@B, {properties: {a: {}}, additionalProperties: false}]}, B: {properties: {b: {}}, additionalProperties: false}`, `{"a":1,"b":2}`, `{"c":1}`, ""},
-		{"a property in two parts", `A: {allOf: [{properties: {a: {type: integer}}}, {properties: {a: {minimum: 1}}}]}`, `{"a":1}`, `{"a":1.5}`, `"minimum":1`},
+		{"closed parts of allOf",
+			`A: {allOf: [@B, {properties: {a: {}}, additionalProperties: false}]}, B: {properties: {b: {}}, additionalProperties: false}`,
+			`{"a":1,"b":2}`, `{"c":1}`, ""},
+		{"a property in two parts", `A: {allOf: [{properties: {a: {type: integer}}}, {properties: {a: {minimum: 1}}}]}`,
+			`{"a":1}`, `{"a":1.5}`, `"minimum":1`},
 		{"two unions", `A: {allOf: [{oneOf: [{required: [a]}]}, {oneOf: [{required: [b]}]}]}`, `{"a":1,"b":2}`, `{"b":2}`, ""},
 		{"nullable enum", `A: {type: array, items: {type: string, enum: [a], nullable: true}}`, `["a",null]`, `["b"]`, `"enum":["a",null]`},
 		{"boolean bound", `A: {minimum: 0, exclusiveMinimum: true, maximum: 1, exclusiveMaximum: false}`, `1`, `0`, `"exclusiveMinimum":0`},
-		{"read-only", `A: {allOf: [@B, {required: [id, name]}]}, B: {properties: {id: @Id, name: {}}}, Id: {readOnly: true}`, `{"name":1}`, `{}`, `"properties":{"name":{}}`},
-		{"a property called $ref", `A: {properties: {$ref: {type: string}, example: @B}}, B: {type: integer}`, `{"$ref":"x"}`, `{"example":"x"}`, ""},
+		{"read-only", `A: {allOf: [@B, {required: [id, name]}]}, B: {properties: {id: @Id, name: {}}}, Id: {readOnly: true}`,
+			`{"name":1}`, `{}`, `"properties":{"name":{}}`},
+		{"a property called $ref", `A: {properties: {$ref: {type: string}, example: @B}}, B: {type: integer}`, `{"$ref":"x"}`,
+			`{"example":"x"}`, ""},
 		{"unquoted YAML", `A: {type: string, enum: [1, true, 2020-01-01, 007, no]}`, `"007"`, `7`, `["1","true","2020-01-01","007","no"]`},
 		{"exact numbers", `A: {enum: [9007199254740993]}`, `9007199254740993`, `9007199254740992`, ""},
-		{"malformed keywords", `A: {type: String, required: true, pattern: "(?!x)", minLength: -1, items: [], enum: [], multipleOf: 0}`, `"x"`, `1`, ""},
+		{"malformed keywords",
+			`A: {type: String, required: true, pattern: "(?!x)", minLength: -1, items: [], enum: [], multipleOf: 0}`, `"x"`, `1`, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			input := inputOf(t, c.schemas)
@@ -74,7 +85,13 @@ func TestSchemas(t *testing.T) {
 }
 
 func TestSharedSchemasStayLinear(t *testing.T) {
-	for _, link := range []string{`{properties: {a: @N, b: @N}}`, `{allOf: [@N, @N]}`, `{oneOf: [@N, @N]}`, `{properties: {a: {allOf: [@N], nullable: true}, b: {allOf: [@N, {}]}}}`} {
+	links := []string{
+		`{properties: {a: @N, b: @N}}`,
+		`{allOf: [@N, @N]}`,
+		`{oneOf: [@N, @N]}`,
+		`{properties: {a: {allOf: [@N], nullable: true}, b: {allOf: [@N, {}]}}}`,
+	}
+	for _, link := range links {
 		for _, n := range []int{20, 200} {
 			schemas := []byte("A: @S0")
 			for i := range n {

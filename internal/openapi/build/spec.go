@@ -2,8 +2,6 @@ package build
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,12 +12,12 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
 )
 
-// sharedKind is the kind of component that takes what references find anywhere
-// else: in another file, or deep in this one.
+// sharedKind is the kind of component that holds each reference's target that is no
+// component itself, because it is in another file or deep inside this one.
 const sharedKind = "x-reach-shared"
 
-// spec writes spec.json, as [artifact.Spec] describes it.
-func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) {
+// specPaths returns the operations that have a tool, by path and method.
+func (b *builder) specPaths(ops []operation) *tree.Node {
 	paths := tree.Map()
 	for _, op := range ops {
 		if op.Tool == "" {
@@ -32,8 +30,14 @@ func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) 
 		if op.item.Get("parameters") != nil {
 			node.Set("parameters", tree.List(document.Parameters(op.item, op.node)...))
 		}
-		paths.Set(op.Path, cmp.Or(paths.Get(op.Path), tree.Map()).Set(strings.ToLower(op.Method), node))
+		item := cmp.Or(paths.Get(op.Path), tree.Map())
+		paths.Set(op.Path, item.Set(strings.ToLower(op.Method), node))
 	}
+	return paths
+}
+
+// spec writes spec.json, as [artifact.Spec] describes it.
+func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) {
 	w := specWriter{refs: map[*tree.Node]string{}, shared: tree.Map()}
 	components := tree.Map()
 	for kind, all := range b.root.Get("components").Without(sharedKind, "pathItems").Members() {
@@ -44,15 +48,20 @@ func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) 
 			w.refs[component] = artifact.ComponentRef(kind, name)
 		}
 	}
+	doc := b.root.Only("openapi", "info", "servers", "security", "tags", "externalDocs").
+		Set("paths", b.specPaths(ops)).
+		Set("components", components)
+
 	out, err := json.Marshal(header)
 	if err != nil {
 		return nil, err
 	}
 	out = append(out[:len(out)-1], `,"document":`...)
-	out = b.root.Only("openapi", "info", "servers", "security", "tags", "externalDocs").Set("paths", paths).Set("components", components).Append(out, w.ref)
+	out = doc.Append(out, w.ref)
 	if w.shared.Len() == 0 {
 		return append(out, '}'), nil
 	}
+
 	// Writing a shared part may find more, so they come last.
 	out = out[:len(out)-len("}}")]
 	if components.Len() > 0 {
@@ -61,11 +70,15 @@ func (b *builder) spec(header artifact.Header, ops []operation) ([]byte, error) 
 	out = append(out, `"`+sharedKind+`":{`...)
 	for i := 0; i < w.shared.Len(); i++ { //nolint:intrange // it grows
 		name := w.shared.Keys()[i]
-		out = append(w.shared.Get(name).Append(append(tree.Str(name).Append(out, nil), ':'), w.ref), ',')
+		out = tree.Str(name).Append(out, nil)
+		out = append(out, ':')
+		out = w.shared.Get(name).Append(out, w.ref)
+		out = append(out, ',')
 	}
 	return append(out[:len(out)-1], "}}}}"...), nil
 }
 
+// specWriter rewrites each reference to point at a component of spec.json.
 type specWriter struct {
 	refs   map[*tree.Node]string
 	shared *tree.Node
@@ -81,33 +94,4 @@ func (w specWriter) ref(dst []byte, ref *tree.Node) []byte {
 		w.refs[ref.Target] = artifact.ComponentRef(sharedKind, name)
 	}
 	return ref.Without().Set("$ref", tree.Str(w.refs[ref.Target])).Append(dst, w.ref)
-}
-
-func (b *builder) products(ops []operation) []artifact.Product {
-	products := map[string]artifact.Product{}
-	for _, op := range ops {
-		if op.Tool != "" {
-			name := cmp.Or(op.tag(), area(op.Path))
-			products[name] = artifact.Product{Name: name, Operations: products[name].Operations + 1}
-		}
-	}
-	for _, tag := range b.root.Get("tags").Items() {
-		if p, used := products[tag.Str("name")]; used {
-			p.Description = tag.Str("description")
-			products[p.Name] = p
-		}
-	}
-	return slices.SortedFunc(maps.Values(products), func(a, b artifact.Product) int {
-		return cmp.Or(b.Operations-a.Operations, strings.Compare(a.Name, b.Name))
-	})
-}
-
-// area returns the first segment of a path that says what it is about.
-func area(path string) string {
-	for segment := range strings.SplitSeq(path, "/") {
-		if strings.Trim(segment, "v0123456789.") != "" && segment != "api" && !strings.ContainsAny(segment, "{#?") {
-			return segment
-		}
-	}
-	return "other"
 }

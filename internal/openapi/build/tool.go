@@ -49,15 +49,24 @@ func (b *builder) tool(op operation) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	input, err := b.requests.Bundle(tree.Map().Set("type", tree.Str("object")).Set("properties", args.properties).
-		Set("required", tree.Strs(args.required...)).Set("additionalProperties", tree.False), b.budget)
+
+	inputSchema := tree.Map().
+		Set("type", tree.Str("object")).
+		Set("properties", args.properties).
+		Set("required", tree.Strs(args.required...)).
+		Set("additionalProperties", tree.False)
+	input, err := b.requests.Bundle(inputSchema, b.budget)
 	if err != nil {
 		return nil, err
 	}
 	successes := op.successes()
-	op.Accept, op.Scopes = accept(successes), b.scopes(op)
+	op.Accept = accept(successes)
+	op.Scopes = b.scopes(op)
 
-	meta := rawjson.Object(rawjson.M("reach/level", rawjson.Quote(op.Level.String())), rawjson.M("reach/group", optional(op.tag())))
+	meta := rawjson.Object(
+		rawjson.M("reach/level", rawjson.Quote(op.Level.String())),
+		rawjson.M("reach/group", optional(op.tag())),
+	)
 	return rawjson.Object(
 		rawjson.M("name", rawjson.Quote(op.Tool)),
 		rawjson.M("title", optional(op.title())),
@@ -89,21 +98,23 @@ func (op operation) tag() string {
 // title is the summary, unless that is more than a line.
 func (op operation) title() string {
 	const maxTitle = 100
-	if summary := strings.TrimSpace(op.node.Str("summary")); len(summary) <= maxTitle && !strings.Contains(summary, "\n") {
+	summary := strings.TrimSpace(op.node.Str("summary"))
+	if len(summary) <= maxTitle && !strings.Contains(summary, "\n") {
 		return summary
 	}
 	return ""
 }
 
 func (op operation) description() string {
-	summary, more := strings.TrimSpace(op.node.Str("summary")), strings.TrimSpace(op.node.Str("description"))
+	summary := strings.TrimSpace(op.node.Str("summary"))
+	more := strings.TrimSpace(op.node.Str("description"))
 	if strings.HasPrefix(more, summary) {
 		summary = ""
 	}
 	return cmp.Or(strings.TrimSpace(summary+"\n\n"+more), op.item.Str("summary"), op.Method+" "+op.Path)
 }
 
-// successes returns the content of each response that is one.
+// successes returns the content of each 2xx response.
 func (op operation) successes() (contents []*tree.Node) {
 	for status, written := range op.node.Get("responses").Members() {
 		if response, err := document.Follow(written); err == nil && strings.HasPrefix(status, "2") {
@@ -139,17 +150,22 @@ func accept(successes []*tree.Node) string {
 // outputSchema is nil unless every success is a JSON object of one schema: a
 // client then demands structured content, and older ones take only objects.
 func (b *builder) outputSchema(op operation, successes []*tree.Node) []byte {
-	if !b.OutputSchemas || len(successes) == 0 || !artifact.IsJSON(upstream.MediaType(op.Accept)) || op.Method == "HEAD" {
+	if !b.OutputSchemas || len(successes) == 0 {
+		return nil
+	}
+	if op.Method == "HEAD" || !artifact.IsJSON(upstream.MediaType(op.Accept)) {
 		return nil
 	}
 	source := successes[0].Get(op.Accept, "schema")
-	if slices.ContainsFunc(successes, func(content *tree.Node) bool { return !tree.Equal(content.Get(op.Accept, "schema"), source) }) {
+	differs := func(content *tree.Node) bool { return !tree.Equal(content.Get(op.Accept, "schema"), source) }
+	if slices.ContainsFunc(successes, differs) {
 		return nil
 	}
 	resolved, err := b.responses.Resolve(source)
 	if err != nil || b.responses.Type(resolved) != "object" {
 		return nil
 	}
-	bundled, _ := b.responses.Bundle(resolved.Without().Set("type", tree.Str("object")), b.budget) // the tool works without one
+	object := resolved.Without().Set("type", tree.Str("object"))
+	bundled, _ := b.responses.Bundle(object, b.budget) // the tool works without an output schema
 	return bundled
 }

@@ -29,12 +29,12 @@ type Document struct {
 // Digest returns the digest of a document that refers to no file.
 func Digest(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
-// ReadAll reads a document that is said to have that size, or -1.
+// ReadAll reads a document of at most MaxSize. size is its announced length, or -1 if that is unknown.
 func ReadAll(r io.Reader, size int64) ([]byte, error) {
 	if size > MaxSize {
 		return nil, ErrTooLarge
 	}
-	// Not a bytes.Buffer, whose doubling takes four times the document.
+	// A bytes.Buffer would take four times the document's size, because it grows by doubling.
 	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
 	if len(data) > MaxSize {
 		return nil, ErrTooLarge
@@ -42,19 +42,26 @@ func ReadAll(r io.Reader, size int64) ([]byte, error) {
 	return data, err
 }
 
-// Load reads a document. file is its path, or "" if it has none, and so can refer to no other.
+// Load reads a document. file is its path. If file is "", the document cannot refer to other files.
 func Load(data []byte, file string) (*Document, error) {
 	root, err := parse(data)
 	if err != nil {
 		return nil, err
 	}
+
 	swagger := root.Get("swagger") != nil
-	switch version := root.Str("openapi") + root.Str("swagger"); {
-	case version == "":
+	major := "3"
+	if swagger {
+		major = "2"
+	}
+	version := root.Str("openapi") + root.Str("swagger")
+	if version == "" {
 		return nil, errors.New("this is not an OpenAPI document: it has no `openapi` or `swagger` member")
-	case swagger && !strings.HasPrefix(version, "2"), !swagger && !strings.HasPrefix(version, "3"):
+	}
+	if !strings.HasPrefix(version, major) {
 		return nil, fmt.Errorf("version %.20s cannot be read: give OpenAPI 3 or Swagger 2.0", version)
 	}
+
 	digest, err := link(root, data, file, swagger)
 	if err != nil {
 		return nil, err
@@ -65,7 +72,7 @@ func Load(data []byte, file string) (*Document, error) {
 	return &Document{root, digest}, nil
 }
 
-// What YAML's aliases may make of a file, so that a small one cannot cost what the largest does.
+// These limit how far aliases may expand a YAML file, so that a small file cannot cost as much as the largest.
 const (
 	aliasRoom   = 16 << 20
 	aliasFactor = 50
@@ -73,7 +80,8 @@ const (
 
 func parse(data []byte) (*tree.Node, error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	switch start := bytes.TrimSpace(data); {
+	start := bytes.TrimSpace(data)
+	switch {
 	case bytes.HasPrefix(start, []byte("{")):
 		return tree.ParseJSON(data)
 	case bytes.HasPrefix(start, []byte("<")):
@@ -85,8 +93,8 @@ func parse(data []byte) (*tree.Node, error) {
 // maxHops ends a ring of references that only lead to each other.
 const maxHops = 32
 
-// Follow returns what n stands for: itself, or the end of its references, with
-// the members that were written beside them.
+// Follow returns the node that n's chain of references ends at, merged with the members
+// written beside each reference. If n is no reference, it returns n.
 func Follow(n *tree.Node) (*tree.Node, error) {
 	for range maxHops {
 		switch {
@@ -122,22 +130,24 @@ func IsMethod(key string) bool {
 	return false
 }
 
-// Parameters returns those of an operation after those of its path item that it
-// does not override. References are kept as they are.
+// Parameters returns the parameters of a path item and then those of its operation, which
+// override any of the same name and location. References are kept as they are.
 func Parameters(item, operation *tree.Node) (list []*tree.Node) {
-	at := map[[2]string]int{}
+	type identity struct{ in, name string }
+	position := map[identity]int{}
 	for _, from := range []*tree.Node{item, operation} {
 		for _, written := range from.Get("parameters").Items() {
 			p, err := Follow(written)
-			key := [2]string{strings.ToLower(p.Str("in")), p.Str("name")}
-			if key[0] == "header" {
-				key[1] = strings.ToLower(key[1])
+			key := identity{in: strings.ToLower(p.Str("in")), name: p.Str("name")}
+			if key.in == "header" {
+				key.name = strings.ToLower(key.name)
 			}
-			if i, again := at[key]; again && err == nil {
+			if i, seen := position[key]; seen && err == nil {
 				list[i] = written
-			} else {
-				at[key], list = len(list), append(list, written)
+				continue
 			}
+			position[key] = len(list)
+			list = append(list, written)
 		}
 	}
 	return list

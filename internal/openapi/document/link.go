@@ -31,13 +31,16 @@ type place struct {
 	file string
 }
 
+// link resolves every reference below root, and returns the digest of all the files that it read.
 func link(root *tree.Node, data []byte, file string, swagger bool) (digest string, err error) {
 	l := linker{swagger: swagger, size: len(data), digest: sha256.New(), seen: map[*tree.Node]bool{}}
 	if file != "" {
-		l.dir, file = filepath.Dir(file), filepath.Base(file)
+		l.dir = filepath.Dir(file)
+		file = filepath.Base(file)
 	}
 	l.digest.Write(data)
-	l.files, l.queue = map[string]*tree.Node{file: root}, []place{{root, file}}
+	l.files = map[string]*tree.Node{file: root}
+	l.queue = []place{{root, file}}
 	for i := 0; i < len(l.queue) && err == nil; i++ {
 		err = l.walk(l.queue[i].node, l.queue[i].file, false)
 	}
@@ -57,7 +60,10 @@ func (l *linker) walk(n *tree.Node, file string, named bool) error {
 		}
 	}
 	for key, value := range n.Members() {
-		if value.Len() == 0 || !named && l.isData(key, value) {
+		if value.Len() == 0 {
+			continue
+		}
+		if !named && l.isData(key, value) {
 			continue
 		}
 		if err := l.walk(value, file, !named && holdsNames(key)); err != nil {
@@ -78,10 +84,12 @@ func (l *linker) isData(key string, value *tree.Node) bool {
 	return strings.HasPrefix(key, "x-")
 }
 
+// holdsNames reports whether the keys below a keyword are names that the author chose.
 func holdsNames(key string) bool {
 	switch key {
-	case "properties", "patternProperties", "dependentSchemas", "definitions", "$defs", "schemas", "responses", "parameters",
-		"requestBodies", "headers", "examples", "encoding", "securitySchemes", "links", "callbacks", "pathItems":
+	case "properties", "patternProperties", "dependentSchemas", "definitions", "$defs", "schemas",
+		"responses", "parameters", "requestBodies", "headers", "examples", "encoding",
+		"securitySchemes", "links", "callbacks", "pathItems":
 		return true
 	}
 	return false
@@ -92,7 +100,8 @@ func (l *linker) resolve(n *tree.Node, ref, file string) error {
 	if other != "" {
 		other = strings.ReplaceAll(unescape(other), `\`, "/")
 		if strings.Contains(other, "://") || strings.HasPrefix(other, "//") || l.dir == "" {
-			return errors.New("a build fetches nothing. Save the document as a file, with what it refers to in its folder")
+			return errors.New("a build fetches nothing. " +
+				"Save the document as a file, with what it refers to in its folder")
 		}
 		file = path.Join(path.Dir(file), other)
 		if path.IsAbs(other) || !filepath.IsLocal(file) {
@@ -105,7 +114,8 @@ func (l *linker) resolve(n *tree.Node, ref, file string) error {
 	}
 	n.Target = descend(root, pointer)
 	if n.Target != nil && !l.seen[n.Target] {
-		l.seen[n.Target], l.queue = true, append(l.queue, place{n.Target, file})
+		l.seen[n.Target] = true
+		l.queue = append(l.queue, place{n.Target, file})
 	}
 	return nil
 }
@@ -114,7 +124,7 @@ func (l *linker) open(file string) (*tree.Node, error) {
 	if root := l.files[file]; root != nil {
 		return root, nil
 	}
-	f, err := os.OpenInRoot(l.dir, file) // nor may a symbolic link lead out
+	f, err := os.OpenInRoot(l.dir, file) // this refuses a symbolic link that leads out of the folder
 	if err != nil {
 		return nil, err
 	}
@@ -143,15 +153,20 @@ func descend(n *tree.Node, pointer string) *tree.Node {
 		return n
 	}
 	for step := range strings.SplitSeq(strings.TrimPrefix(pointer, "/"), "/") {
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.Items()) {
-			n = n.Items()[i]
-		} else if next := n.Get(pointerEscapes.Replace(unescape(step))); next != nil {
-			n = next
-		} else {
-			n = n.Get(step) // written with no escapes
-		}
+		n = child(n, step)
 	}
 	return n
+}
+
+// child follows one step of a JSON pointer.
+func child(n *tree.Node, step string) *tree.Node {
+	if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(n.Items()) {
+		return n.Items()[i]
+	}
+	if next := n.Get(pointerEscapes.Replace(unescape(step))); next != nil {
+		return next
+	}
+	return n.Get(step) // some authors leave out the escapes
 }
 
 func unescape(text string) string {

@@ -38,6 +38,7 @@ func fromSwagger(old *tree.Node) *tree.Node {
 		}
 		paths.Set(path, converted)
 	}
+
 	schemes := tree.Map()
 	for name, scheme := range old.Get("securityDefinitions").Members() {
 		if scheme.Str("type") == "basic" {
@@ -45,14 +46,20 @@ func fromSwagger(old *tree.Node) *tree.Node {
 		}
 		schemes.Set(name, scheme)
 	}
-	return old.Only("info", "tags", "externalDocs", "security").Set("openapi", tree.Str("3.0.3")).
-		Set("servers", tree.List(tree.Map().Set("url", tree.Str(swaggerServer(old))))).Set("paths", paths).
-		Set("components", tree.Map().Set("schemas", old.Get("definitions")).Set("securitySchemes", schemes))
+
+	servers := tree.List(tree.Map().Set("url", tree.Str(swaggerServer(old))))
+	components := tree.Map().Set("schemas", old.Get("definitions")).Set("securitySchemes", schemes)
+	return old.Only("info", "tags", "externalDocs", "security").
+		Set("openapi", tree.Str("3.0.3")).
+		Set("servers", servers).
+		Set("paths", paths).
+		Set("components", components)
 }
 
 func swaggerServer(old *tree.Node) string {
 	base := "/" + strings.TrimPrefix(old.Str("basePath"), "/")
-	switch schemes := old.Get("schemes").Strs(); {
+	schemes := old.Get("schemes").Strs()
+	switch {
 	case old.Str("host") == "":
 		return base
 	case slices.Contains(schemes, "https"):
@@ -70,23 +77,30 @@ func swaggerOperation(root, item, old *tree.Node) *tree.Node {
 		}
 		return root.Get(key).Strs()
 	}
-	op, parameters := old.Without("consumes", "produces", "schemes", "parameters", "responses"), tree.List()
+	op := old.Without("consumes", "produces", "schemes", "parameters", "responses")
+
+	parameters := tree.List()
 	var fields []*tree.Node
 	for _, written := range Parameters(item, old) {
-		switch p, err := Follow(written); {
+		p, err := Follow(written)
+		switch {
 		case err != nil:
 			parameters.Add(written)
 		case p.Str("in") == "body":
-			op.Set("requestBody", p.Only("description", "required").Set("content", content(types("consumes"), p.Get("schema"))))
+			body := p.Only("description", "required")
+			body.Set("content", content(types("consumes"), p.Get("schema")))
+			op.Set("requestBody", body)
 		case p.Str("in") == "formData":
 			fields = append(fields, p)
 		default:
-			parameters.Add(withStyle(p.Without(schemaKeywords...).Without("collectionFormat"), p).Set("schema", p.Only(schemaKeywords...)))
+			converted := withStyle(p.Without(schemaKeywords...).Without("collectionFormat"), p)
+			parameters.Add(converted.Set("schema", p.Only(schemaKeywords...)))
 		}
 	}
 	if fields != nil {
 		op.Set("requestBody", formBody(fields, types("consumes")))
 	}
+
 	responses := tree.Map()
 	for status, written := range old.Get("responses").Members() {
 		response, _ := Follow(written)
@@ -110,7 +124,10 @@ func content(types []string, schema *tree.Node) *tree.Node {
 	return out
 }
 
-// withStyle says on dst how the array of a Swagger parameter is written.
+// delimitedStyles maps Swagger's collectionFormat to OpenAPI 3's style.
+var delimitedStyles = map[string]string{"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}
+
+// withStyle sets style and explode on dst from the collectionFormat of the Swagger parameter p.
 func withStyle(dst, p *tree.Node) *tree.Node {
 	if p.Str("type") != "array" {
 		return dst
@@ -119,7 +136,7 @@ func withStyle(dst, p *tree.Node) *tree.Node {
 	if format == "multi" {
 		return dst.Set("explode", tree.True)
 	}
-	if style := map[string]string{"ssv": "spaceDelimited", "pipes": "pipeDelimited", "tsv": "tabDelimited"}[format]; style != "" {
+	if style := delimitedStyles[format]; style != "" {
 		dst.Set("style", tree.Str(style))
 	}
 	return dst.Set("explode", tree.False)
@@ -133,7 +150,8 @@ func formBody(fields []*tree.Node, consumes []string) *tree.Node {
 	properties, encoding := tree.Map(), tree.Map()
 	var required []string
 	for _, p := range fields {
-		name, schema := p.Str("name"), p.Only(schemaKeywords...).Set("description", p.Get("description"))
+		name := p.Str("name")
+		schema := p.Only(schemaKeywords...).Set("description", p.Get("description"))
 		switch p.Str("type") {
 		case "file":
 			mediaType = multipartType
@@ -145,8 +163,13 @@ func formBody(fields []*tree.Node, consumes []string) *tree.Node {
 			required = append(required, name)
 		}
 	}
-	schema := tree.Map().Set("type", tree.Str("object")).Set("properties", properties).Set("required", tree.Strs(required...))
-	body := tree.Map().Set("content", tree.Map().Set(mediaType, tree.Map().Set("schema", schema).Set("encoding", encoding)))
+
+	schema := tree.Map().
+		Set("type", tree.Str("object")).
+		Set("properties", properties).
+		Set("required", tree.Strs(required...))
+	media := tree.Map().Set("schema", schema).Set("encoding", encoding)
+	body := tree.Map().Set("content", tree.Map().Set(mediaType, media))
 	if required != nil {
 		body.Set("required", tree.True)
 	}

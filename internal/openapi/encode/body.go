@@ -96,8 +96,10 @@ func (r *Request) setParts(body *artifact.Body, v *tree.Node) (mediaType string,
 
 func (p part) write(w *multipart.Writer) error {
 	// Servers disagree on how a quote is escaped here, and so on which field it is.
-	if all := p.name + p.filename; !httpguts.ValidHeaderFieldValue(all+p.mediaType) || strings.ContainsAny(all, `"\`) {
-		return fmt.Errorf("the name, file name or type of the field %.100q holds a quote, backslash or control character", p.name)
+	names := p.name + p.filename
+	if !httpguts.ValidHeaderFieldValue(names+p.mediaType) || strings.ContainsAny(names, `"\`) {
+		return fmt.Errorf("the name, file name or type of the field %.100q "+
+			"holds a quote, backslash or control character", p.name)
 	}
 	disposition := `form-data; name="` + p.name + `"`
 	if p.filename != "" {
@@ -116,12 +118,14 @@ func (p part) write(w *multipart.Writer) error {
 
 func partsOf(field artifact.Param, value *tree.Node) (parts []part, err error) {
 	values := []*tree.Node{value}
+	// An object is sent as JSON, unless its style gives each member a name.
+	styleApplies := field.Style != "" && (value.Kind() != tree.Object || field.Style == "deepObject")
 	switch {
 	case value.Kind() == tree.Null:
 		return nil, nil
 	case field.Style == artifact.StyleJSON && !field.File:
 		return []part{{name: field.Name, mediaType: field.MediaType, data: value.JSON()}}, nil
-	case field.Style != "" && !field.File && (value.Kind() != tree.Object || field.Style == "deepObject"):
+	case styleApplies && !field.File:
 		for _, p := range pairs(nil, &field, value, asIs) {
 			parts = append(parts, part{name: p.name, data: []byte(p.value)})
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/tree"
 )
 
-// Request is an HTTP request, less its server.
+// Request is an HTTP request without its server.
 type Request struct {
 	// Path and Query are encoded.
 	Path, Query string
@@ -39,7 +39,8 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 			return nil, err
 		}
 	}
-	out.Path, err = fill(template, r.Params, args)
+
+	out.Path, err = fillPath(template, r.Params, args)
 	if err != nil {
 		return nil, err
 	}
@@ -52,11 +53,11 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 		switch {
 		case v == nil:
 		case p.In == artifact.InQuery:
-			query, err = own(query, r, p, v, fixed)
+			query, err = appendParam(query, r, p, v, fixed)
 		case p.In == artifact.InCookie && p.Arg == "":
 			cookies = append(cookies, pair{p.Name, v.Text}) // as the API gave it out: few servers decode a cookie
 		case p.In == artifact.InCookie:
-			cookies, err = own(cookies, r, p, v, "")
+			cookies, err = appendParam(cookies, r, p, v, "")
 		case p.In == artifact.InHeader:
 			value := single(p, v, asIs)
 			out.Header.Set(p.Name, value)
@@ -68,6 +69,7 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 			return nil, err
 		}
 	}
+
 	out.Query = strings.Trim(strings.ReplaceAll(fixed, " ", "%20")+"&"+joinPairs(query, "&"), "&")
 	if cookies != nil {
 		out.Header.Set("Cookie", joinPairs(cookies, "; "))
@@ -81,9 +83,9 @@ func Call(r *artifact.Route, args *tree.Node, keys map[string]string) (*Request,
 	return out, err
 }
 
-// own appends a parameter's pairs. The members of an object become names, and
-// none of those may speak for another parameter or for the method.
-func own(dst []pair, r *artifact.Route, p *artifact.Param, v *tree.Node, fixed string) ([]pair, error) {
+// appendParam appends a parameter's pairs. The members of an object become names, so it
+// refuses any that the API could read as another parameter or as the method.
+func appendParam(dst []pair, r *artifact.Route, p *artifact.Param, v *tree.Node, fixed string) ([]pair, error) {
 	before := len(dst)
 	taken, _ := url.ParseQuery(fixed)
 	if taken.Has(p.Name) {
@@ -96,16 +98,21 @@ func own(dst []pair, r *artifact.Route, p *artifact.Param, v *tree.Node, fixed s
 		}
 		base, _, _ := strings.Cut(written.name, "[")
 		other := func(q artifact.Param) bool {
-			return q.In == p.In && q.Name != p.Name && (strings.EqualFold(q.Name, written.name) || strings.EqualFold(q.Name, base))
+			if q.In != p.In || q.Name == p.Name {
+				return false
+			}
+			return strings.EqualFold(q.Name, written.name) || strings.EqualFold(q.Name, base)
 		}
 		if artifact.OverridesMethod(written.name) || taken.Has(base) || slices.ContainsFunc(r.Params, other) {
-			return nil, fmt.Errorf("%s cannot hold %.100q, which the API would read as another parameter or as the method", p.Arg, written.name)
+			return nil, fmt.Errorf("%s cannot hold %.100q, "+
+				"which the API would read as another parameter or as the method", p.Arg, written.name)
 		}
 	}
 	return dst, nil
 }
 
-func fill(template string, params []artifact.Param, args *tree.Node) (string, error) {
+// fillPath puts the arguments into a path's template.
+func fillPath(template string, params []artifact.Param, args *tree.Node) (string, error) {
 	var path strings.Builder
 	for {
 		before, rest, found := strings.Cut(template, "{")

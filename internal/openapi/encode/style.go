@@ -25,7 +25,8 @@ const maxNames = 16 << 20
 // checkNames refuses a value before its names are written, which takes their length times their number.
 func checkNames(arg string, v *tree.Node) error {
 	if namesSize(v, len(arg)) > maxNames {
-		return fmt.Errorf("%s is sent with the whole name of each of its values, and those names are over the limit of %d MiB", arg, maxNames>>20)
+		return fmt.Errorf("%s is sent with the whole name of each of its values, "+
+			"and those names are over the limit of %d MiB", arg, maxNames>>20)
 	}
 	return nil
 }
@@ -41,7 +42,7 @@ func namesSize(v *tree.Node, prefix int) int {
 	return size
 }
 
-// text returns a value as a parameter has it. What has no other form is JSON.
+// text returns a value as the text of a parameter. Arrays and objects are written as JSON.
 func text(v *tree.Node) string {
 	switch v.Kind() {
 	case tree.Array, tree.Object:
@@ -49,7 +50,8 @@ func text(v *tree.Node) string {
 	case tree.Number:
 		// To JSON Schema 7.0 and 1e3 are integers, but not to a server's parser.
 		if strings.ContainsAny(v.Text, ".eE") {
-			if exact, ok := new(big.Rat).SetString(v.Text); ok && exact.IsInt() && exact.Num().BitLen() <= maxIntegerBits {
+			exact, ok := new(big.Rat).SetString(v.Text)
+			if ok && exact.IsInt() && exact.Num().BitLen() <= maxIntegerBits {
 				return exact.Num().String()
 			}
 		}
@@ -74,7 +76,9 @@ func join(v *tree.Node, separator, assign string, escape func(string) string) st
 
 // single writes a value in one of the styles of a path or a header.
 func single(p *artifact.Param, v *tree.Node, escape func(string) string) string {
-	prefix, separator, assign := "", ",", ","
+	prefix := ""
+	separator := ","
+	assign := ","
 	switch p.Style {
 	case artifact.StyleJSON:
 		return escape(string(v.JSON()))
@@ -143,7 +147,7 @@ func pairs(dst []pair, p *artifact.Param, v *tree.Node, escape func(string) stri
 
 // deep writes a[b][0]=c. OpenAPI defines one level, and this is how servers read more.
 func deep(dst []pair, name string, v *tree.Node, escape func(string) string) []pair {
-	if v.Kind() > tree.Null && v.Kind() < tree.Array {
+	if v.IsScalar() {
 		return append(dst, pair{name, escape(text(v))})
 	}
 	for i, item := range v.Items() {

@@ -3,6 +3,7 @@ package refresh
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,13 @@ const (
 	refusalLine  = "refused: "
 )
 
-// A document is foreign input, so it is built by a process that has no
-// credential, and whose crash or memory is not the server's.
-var builderRole = subprocess.NewRole("openapi-build", func() error {
+// builderRole builds documents in a child process. A document is untrusted input, so the
+// process has no credential, and its crash or memory use cannot harm the server.
+var builderRole = subprocess.NewRole("openapi-build", builderMain)
+
+// builderMain reads one line of options and then the document from standard input.
+// It writes the packed artifacts to standard output.
+func builderMain() error {
 	in := bufio.NewReader(os.Stdin)
 	line, err := in.ReadBytes('\n')
 	var opts build.Options
@@ -51,7 +56,7 @@ var builderRole = subprocess.NewRole("openapi-build", func() error {
 		return errors.New(refusalLine + strings.ReplaceAll(err.Error(), "\n", " "))
 	}
 	return files.Pack(os.Stdout)
-})
+}
 
 func buildInChild(ctx context.Context, data []byte, opts build.Options) (*artifact.Files, error) {
 	spec, err := builderRole.Spec()
@@ -61,17 +66,22 @@ func buildInChild(ctx context.Context, data []byte, opts build.Options) (*artifa
 	return runBuilder(ctx, spec, maxBuildTime, data, opts)
 }
 
-func runBuilder(ctx context.Context, spec subprocess.Spec, limit time.Duration, data []byte, opts build.Options) (*artifact.Files, error) {
+func runBuilder(
+	ctx context.Context, spec subprocess.Spec, limit time.Duration, data []byte, opts build.Options,
+) (*artifact.Files, error) {
 	line, err := json.Marshal(opts)
 	if err != nil {
 		return nil, err
 	}
-	var said string // the first line that is not progress
+
+	var complaint string // the first line that is not progress
 	spec.Stderr = func(line string) {
 		var done, total int
-		if _, err := fmt.Sscanf(line, progressLine, &done, &total); err != nil && said == "" {
-			said = line
-		} else if err == nil && opts.Progress != nil {
+		if _, err := fmt.Sscanf(line, progressLine, &done, &total); err != nil {
+			complaint = cmp.Or(complaint, line)
+			return
+		}
+		if opts.Progress != nil {
 			opts.Progress(done, total)
 		}
 	}
@@ -80,23 +90,27 @@ func runBuilder(ctx context.Context, spec subprocess.Spec, limit time.Duration, 
 		return nil, fmt.Errorf("the builder cannot be started: %w", err)
 	}
 	defer p.Stdout.Close()
+
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the build was stopped at the limit of %v", limit))
 	defer cancel()
 	defer context.AfterFunc(ctx, p.Kill)()
 	go func() {
 		defer p.Stdin.Close()
-		_, _ = io.Copy(p.Stdin, io.MultiReader(bytes.NewReader(append(line, '\n')), bytes.NewReader(data))) // its exit says what went wrong
+		input := io.MultiReader(bytes.NewReader(append(line, '\n')), bytes.NewReader(data))
+		_, _ = io.Copy(p.Stdin, input) // if this fails, the builder's exit says why
 	}()
 	files, err := artifact.Unpack(p.Stdout)
 	_, _ = io.Copy(io.Discard, p.Stdout)
 	exit := p.Exit()
-	switch refusal, refused := strings.CutPrefix(said, refusalLine); {
+
+	refusal, refused := strings.CutPrefix(complaint, refusalLine)
+	switch {
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
 	case refused:
 		return nil, errors.New(refusal)
 	case err != nil:
-		return nil, fmt.Errorf("the builder %s, and its output cannot be used (%w). %s", exit, err, said)
+		return nil, fmt.Errorf("the builder %s, and its output cannot be used (%w). %s", exit, err, complaint)
 	}
 	return files, nil
 }

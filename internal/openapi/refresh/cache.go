@@ -20,7 +20,7 @@ import (
 
 // cache is the path of the last good build of a source. It is one file, so that
 // it is replaced in one step: a line that names its builder, then a tar archive.
-// Its time is that of the last success.
+// Its modification time is that of the last successful refresh.
 type cache string
 
 func cacheOf(dir string, s Source, format int) cache { //nolint:unparam // pins are read from format 1 for good
@@ -44,8 +44,8 @@ func cachedServers(dir string, s Source) []string {
 	return nil
 }
 
-// builder differs between programs that might build a document differently.
-var builder = sync.OnceValue(func() string {
+// builderStamp differs between programs that might build a document differently.
+var builderStamp = sync.OnceValue(func() string {
 	program, _ := os.Executable()
 	return stampOf(program)
 })
@@ -67,7 +67,7 @@ func (c cache) read() (b *artifact.Build, at time.Time, own bool) {
 		return nil, at, false
 	}
 	b, _ = artifact.Open(files)
-	return b, at, b != nil && stamp == builder()
+	return b, at, b != nil && stamp == builderStamp()
 }
 
 // unpack returns nil if the file is missing or damaged.
@@ -88,7 +88,7 @@ func (c cache) unpack() (files *artifact.Files, at time.Time, stamp string) {
 }
 
 func (c cache) write(files *artifact.Files) error {
-	buf := bytes.NewBufferString(builder())
+	buf := bytes.NewBufferString(builderStamp())
 	buf.Grow(len(files.Tools) + len(files.Spec) + len(files.Products) + 4096)
 	if err := errors.Join(files.Pack(buf), os.MkdirAll(filepath.Dir(string(c)), 0o700)); err != nil {
 		return err

@@ -59,22 +59,31 @@ type Keeper struct {
 	status Status
 }
 
-// Start returns once artifacts are in use. For a URL those from an earlier run
-// will do; what is on this machine is read now.
+// Start returns once artifacts are in use. For a URL it starts with the cached build, if there
+// is one. A file or folder is always read first.
 func Start(ctx context.Context, cfg Config) (*Keeper, error) {
 	pins, err := loadPins(cfg)
 	if err != nil {
 		return nil, err
 	}
-	k := &Keeper{cfg: cfg, pins: pins, cache: cacheOf(cfg.Dir, cfg.Source, artifact.Format), done: make(chan struct{})}
+	k := &Keeper{
+		cfg:   cfg,
+		pins:  pins,
+		cache: cacheOf(cfg.Dir, cfg.Source, artifact.Format),
+		done:  make(chan struct{}),
+	}
 	kept, at, own := k.cache.read()
 	if kept != nil && k.use(kept) == nil {
-		k.current, k.reusable, k.status = kept, own, Status{Source: kept.Source, Tools: len(kept.Tools.Tools), LastSuccess: at}
+		k.current = kept
+		k.reusable = own
+		k.status = Status{Source: kept.Source, Tools: len(kept.Tools.Tools), LastSuccess: at}
 	}
+
 	due := at.Add(cfg.Every)
 	switch {
 	case k.current == nil || cfg.Source.URL == nil || cfg.Every == 0:
-		if err := k.refresh(ctx); k.current == nil {
+		err := k.refresh(ctx)
+		if k.current == nil {
 			return nil, err
 		}
 		due = k.next()
@@ -88,12 +97,13 @@ func Start(ctx context.Context, cfg Config) (*Keeper, error) {
 
 func (k *Keeper) run(ctx context.Context, due time.Time) {
 	defer close(k.done)
-	for ; k.cfg.Every > 0; due = k.next() {
+	for k.cfg.Every > 0 {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(min(time.Until(due), k.cfg.Every)):
 			k.Refresh(ctx)
+			due = k.next()
 		}
 	}
 }
@@ -130,13 +140,21 @@ func (k *Keeper) refresh(ctx context.Context) error {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	s, log := &k.status, k.cfg.Logger().With("source", k.cfg.Source.String())
+	s := &k.status
+	log := k.cfg.Logger().With("source", k.cfg.Source.String())
 	if err != nil {
-		s.LastFailure, s.LastError, s.Failed = time.Now(), err.Error(), s.Failed+1
-		log.Error("the API's document could not be refreshed, so the previous tools stay", "error", s.LastError, "version", s.Source.Version)
+		s.LastFailure = time.Now()
+		s.LastError = err.Error()
+		s.Failed++
+		log.Error("the API's document could not be refreshed, so the previous tools stay",
+			"error", s.LastError, "version", s.Source.Version)
 		return err
 	}
-	s.Source, s.Tools, s.LastSuccess, s.LastError = k.current.Source, len(k.current.Tools.Tools), time.Now(), ""
+
+	s.Source = k.current.Source
+	s.Tools = len(k.current.Tools.Tools)
+	s.LastSuccess = time.Now()
+	s.LastError = ""
 	if !changed {
 		s.Unchanged++
 		return nil
@@ -151,6 +169,7 @@ func (k *Keeper) refresh(ctx context.Context) error {
 	return nil
 }
 
+// swap loads the source, puts it into service if it has changed, and updates the cache.
 func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
 	var known *artifact.Build
 	if k.reusable {
@@ -160,7 +179,8 @@ func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	changed = k.current == nil || next != k.current && !next.Files.Equal(k.current.Files)
+
+	changed = k.current == nil || (next != k.current && !next.Files.Equal(k.current.Files))
 	if changed {
 		if err := k.use(next); err != nil {
 			return false, err
@@ -169,7 +189,8 @@ func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
 	}
 	if changed || !k.reusable || k.cache.touch(time.Now()) != nil {
 		if err := k.cache.write(next.Files); err != nil {
-			k.cfg.Logger().Warn("the API's artifacts could not be stored, so a restart needs their source", "error", err.Error())
+			k.cfg.Logger().Warn("the API's artifacts could not be stored, so a restart needs their source",
+				"error", err.Error())
 		}
 	}
 	k.reusable = true
@@ -186,7 +207,8 @@ func (k *Keeper) use(b *artifact.Build) error {
 		return err
 	}
 	if err := k.pins.keep(b); err != nil {
-		k.cfg.Logger().Error("the API's servers could not be pinned, so a restart may follow its document: set base_url",
+		k.cfg.Logger().Error(
+			"the API's servers could not be pinned, so a restart may follow its document: set base_url",
 			"error", err.Error())
 	}
 	return nil

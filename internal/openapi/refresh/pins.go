@@ -20,7 +20,7 @@ import (
 // credential elsewhere. The servers that a document first names are pinned, and
 // after that only the operator adds one, by naming it in base_url.
 type Pinning struct {
-	// Dir holds the pins. They are no cache, so it is not the folder of the artifacts.
+	// Dir holds the pins. It is apart from the cached artifacts, which may be deleted at any time.
 	Dir string
 	// Endpoint is the URL at which the API is served.
 	Endpoint string
@@ -55,8 +55,8 @@ func loadPins(cfg Config) (*pins, error) {
 	return p, err
 }
 
-// binding reports whether the servers are somebody else's word. A plain file is
-// the operator's own, as the config is; a folder may have been built from a download.
+// binding reports whether the pins are enforced, which they are if somebody else chose the
+// servers. A plain file is the operator's own, but a folder may have been built from a download.
 func (p *pins) binding() bool {
 	return p.BaseURL == nil && (p.source.URL != nil || p.source.isFolder())
 }
@@ -69,8 +69,8 @@ func (p *pins) ownFile() string {
 	return p.file("source", p.source.URL.String())
 }
 
-// relatedFiles hold when the source's query changes, as a token in it does, and
-// when an endpoint keeps a credential but gets its document from another place.
+// relatedFiles keep the pins in force when the source's query changes, as it does with a new
+// token, and when an endpoint keeps its credential but gets its document from another place.
 func (p *pins) relatedFiles() []string {
 	files := []string{p.file("endpoint", p.Endpoint, p.source.String())}
 	for _, value := range p.Sent {

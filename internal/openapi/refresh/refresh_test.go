@@ -19,7 +19,10 @@ import (
 var (
 	crashing = subprocess.NewRole("test-crash", func() error { panic("out of its depth") })
 	hanging  = subprocess.NewRole("test-hang", func() error { time.Sleep(time.Hour); return nil })
-	babbling = subprocess.NewRole("test-babble", func() error { _, err := io.WriteString(os.Stdout, strings.Repeat("?", 1<<20)); return err })
+	babbling = subprocess.NewRole("test-babble", func() error {
+		_, err := io.WriteString(os.Stdout, strings.Repeat("?", 1<<20))
+		return err
+	})
 )
 
 func check(t *testing.T, err error) {
@@ -41,7 +44,8 @@ func TestABuilderThatGoesWrong(t *testing.T) {
 	} {
 		spec, err := c.role.Spec()
 		check(t, err)
-		if _, err = runBuilder(t.Context(), spec, c.limit, make([]byte, 1<<20), build.Options{}); err == nil || !strings.Contains(err.Error(), c.want) {
+		_, err = runBuilder(t.Context(), spec, c.limit, make([]byte, 1<<20), build.Options{})
+		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.role, err, c.want)
 		}
 	}

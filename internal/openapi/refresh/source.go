@@ -25,7 +25,7 @@ type Source struct {
 	// Header goes with the download.
 	Header        http.Header
 	OutputSchemas bool
-	// Progress is told of operations that have been built. Optional.
+	// Progress is called as operations are built. Optional.
 	Progress func(done, total int)
 }
 
@@ -35,7 +35,8 @@ func ParseSource(text string) (s Source, err error) {
 		s.Path, err = filepath.Abs(text)
 		return s, err
 	}
-	if s.URL, err = url.Parse(text); err != nil || s.URL.Host == "" || s.URL.Scheme != "http" && s.URL.Scheme != "https" {
+	s.URL, err = url.Parse(text)
+	if err != nil || s.URL.Host == "" || (s.URL.Scheme != "http" && s.URL.Scheme != "https") {
 		return s, errors.New("the document must be a file, a built folder, or an http or https URL")
 	}
 	return s, nil
@@ -52,17 +53,17 @@ func (s Source) String() string {
 // Load returns the source's artifacts. It returns known, which may be nil, if they have not changed.
 func (s Source) Load(ctx context.Context, known *artifact.Build) (*artifact.Build, error) {
 	files, err := s.files(ctx, known)
-	switch {
-	case err != nil:
-	case known != nil && files.Equal(known.Files):
-		return known, nil
-	default:
-		known, err = artifact.Open(files)
-	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s, err)
 	}
-	return known, nil
+	if known != nil && files.Equal(known.Files) {
+		return known, nil
+	}
+	opened, err := artifact.Open(files)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s, err)
+	}
+	return opened, nil
 }
 
 func (s Source) isFolder() bool {
@@ -114,26 +115,33 @@ func (s Source) download(ctx context.Context) ([]byte, error) {
 	for name := range s.Header {
 		req.Header.Set(name, s.Header.Get(name))
 	}
+
 	transport := httpclient.NewTransport(s.URL)
 	transport.DisableCompression = false
 	defer transport.CloseIdleConnections()
-	client := http.Client{Transport: retrypolicy.Transport{Base: transport}, CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if next.URL.Scheme != "https" && s.URL.Scheme == "https" || len(via) > 5 {
-			return errors.New("it redirects to plain http, or too often")
-		}
-		return nil
-	}}
+	client := http.Client{Transport: retrypolicy.Transport{Base: transport}, CheckRedirect: s.checkRedirect}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("the download failed: %w", errors.Unwrap(err)) // the outer error quotes the whole URL
 	}
 	defer resp.Body.Close()
-	switch status := resp.StatusCode; status {
+
+	status := resp.StatusCode
+	switch status {
 	case http.StatusOK:
 		return document.ReadAll(resp.Body, resp.ContentLength)
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return nil, fmt.Errorf("the download was refused with HTTP %d. The upstream's headers go with it only if base_url names the same host", status)
+		return nil, fmt.Errorf("the download was refused with HTTP %d. "+
+			"The upstream's headers go with it only if base_url names the same host", status)
 	default:
 		return nil, fmt.Errorf("the download was answered with HTTP %d %s", status, http.StatusText(status))
 	}
+}
+
+func (s Source) checkRedirect(next *http.Request, via []*http.Request) error {
+	downgrade := s.URL.Scheme == "https" && next.URL.Scheme != "https"
+	if downgrade || len(via) > 5 {
+		return errors.New("it redirects to plain http, or too often")
+	}
+	return nil
 }

@@ -16,7 +16,7 @@ const (
 	maxSegments = 48
 	// maxPath is what common servers take of a request line.
 	maxPath = 8 << 10
-	// maxReadings is more than a value makes that is not built to mislead.
+	// maxReadings is more readings than any honest path has.
 	maxReadings = 32
 )
 
@@ -39,8 +39,8 @@ func (e *RivalError) Error() string {
 	return text
 }
 
-// habits are what some server or proxy does to a path before it is routed.
-var habits = []func(string) string{
+// normalizations are the changes that some server or proxy makes to a path before routing it.
+var normalizations = []func(string) string{
 	func(p string) string { return escapePattern.ReplaceAllStringFunc(p, Unescape) },
 	func(p string) string { return strings.ReplaceAll(p, `\`, "/") },
 	eachSegment(strings.TrimSpace),
@@ -61,8 +61,8 @@ func segments(p string) []string {
 	return strings.FieldsFunc(p, func(r rune) bool { return r == '/' })
 }
 
-// readings returns the segments of an encoded path as the standard has them,
-// and then as any sequence of habits would.
+// readings returns each list of segments that a server could read in an encoded path. The
+// standard reading is first, followed by the result of every sequence of normalizations.
 func readings(encoded string) ([][]string, error) {
 	if len(encoded) > maxPath {
 		return nil, errLong
@@ -71,10 +71,16 @@ func readings(encoded string) ([][]string, error) {
 	for i, s := range all[0] {
 		all[0][i] = Unescape(s)
 	}
-	for texts, i := []string{encoded}, 0; i < len(texts) && strings.ContainsAny(encoded, `%;\ `); i++ {
-		for _, habit := range habits {
-			if text := habit(texts[i]); !slices.Contains(texts, text) {
-				texts, all = append(texts, text), append(all, segments(text))
+
+	var texts []string
+	if strings.ContainsAny(encoded, `%;\ `) { // no normalization changes any other path
+		texts = []string{encoded}
+	}
+	for i := 0; i < len(texts); i++ { //nolint:intrange // it grows
+		for _, normalize := range normalizations {
+			if text := normalize(texts[i]); !slices.Contains(texts, text) {
+				texts = append(texts, text)
+				all = append(all, segments(text))
 			}
 		}
 		if len(texts) > maxReadings {
@@ -85,7 +91,7 @@ func readings(encoded string) ([][]string, error) {
 		switch {
 		case len(reading) > maxSegments:
 			return nil, errLong
-		case slices.Contains(reading, ".") || slices.Contains(reading, ".."):
+		case hasDotSegment(reading):
 			return nil, errDots
 		case slices.ContainsFunc(reading, func(s string) bool { return strings.ContainsFunc(s, isControl) }):
 			return nil, errControl
@@ -94,16 +100,22 @@ func readings(encoded string) ([][]string, error) {
 	return all, nil
 }
 
+func hasDotSegment(reading []string) bool {
+	return slices.Contains(reading, ".") || slices.Contains(reading, "..")
+}
+
 func isControl(r rune) bool { return r < ' ' || r == 0x7f }
 
-// withoutFormat returns a reading less what some routers take for a format, as
-// in /users/me.json, or nil if it has none.
+// withoutFormat removes the suffix that some routers take for a format, as in
+// /users/me.json. It returns nil if there is none.
 func withoutFormat(reading []string) []string {
 	if len(reading) == 0 {
 		return nil
 	}
-	rest, last := slices.Clip(reading[:len(reading)-1]), reading[len(reading)-1]
-	switch stem := strings.TrimSuffix(last, path.Ext(last)); {
+	rest := slices.Clip(reading[:len(reading)-1])
+	last := reading[len(reading)-1]
+	stem := strings.TrimSuffix(last, path.Ext(last))
+	switch {
 	case last == ".json" || last == ".xml":
 		return rest
 	case stem != last && stem != "":
@@ -117,9 +129,10 @@ func withoutFormat(reading []string) []string {
 func (r *Router) Check(route *artifact.Route, encoded string) error {
 	own := r.templates[route]
 	if !slices.ContainsFunc(own.segments, func(s segment) bool { return s.rank != literal }) {
-		return nil // the caller had no say in it
+		return nil // the path has no variable, so the caller cannot change it
 	}
-	return r.check(own, encoded, own.segments[len(own.segments)-1].rank == variable)
+	endsInVariable := own.segments[len(own.segments)-1].rank == variable
+	return r.check(own, encoded, endsInVariable)
 }
 
 // CheckRedirect is Check for a path that need not fit the route's template.
@@ -127,7 +140,8 @@ func (r *Router) CheckRedirect(route *artifact.Route, encoded string) error {
 	return r.check(r.templates[route], encoded, true)
 }
 
-// check tries the path without a format's suffix too, if its end is free to have one.
+// check looks for a rival in every reading. If freeEnd is set, the caller chose the path's
+// end, so each reading is also tried without a format suffix.
 func (r *Router) check(own *template, encoded string, freeEnd bool) error {
 	all, err := readings(encoded)
 	if err != nil {
@@ -135,9 +149,11 @@ func (r *Router) check(own *template, encoded string, freeEnd bool) error {
 	}
 	if freeEnd {
 		for _, reading := range all {
-			if bare := withoutFormat(reading); slices.Contains(bare, ".") || slices.Contains(bare, "..") {
+			bare := withoutFormat(reading)
+			if hasDotSegment(bare) {
 				return errDots
-			} else if bare != nil {
+			}
+			if bare != nil {
 				all = append(all, bare)
 			}
 		}
@@ -154,12 +170,15 @@ func (r *Router) check(own *template, encoded string, freeEnd bool) error {
 	return nil
 }
 
-// rival returns a candidate that some router could prefer. Two templates of one
-// shape are told apart by the API in ways of its own, and pass if the other is no worse.
+// rival returns another route that some router could prefer to t. The API has its own way to
+// choose between two templates of the same shape, so such a one is allowed if its level is no higher.
 func (t *template) rival(found []candidate) *artifact.Route {
 	for _, other := range found {
 		beaten := func(own candidate) bool {
-			return own.template == t && !other.closer(own) && (own.closer(other) || other.route.Level <= t.route.Level)
+			if own.template != t || other.closer(own) {
+				return false
+			}
+			return own.closer(other) || other.route.Level <= t.route.Level
 		}
 		if other.template != t && !slices.ContainsFunc(found, beaten) {
 			return other.route

@@ -13,38 +13,63 @@ import (
 // Match returns the one operation that a request names, with the values of its
 // path's variables. A literal segment comes before a variable.
 func (r *Router) Match(method, encoded string) (*artifact.Route, map[string]string, error) {
-	switch _, err := url.PathUnescape(encoded); {
-	case !strings.HasPrefix(encoded, "/") || strings.Contains(encoded, "//"):
-		return nil, nil, errors.New("a path starts with one slash, as in the document, and has no host and no empty segment")
-	case strings.ContainsAny(encoded, "?#"):
-		return nil, nil, errors.New("a path cannot hold ? or #: give the query as `query`, and encode values with encodeURIComponent")
-	case err != nil:
-		return nil, nil, errors.New("the path has a % that starts no escape: encode values with encodeURIComponent")
+	if err := checkSyntax(encoded); err != nil {
+		return nil, nil, err
 	}
 	all, err := readings(encoded)
 	if err != nil {
 		return nil, nil, err
 	}
 	found := slices.DeleteFunc(r.candidates(method, all[0]), func(c candidate) bool { return c.values() == nil })
-	// /items and /items/ are one operation, unless the document has both.
-	sameEnd := func(c candidate) bool {
-		path, _ := Split(c.route.Path)
-		return strings.HasSuffix(path, "/") == strings.HasSuffix(encoded, "/")
-	}
+	trailingSlash := strings.HasSuffix(encoded, "/")
 	best := slices.DeleteFunc(slices.Clone(found), func(c candidate) bool {
-		return slices.ContainsFunc(found, func(other candidate) bool {
-			return !c.closer(other) && (other.closer(c) || sameEnd(other) && !sameEnd(c) || other.route.Tool != "" && c.route.Tool == "")
-		})
+		return slices.ContainsFunc(found, func(other candidate) bool { return other.beats(c, trailingSlash) })
 	})
 	if len(best) == 0 {
 		return nil, nil, r.unmatched(method, encoded, all[0])
 	}
 	if i := slices.IndexFunc(best, func(c candidate) bool { return c.template != best[0].template }); i >= 0 {
-		return nil, nil, fmt.Errorf("that path is ambiguous: it fits both %s and %s", best[0].route.Path, best[i].route.Path)
+		return nil, nil, fmt.Errorf("that path is ambiguous: it fits both %s and %s",
+			best[0].route.Path, best[i].route.Path)
 	}
 	return best[0].route, best[0].values(), nil
 }
 
+func checkSyntax(encoded string) error {
+	if !strings.HasPrefix(encoded, "/") || strings.Contains(encoded, "//") {
+		return errors.New("a path starts with one slash, as in the document, and has no host and no empty segment")
+	}
+	if strings.ContainsAny(encoded, "?#") {
+		return errors.New("a path cannot hold ? or #: " +
+			"give the query as `query`, and encode values with encodeURIComponent")
+	}
+	if _, err := url.PathUnescape(encoded); err != nil {
+		return errors.New("the path has a % that starts no escape: encode values with encodeURIComponent")
+	}
+	return nil
+}
+
+// beats reports whether c is a better match than other.
+func (c candidate) beats(other candidate, trailingSlash bool) bool {
+	if other.closer(c) {
+		return false
+	}
+	if c.closer(other) {
+		return true
+	}
+	// /items and /items/ are one operation, unless the document has both.
+	if c.hasTrailingSlash() == trailingSlash && other.hasTrailingSlash() != trailingSlash {
+		return true
+	}
+	return c.route.Tool != "" && other.route.Tool == ""
+}
+
+func (t *template) hasTrailingSlash() bool {
+	path, _ := Split(t.route.Path)
+	return strings.HasSuffix(path, "/")
+}
+
+// unmatched returns the error for a request that fits no operation.
 func (r *Router) unmatched(method, encoded string, path []string) error {
 	var others []string
 	for other := range r.methods {
@@ -54,9 +79,11 @@ func (r *Router) unmatched(method, encoded string, path []string) error {
 	}
 	slices.Sort(others)
 	if others != nil {
-		return fmt.Errorf("the API has no operation %.20s %.200s; that path takes %s", method, encoded, strings.Join(others, ", "))
+		return fmt.Errorf("the API has no operation %.20s %.200s; that path takes %s",
+			method, encoded, strings.Join(others, ", "))
 	}
-	return fmt.Errorf("the API has no operation %.20s %.200s; use a path as the document spells it, without the server's own prefix", method, encoded)
+	return fmt.Errorf("the API has no operation %.20s %.200s; "+
+		"use a path as the document spells it, without the server's own prefix", method, encoded)
 }
 
 // values returns what each variable took, or nil if the fit depends on letter case.
@@ -68,7 +95,10 @@ func (c candidate) values() map[string]string {
 			taken = s.exact.FindStringSubmatch(c.taken[i])
 			taken = taken[min(1, len(taken)):]
 		}
-		if s.rank == literal && s.text != c.taken[i] || len(taken) < len(s.names) {
+		if s.rank == literal && s.text != c.taken[i] {
+			return nil
+		}
+		if len(taken) < len(s.names) {
 			return nil
 		}
 		for j, name := range s.names {

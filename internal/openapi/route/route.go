@@ -59,7 +59,8 @@ func New(routes []*artifact.Route) *Router {
 		for _, s := range t.segments {
 			n = n.child(s)
 		}
-		n.ends, r.templates[route] = append(n.ends, t), t
+		n.ends = append(n.ends, t)
+		r.templates[route] = t
 	}
 	return r
 }
@@ -99,28 +100,36 @@ func parse(route *artifact.Route) *template {
 	t := &template{route: route}
 	path, _ := Split(route.Path)
 	for _, text := range segments(path) {
-		if !strings.Contains(text, "{") {
-			t.segments = append(t.segments, segment{text: Unescape(text), rank: literal})
-			continue
-		}
-		s := segment{rank: variable}
-		for _, v := range artifact.Variable.FindAllString(text, -1) {
-			name, spans := artifact.VariableName(v)
-			for _, p := range route.Params {
-				spans = spans || p.Slashes && p.Name == name
-			}
-			s.names, s.spans = append(s.names, name), s.spans || spans
-		}
-		if around := artifact.Variable.Split(text, -1); len(around) != 2 || around[0]+around[1] != "" {
-			for i, piece := range around {
-				around[i], s.rank = regexp.QuoteMeta(strings.ToValidUTF8(Unescape(piece), "")), s.rank+rank(len(piece))
-			}
-			pattern := "^" + strings.Join(around, "(.+)") + "$"
-			s.exact, s.loose = regexp.MustCompile("(?s)"+pattern), regexp.MustCompile("(?si)"+pattern)
-		}
-		t.segments = append(t.segments, s)
+		t.segments = append(t.segments, parseSegment(text, route.Params))
 	}
 	return t
+}
+
+func parseSegment(text string, params []artifact.Param) segment {
+	if !strings.Contains(text, "{") {
+		return segment{text: Unescape(text), rank: literal}
+	}
+
+	s := segment{rank: variable}
+	for _, v := range artifact.Variable.FindAllString(text, -1) {
+		name, marked := artifact.VariableName(v)
+		declared := slices.ContainsFunc(params, func(p artifact.Param) bool { return p.Slashes && p.Name == name })
+		s.names = append(s.names, name)
+		s.spans = s.spans || marked || declared
+	}
+
+	around := artifact.Variable.Split(text, -1)
+	if len(around) == 2 && around[0]+around[1] == "" {
+		return s // one variable is the whole segment
+	}
+	for i, piece := range around {
+		around[i] = regexp.QuoteMeta(strings.ToValidUTF8(Unescape(piece), ""))
+		s.rank += rank(len(piece))
+	}
+	pattern := "^" + strings.Join(around, "(.+)") + "$"
+	s.exact = regexp.MustCompile("(?s)" + pattern)
+	s.loose = regexp.MustCompile("(?si)" + pattern)
+	return s
 }
 
 // Unescape decodes the percent escapes of text, or leaves it alone if one is malformed.
@@ -134,9 +143,8 @@ func Unescape(text string) string {
 // candidate is a template that fits a path.
 type candidate struct {
 	*template
-	// ranks has an entry for each segment of the path, and taken what each of the template's took.
-	ranks []rank
-	taken []string
+	ranks []rank   // one for each segment of the path
+	taken []string // the text that each segment of the template matched
 }
 
 // candidates returns every template of a method that fits, whatever the letter case.

@@ -16,7 +16,7 @@ const (
 	maxInlineDepth = 12
 )
 
-// use is what one bundle does with a schema.
+// use records how one bundle uses a schema: how often, how deep, and whether it was cut for lack of room.
 type use struct {
 	*converted
 	name         string
@@ -24,9 +24,9 @@ type use struct {
 	cut          bool
 }
 
-// Bundle returns root as JSON that refers to nothing outside itself. A schema
-// that is used once stands in its place, and any other in $defs. Nearest first,
-// they may take budget bytes; the rest keep only their type.
+// Bundle returns root as JSON that refers to nothing outside itself. A schema that is used
+// once is inlined, and any other goes in $defs. Schemas are added nearest first until
+// they take budget bytes. The rest keep only their type.
 func (c *Converter) Bundle(root *tree.Node, budget int) ([]byte, error) {
 	b := bundle{uses: map[*tree.Node]*use{}, names: map[string]bool{}}
 	queue := []*use{{converted: &converted{node: root}}}
@@ -35,8 +35,8 @@ func (c *Converter) Bundle(root *tree.Node, budget int) ([]byte, error) {
 		if u.err != nil {
 			return nil, u.err
 		}
-		// The arguments themselves are always described.
 		u.measure()
+		// The arguments themselves, at depth 1, are always described.
 		if u.depth > 1 && u.size > budget {
 			u.cut = true
 			continue
@@ -46,18 +46,22 @@ func (c *Converter) Bundle(root *tree.Node, budget int) ([]byte, error) {
 			next := b.uses[ref.Target]
 			if next == nil {
 				next = &use{converted: c.convert(ref.Target), name: ref.Str("$ref"), depth: u.depth + 1}
-				b.uses[ref.Target], queue = next, append(queue, next)
+				b.uses[ref.Target] = next
+				queue = append(queue, next)
 			}
 			next.count++
 		}
 	}
+
 	out := root.Append(nil, b.write)
 	if len(b.defs) == 0 {
 		return out, nil
 	}
 	out = append(out[:len(out)-1], `,"$defs":{`...)
 	for i := 0; i < len(b.defs); i++ { //nolint:intrange // it grows
-		out = append(b.defs[i].node.Append(append(out, `"`+b.defs[i].name+`":`...), b.write), ',')
+		out = append(out, `"`+b.defs[i].name+`":`...)
+		out = b.defs[i].node.Append(out, b.write)
+		out = append(out, ',')
 	}
 	return append(out[:len(out)-1], "}}"...), nil
 }
@@ -77,15 +81,23 @@ type bundle struct {
 	names map[string]bool
 }
 
+// inlined reports whether the schema is written in place of its references.
+func (u *use) inlined() bool {
+	// A schema that leads back to itself is used at least twice, so this cannot loop.
+	if u.count == 1 && u.depth%maxInlineDepth != 0 {
+		return true
+	}
+	return len(u.refs) == 0 && u.size <= maxRepeated
+}
+
 func (b *bundle) write(dst []byte, ref *tree.Node) []byte {
 	u := b.uses[ref.Target]
 	out := u.node
 	switch {
 	case u.cut:
-		out = u.node.Only("type").Set("description", tree.Str(strings.TrimSpace("See the API's documentation. "+u.name)))
-	// Whatever leads back to itself is used at least twice.
-	case u.count == 1 && u.depth%maxInlineDepth != 0, len(u.refs) == 0 && u.size <= maxRepeated:
-	default:
+		description := strings.TrimSpace("See the API's documentation. " + u.name)
+		out = u.node.Only("type").Set("description", tree.Str(description))
+	case !u.inlined():
 		out = tree.Map().Set("$ref", tree.Str("#/$defs/"+b.define(u)))
 	}
 	if ref.Len() > 1 {
@@ -111,7 +123,8 @@ func (b *bundle) define(u *use) string {
 	for n := 2; b.names[u.name]; n++ {
 		u.name = base + "_" + strconv.Itoa(n)
 	}
-	b.names[u.name], b.defs = true, append(b.defs, u)
+	b.names[u.name] = true
+	b.defs = append(b.defs, u)
 	return u.name
 }
 

@@ -84,20 +84,24 @@ func (c *Converter) convert(source *tree.Node) *converted {
 }
 
 func (c *Converter) inherit(out, base *converted) {
-	out.err, out.hidden = cmp.Or(out.err, base.err), append(out.hidden, base.hidden...)
+	out.err = cmp.Or(out.err, base.err)
+	out.hidden = append(out.hidden, base.hidden...)
+
 	from := base.node
 	// A parent that lists its children would send this one back to itself.
-	if slices.ContainsFunc(from.Get("anyOf").Items(), func(branch *tree.Node) bool { return slices.Contains(c.active, branch.Target) }) {
+	isActive := func(branch *tree.Node) bool { return slices.Contains(c.active, branch.Target) }
+	if slices.ContainsFunc(from.Get("anyOf").Items(), isActive) {
 		from = from.Without("anyOf")
 	}
 	c.merge(out.node, from)
 }
 
-// merge adds a schema's keywords to dst. Properties are pooled, as authors mean
-// by allOf even where a part forbids additional ones; else the later one wins.
+// merge adds a schema's keywords to dst. Properties are pooled, which is what authors mean by
+// allOf even where one part forbids additional properties. For most other keywords the later one wins.
 func (c *Converter) merge(dst, from *tree.Node) {
 	for key, value := range from.Members() {
-		switch earlier := dst.Get(key); {
+		earlier := dst.Get(key)
+		switch {
 		case earlier == nil || earlier == value:
 		case key == "properties":
 			pooled := earlier.Without()
@@ -143,9 +147,10 @@ func (c *Converter) Nested(source *tree.Node) *tree.Node {
 	if parts := source.Get("allOf").Items(); len(parts) > 0 {
 		ref = parts[0]
 	}
-	// The usual ways to describe a reference need no schema of their own.
+	// A reference with only annotations beside it, alone or as the one part of an allOf, needs no schema of its own.
 	rest := source.Without(annotations...).Without("example")
-	if ref.Target == nil || rest.Len() > 1 || ref != source && (ref.Len() > 1 || source.Get("allOf").Len() > 1) {
+	allOfAddsMore := ref != source && (ref.Len() > 1 || source.Get("allOf").Len() > 1)
+	if ref.Target == nil || rest.Len() > 1 || allOfAddsMore {
 		return tree.Ref(document.RefName(ref), source)
 	}
 	out := tree.Ref(document.RefName(ref), ref.Target)
@@ -155,7 +160,7 @@ func (c *Converter) Nested(source *tree.Node) *tree.Node {
 	return out
 }
 
-// hides reports whether a property is marked as not for this direction.
+// hides reports whether a property is marked to be left out: readOnly in a request, or writeOnly in a response.
 func (c *Converter) hides(property *tree.Node) bool {
 	for range maxInheritance {
 		if property == nil || property.Get(c.hide) != nil {
@@ -192,10 +197,16 @@ func allowNull(schema *tree.Node) {
 	if types := schema.Get("type").Strs(); types != nil && !slices.Contains(types, "null") {
 		schema.Set("type", tree.Strs(append(types, "null")...))
 	}
-	for key, null := range map[string]*tree.Node{"enum": tree.Nil, "anyOf": tree.Map().Set("type", tree.Str("null"))} {
-		if list := schema.Get(key).Items(); list != nil && !slices.ContainsFunc(list, func(n *tree.Node) bool { return tree.Equal(n, null) }) {
-			schema.Set(key, tree.List(append(slices.Clip(list), null)...))
-		}
+	addChoice(schema, "enum", tree.Nil)
+	addChoice(schema, "anyOf", tree.Map().Set("type", tree.Str("null")))
+}
+
+// addChoice adds to the list under key, if the schema has that list and it lacks the choice.
+func addChoice(schema *tree.Node, key string, choice *tree.Node) {
+	list := schema.Get(key).Items()
+	present := slices.ContainsFunc(list, func(n *tree.Node) bool { return tree.Equal(n, choice) })
+	if list != nil && !present {
+		schema.Set(key, tree.List(append(slices.Clip(list), choice)...))
 	}
 }
 

@@ -13,22 +13,22 @@ import (
 const maxExample = 80
 
 // keywords converts a schema's own keywords. One that is malformed is left out.
-func (c *Converter) keywords(source *tree.Node, facts *converted) *tree.Node {
+func (c *Converter) keywords(source *tree.Node, owner *converted) *tree.Node {
 	out := tree.Map()
 	for key, value := range source.Members() {
 		switch key {
 		case "properties":
-			out.Set(key, c.properties(value, facts))
+			out.Set(key, c.properties(value, owner))
 		case "patternProperties":
 			out.Set(key, c.patterns(value))
 		case "items", "additionalProperties", "propertyNames", "contains":
 			if value.Kind() == tree.Object || value.Kind() == tree.Bool {
-				out.Set(key, c.apart(value))
+				out.Set(key, c.nestedValue(value))
 			}
 		case "not":
 			// What is loosened inside `not` would tighten the whole, so only the plainest is kept.
 			if value.Len() > 0 && value.Without("required", "enum", "const").Len() == 0 {
-				if inner := c.apart(value); inner.Len() == value.Len() {
+				if inner := c.nestedValue(value); inner.Len() == value.Len() {
 					out.Set(key, inner)
 				}
 			}
@@ -42,14 +42,14 @@ func (c *Converter) keywords(source *tree.Node, facts *converted) *tree.Node {
 				out.Set("examples", tree.List(value))
 			}
 		default:
-			out.Set(key, plain(key, value))
+			out.Set(key, simpleKeyword(key, value))
 		}
 	}
 	return reconcile(source, out)
 }
 
-// apart is Nested for a value other than the one being described.
-func (c *Converter) apart(source *tree.Node) *tree.Node {
+// nestedValue converts the schema of another value, such as a property. The chain of allOf starts afresh there.
+func (c *Converter) nestedValue(source *tree.Node) *tree.Node {
 	active := c.active
 	c.active = nil
 	defer func() { c.active = active }()
@@ -62,18 +62,18 @@ func (c *Converter) list(sources *tree.Node) *tree.Node {
 	}
 	out := tree.List()
 	for _, source := range sources.Items() {
-		out.Add(c.apart(source))
+		out.Add(c.nestedValue(source))
 	}
 	return out
 }
 
-func (c *Converter) properties(sources *tree.Node, facts *converted) *tree.Node {
+func (c *Converter) properties(sources *tree.Node, owner *converted) *tree.Node {
 	out := tree.Map()
 	for name, source := range sources.Members() {
 		if c.hides(source) {
-			facts.hidden = append(facts.hidden, name)
+			owner.hidden = append(owner.hidden, name)
 		} else {
-			out.Set(name, c.apart(source))
+			out.Set(name, c.nestedValue(source))
 		}
 	}
 	return out
@@ -85,7 +85,7 @@ func (c *Converter) patterns(sources *tree.Node) *tree.Node {
 		if !checkable(pattern) {
 			return nil
 		}
-		out.Set(pattern, c.apart(source))
+		out.Set(pattern, c.nestedValue(source))
 	}
 	return out
 }
@@ -94,11 +94,12 @@ func (c *Converter) patterns(sources *tree.Node) *tree.Node {
 // written between slashes, which no value would have.
 func checkable(pattern string) bool {
 	_, err := syntax.Parse(pattern, syntax.Perl)
-	return err == nil && (!strings.HasPrefix(pattern, "/") || !strings.HasSuffix(strings.TrimRight(pattern, "gimsu"), "/"))
+	betweenSlashes := strings.HasPrefix(pattern, "/") && strings.HasSuffix(strings.TrimRight(pattern, "gimsu"), "/")
+	return err == nil && !betweenSlashes
 }
 
-// plain returns the value of a keyword that holds no schema, or nil to leave it out.
-func plain(key string, value *tree.Node) *tree.Node {
+// simpleKeyword returns the value of a keyword that holds no schema, or nil to leave it out.
+func simpleKeyword(key string, value *tree.Node) *tree.Node {
 	var ok bool
 	switch key {
 	case "type":
@@ -136,8 +137,11 @@ func plain(key string, value *tree.Node) *tree.Node {
 
 // Sane reports whether n is a number that exact arithmetic can handle quickly.
 func Sane(n *tree.Node) bool {
+	if n.Kind() != tree.Number || len(n.Text) >= 400 {
+		return false
+	}
 	exponent := strings.IndexAny(n.Text, "eE")
-	return n.Kind() == tree.Number && len(n.Text) < 400 && (exponent < 0 || len(strings.TrimLeft(n.Text[exponent+1:], "+-")) <= 3)
+	return exponent < 0 || len(strings.TrimLeft(n.Text[exponent+1:], "+-")) <= 3
 }
 
 func types(value *tree.Node) *tree.Node {
@@ -175,7 +179,9 @@ func reconcile(source, out *tree.Node) *tree.Node {
 	if source.Get("patternProperties") != nil && out.Get("patternProperties") == nil {
 		out = out.Without("additionalProperties")
 	}
-	switch values := out.Get("enum"); {
+
+	values := out.Get("enum")
+	switch {
 	case values == nil:
 	case out.Str("type") == "string":
 		// YAML reads `enum: [1, true]` as other types than its author meant.
@@ -188,7 +194,7 @@ func reconcile(source, out *tree.Node) *tree.Node {
 		}
 		out.Set("enum", texts)
 	case out.Str("type") != "" && len(values.Strs()) == values.Len():
-		out = out.Without("enum") // strings, for a type that is none: nothing would pass
+		out = out.Without("enum") // the values are strings but the type is not, so nothing would pass
 	}
 	return out
 }

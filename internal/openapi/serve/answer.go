@@ -14,7 +14,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 )
 
-// answer is the body of a response, fit to show.
+// answer is the body of the API's response, decoded and with secrets removed.
 type answer struct {
 	mediaType string
 	data      []byte
@@ -32,24 +32,25 @@ const (
 	metaForm   = "reach/body"
 )
 
-func (x *exchange) read(resp *http.Response, body []byte) answer {
+// read decodes a response's body, finds its form, and removes secrets from it.
+func (x *apiCall) read(resp *http.Response, body []byte) answer {
 	mediaType, params, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
 	// Java's servers name a charset for images and archives too.
-	if charset, err := htmlindex.Get(params["charset"]); err == nil && artifact.IsText(mediaType) && !strings.EqualFold(params["charset"], "utf-8") {
+	charset, err := htmlindex.Get(params["charset"])
+	if err == nil && artifact.IsText(mediaType) && !strings.EqualFold(params["charset"], "utf-8") {
 		body, _ = charset.NewDecoder().Bytes(body) // what cannot be decoded comes out as U+FFFD
 	}
-	a := answer{mediaType, body, formText}
-	if trimmed := bytes.TrimPrefix(body, []byte("\ufeff")); artifact.IsJSON(mediaType) || startsJSON(trimmed) && x.mayBeJSON(mediaType) {
-		compact, err := jsontext.AppendFormat(nil, trimmed, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+	trimmed := bytes.TrimPrefix(body, []byte("\ufeff"))
+	if artifact.IsJSON(mediaType) || (startsJSON(trimmed) && x.mayBeJSON(mediaType)) {
+		compact, err := jsontext.AppendFormat(nil, trimmed,
+			jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 		if err == nil {
-			a.data, a.form = compact, formJSON
+			return answer{mediaType: mediaType, data: x.secrets.hideJSON(compact), form: formJSON}
 		}
 	}
-	if a.form == formJSON {
-		a.data = x.secrets.hideJSON(a.data)
-		return a
-	}
-	a.data = x.secrets.hide(a.data)
+
+	a := answer{mediaType: mediaType, data: x.secrets.hide(body), form: formText}
 	switch {
 	case len(a.data) == 0:
 		a.form = formEmpty
@@ -62,8 +63,14 @@ func (x *exchange) read(resp *http.Response, body []byte) answer {
 
 // mayBeJSON allows for the types that servers give when their code sets none. What
 // a read returns as text stays as it is, unless the document promises JSON.
-func (x *exchange) mayBeJSON(mediaType string) bool {
-	return mediaType == "" || (mediaType == "text/plain" || mediaType == "text/html") && (!x.reads() || artifact.IsJSON(x.Accept))
+func (x *apiCall) mayBeJSON(mediaType string) bool {
+	switch mediaType {
+	case "":
+		return true
+	case "text/plain", "text/html":
+		return !x.reads() || artifact.IsJSON(x.Accept)
+	}
+	return false
 }
 
 func startsJSON(data []byte) bool { return len(data) > 0 && (data[0] == '{' || data[0] == '[') }

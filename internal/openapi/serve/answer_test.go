@@ -22,7 +22,7 @@ paths:
   /file: {get: {operationId: file}}`
 
 // resultOf returns the result or the error that a caller gets for an answer of the API.
-func (x *exchange) resultOf(status int, contentType, body string) (string, error) {
+func (x *apiCall) resultOf(status int, contentType, body string) (string, error) {
 	result, err := x.result(&http.Response{StatusCode: status, Header: http.Header{"Content-Type": {contentType}}}, []byte(body))
 	return string(result), err
 }
@@ -50,7 +50,7 @@ func TestAnswersWithAMisleadingType(t *testing.T) {
 }
 
 // withHeaders prepares a call under the operator's headers, from a client whose token nobody has verified.
-func withHeaders(t *testing.T, cfg Config, headers http.Header, token string) *exchange {
+func withHeaders(t *testing.T, cfg Config, headers http.Header, token string) *apiCall {
 	t.Helper()
 	lines := map[string]string{}
 	for name := range headers {
@@ -61,7 +61,7 @@ func withHeaders(t *testing.T, cfg Config, headers http.Header, token string) *e
 	check(t, err)
 	s := serverOf(t, desk, cfg)
 	c := s.current.Load()
-	x := &exchange{tool: c.tools["list"], catalog: c, peer: peerCalling("list", nil)}
+	x := &apiCall{tool: c.tools["list"], catalog: c, peer: peerCalling("list", nil)}
 	x.peer.Version = "2025-11-25"
 	x.peer.Caller, x.peer.Header = new(policy.Caller), http.Header{"Authorization": {"Bearer " + token}}
 	x.peer.Credential, err = source.Credential(t.Context(), x.peer.Request)
@@ -80,7 +80,10 @@ func TestAGuessAtTheOperatorsCredentialLearnsNothing(t *testing.T) {
 }
 
 func TestEachCredentialIsHiddenWhole(t *testing.T) {
-	cfg := Config{BaseURL: &url.URL{Scheme: "http", Host: "127.0.0.1:1", RawQuery: "key=in-the-base&version=2026-01-01"}, Defaults: map[string]string{"sid": "YWJj+/x=="}}
+	cfg := Config{
+		BaseURL:  &url.URL{Scheme: "http", Host: "127.0.0.1:1", RawQuery: "key=in-the-base&version=2026-01-01"},
+		Defaults: map[string]string{"sid": "YWJj+/x=="},
+	}
 	x := withHeaders(t, cfg, http.Header{"Authorization": {`Token token="1234567890"`}}, "other")
 	if got := x.out.Header.Get("Cookie"); got != "sid=YWJj+/x==" {
 		t.Errorf("the API's key was sent as %s", got)

@@ -13,7 +13,7 @@ import (
 
 var structured = map[string]tree.Kind{"object": tree.Object, "array": tree.Array}
 
-// arguments returns what a call will be sent with, checked.
+// arguments returns the arguments that a call is sent with: decoded, validated, and with defaults filled in.
 func (t *tool) arguments(req *upstream.Request) (*tree.Node, error) {
 	given := tree.Map()
 	if raw := req.Message.Arguments; raw != nil {
@@ -25,7 +25,8 @@ func (t *tool) arguments(req *upstream.Request) (*tree.Node, error) {
 	}
 	args := tree.Map()
 	for name, value := range given.Members() {
-		if kind, only := structured[t.typeOf(name)]; only && value.Kind() == tree.String {
+		// Some clients send an object or an array as a string of JSON.
+		if kind, ok := structured[t.typeOf(name)]; ok && value.Kind() == tree.String {
 			if decoded := tree.Parse(value.Text, kind); decoded != nil {
 				value = decoded
 			}
@@ -35,6 +36,7 @@ func (t *tool) arguments(req *upstream.Request) (*tree.Node, error) {
 			args.Set(name, value)
 		}
 	}
+
 	if err := t.changesSomething(args); err != nil {
 		return nil, err
 	}
@@ -46,16 +48,27 @@ func (t *tool) arguments(req *upstream.Request) (*tree.Node, error) {
 			args.Set(name, value)
 		}
 	}
+
 	// The operator's rules must hold for what is sent, and not only for how it was written.
-	if decided := req.Decision; decided.Class != nil && !tree.Equal(args, given) {
-		switch d := decided.Decide(req.Caller, args.JSON()); {
-		case !d.Allowed():
-			return nil, errors.New(strings.TrimSuffix(d.Explain(), "."))
-		case d.Level > decided.Level:
-			return nil, fmt.Errorf("with its defaults filled in and its JSON strings decoded, this call is at the level %s. Give every argument, and each object as an object", d.Level)
+	if req.Decision.Class != nil && !tree.Equal(args, given) {
+		if err := decideAgain(req, args); err != nil {
+			return nil, err
 		}
 	}
 	return args, nil
+}
+
+// decideAgain refuses changed arguments that the policy denies, or puts at a higher level than the original ones.
+func decideAgain(req *upstream.Request, args *tree.Node) error {
+	d := req.Decision.Decide(req.Caller, args.JSON())
+	if !d.Allowed() {
+		return errors.New(strings.TrimSuffix(d.Explain(), "."))
+	}
+	if d.Level > req.Decision.Level {
+		return fmt.Errorf("with its defaults filled in and its JSON strings decoded, this call is at the level %s. "+
+			"Give every argument, and each object as an object", d.Level)
+	}
+	return nil
 }
 
 func (t *tool) typeOf(arg string) string {
@@ -68,16 +81,21 @@ func (t *tool) typeOf(arg string) string {
 	return ""
 }
 
-// changesSomething refuses an empty update, which an API answers with a success
-// that a model takes for the change that it meant.
+// changesSomething refuses an empty update. An API answers one with success, and a model
+// would then believe that it had made the change that it meant.
 func (t *tool) changesSomething(args *tree.Node) error {
 	const maxNamed = 60
+	if t.Updates == nil {
+		return nil
+	}
 	body := args.Get(artifact.BodyArg)
-	if t.Updates == nil || body != nil && (body.Kind() != tree.Object || body.Len() > 0) {
+	empty := body == nil || (body.Kind() == tree.Object && body.Len() == 0)
+	if !empty {
 		return nil
 	}
 	// Some APIs take their changes in the query, and have a body only for the rest.
-	if t.Method != "PATCH" && slices.ContainsFunc(t.Params, func(p artifact.Param) bool { return p.In == artifact.InQuery && args.Get(p.Arg) != nil }) {
+	givenInQuery := func(p artifact.Param) bool { return p.In == artifact.InQuery && args.Get(p.Arg) != nil }
+	if t.Method != "PATCH" && slices.ContainsFunc(t.Params, givenInQuery) {
 		return nil
 	}
 	fields := strings.Join(t.Updates[:min(len(t.Updates), maxNamed)], ", ")
@@ -91,23 +109,13 @@ func (t *tool) changesSomething(args *tree.Node) error {
 // type that its parameter has. One that does not fit is left for the schema to refuse.
 func typed(v *tree.Node, want, items string) *tree.Node {
 	var read *tree.Node
-	switch scalar := v.Kind() > tree.Null && v.Kind() < tree.Array; {
-	case want == "array" && (scalar || v.Kind() == tree.Array):
-		list := v.Items()
-		if scalar {
-			list = []*tree.Node{v}
-			if v.Kind() == tree.String && items != "string" && items != "" {
-				list = tree.Strs(strings.Split(v.Text, ",")...).Items()
-			}
-			if decoded := tree.Parse(v.Text, tree.Array); decoded != nil {
-				list = decoded.Items()
-			}
-		}
+	switch {
+	case want == "array" && (v.IsScalar() || v.Kind() == tree.Array):
 		read = tree.List()
-		for _, item := range list {
+		for _, item := range listItems(v, items) {
 			read.Add(typed(item, items, ""))
 		}
-	case !scalar:
+	case !v.IsScalar():
 	case want == "string":
 		read = tree.Str(v.Text)
 	case want == "integer" || want == "number":
@@ -121,4 +129,19 @@ func typed(v *tree.Node, want, items string) *tree.Node {
 		return v
 	}
 	return read
+}
+
+// listItems returns the items of a value given for an array. A scalar may be an
+// array in JSON, a list with commas, or a single item.
+func listItems(v *tree.Node, itemType string) []*tree.Node {
+	if v.Kind() == tree.Array {
+		return v.Items()
+	}
+	if decoded := tree.Parse(v.Text, tree.Array); decoded != nil {
+		return decoded.Items()
+	}
+	if v.Kind() == tree.String && itemType != "string" && itemType != "" {
+		return tree.Strs(strings.Split(v.Text, ",")...).Items()
+	}
+	return []*tree.Node{v}
 }

@@ -20,8 +20,8 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// exchange is one attempt at a call.
-type exchange struct {
+// apiCall is one attempt at a tool call, from its arguments to the API's response.
+type apiCall struct {
 	*tool
 	catalog *catalog
 	peer    *upstream.Peer
@@ -33,13 +33,15 @@ type exchange struct {
 }
 
 func (s *Server) call(ctx context.Context, c *catalog, p *upstream.Peer) ([]byte, error) {
-	x := &exchange{tool: c.tools[p.Message.Name], catalog: c, peer: p}
+	x := &apiCall{tool: c.tools[p.Message.Name], catalog: c, peer: p}
 	if x.tool == nil {
-		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown tool: %.200q. Nothing was sent to the API.", p.Message.Name)
+		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
+			"Unknown tool: %.200q. Nothing was sent to the API.", p.Message.Name)
 	}
 	if err := x.prepare(&s.cfg); err != nil {
 		return nil, wire.ToolError(fmt.Sprintf("Refused: %v. Nothing was sent to the API.", err), p.Modern())
 	}
+
 	began := p.Began
 	if began.IsZero() {
 		began = time.Now()
@@ -66,7 +68,8 @@ var (
 	errChanged = errors.New("the API's document changed this tool while the call was waiting. Look at the tool again")
 )
 
-func (x *exchange) prepare(cfg *Config) error {
+// prepare checks the arguments, and builds the request's URL, headers and body.
+func (x *apiCall) prepare(cfg *Config) error {
 	// A call can wait long for a retry or a person, and was decided on the old definition.
 	if began := x.peer.Began; !began.IsZero() && began.Before(x.since) {
 		return errChanged
@@ -82,9 +85,12 @@ func (x *exchange) prepare(cfg *Config) error {
 	if err := x.catalog.router.Check(x.Route, x.out.Path); err != nil {
 		return err
 	}
+
 	u := *x.server
-	u.RawPath, u.RawQuery = x.prefix()+x.out.Path, strings.Trim(u.RawQuery+"&"+x.out.Query, "&")
-	u.Path, x.url = route.Unescape(u.RawPath), &u
+	u.RawPath = x.prefix() + x.out.Path
+	u.Path = route.Unescape(u.RawPath)
+	u.RawQuery = strings.Trim(u.RawQuery+"&"+x.out.Query, "&")
+	x.url = &u
 
 	h := x.out.Header
 	h["User-Agent"] = userAgent
@@ -100,21 +106,21 @@ func (x *exchange) prepare(cfg *Config) error {
 // prefix is the server's own path, which comes before the operation's.
 func (t *tool) prefix() string { return strings.TrimSuffix(t.server.EscapedPath(), "/") }
 
-// level is the call's as it was decided, which an operator's rule may have changed.
-func (x *exchange) level() policy.Level {
+// level returns the level that the policy gave the call. An operator's rule may make it differ from the route's.
+func (x *apiCall) level() policy.Level {
 	if d := x.peer.Decision; d.Class != nil {
 		return d.Level
 	}
 	return x.Level
 }
 
-func (x *exchange) reads() bool { return x.level() == policy.Read }
+func (x *apiCall) reads() bool { return x.level() == policy.Read }
 
 // maxAnswer bounds memory, and is far more than a model can read.
 const maxAnswer = 32 << 20
 
 // send returns the answer with its body, of which it reads one byte more than maxAnswer at most.
-func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http.Response, []byte, error) {
+func (x *apiCall) send(ctx context.Context, transport http.RoundTripper) (*http.Response, []byte, error) {
 	req := &http.Request{Method: x.Method, URL: x.url, Header: x.out.Header, Host: x.out.Header.Get("Host")}
 	if data := x.out.Body; len(data) > 0 {
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
@@ -133,16 +139,17 @@ func (x *exchange) send(ctx context.Context, transport http.RoundTripper) (*http
 	return resp, body.Bytes(), nil
 }
 
-// report is a failure with one account for the caller and another for the log.
-type report struct {
+// loggedFailure is a failure with one text for the caller and a more detailed one for the log.
+type loggedFailure struct {
 	upstream.ToolFailure
 	cause string
 }
 
-func (r report) Error() string { return r.cause }
-func (r report) Unwrap() error { return r.ToolFailure }
+func (f loggedFailure) Error() string { return f.cause }
+func (f loggedFailure) Unwrap() error { return f.ToolFailure }
 
-func (x *exchange) unanswered(cause error) error {
+// unanswered returns the failure for a request that got no complete response.
+func (x *apiCall) unanswered(cause error) error {
 	failure := *retrypolicy.Classify(cause)
 	text := "The API gave no complete answer."
 	switch {
@@ -151,6 +158,6 @@ func (x *exchange) unanswered(cause error) error {
 	case errors.Is(cause, context.DeadlineExceeded):
 		text = fmt.Sprintf("The API did not answer within the limit of %v.", retrypolicy.Budget)
 	}
-	failure.Err = report{upstream.ToolFailure(text), x.secrets.hideText(failure.Err.Error())}
+	failure.Err = loggedFailure{upstream.ToolFailure(text), x.secrets.hideText(failure.Err.Error())}
 	return &failure
 }

@@ -60,7 +60,8 @@ func TestTheBudgetCutsOffASilentAPI(t *testing.T) {
 		_, err := s.call(t.Context(), s.current.Load(), p)
 		failure, _ := errors.AsType[*retrypolicy.Failure](err)
 		said, _ := errors.AsType[upstream.ToolFailure](err)
-		if took := time.Since(p.Began); took != retrypolicy.Budget || failure == nil || !failure.MayHaveActed() || !strings.Contains(string(said), "30s") {
+		took := time.Since(p.Began)
+		if took != retrypolicy.Budget || failure == nil || !failure.MayHaveActed() || !strings.Contains(string(said), "30s") {
 			t.Errorf("after %v: %v, %s", took, err, string(said))
 		}
 	})
@@ -121,7 +122,8 @@ func BenchmarkCall(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				m, _ := wire.Parse(raw)
-				check(b, upstream.RoundTrip(b.Context(), g, &upstream.Request{Message: m, Caller: caller, Version: wire.Modern}, nil, func(_ upstream.Head, response []byte) error {
+				req := &upstream.Request{Message: m, Caller: caller, Version: wire.Modern}
+				check(b, upstream.RoundTrip(b.Context(), g, req, nil, func(_ upstream.Head, response []byte) error {
 					if !bytes.Contains(response, []byte("structuredContent")) {
 						return errors.New(string(response))
 					}
@@ -148,7 +150,8 @@ func TestStylesOnTheWire(t *testing.T) {
 		{"/#Action=Go", "in: query", `false`, "/?v=false"},
 		{"/w?mode=1&v={v}", "in: path", `"x&y"`, "/w?mode=1&v=x%26y"},
 	} {
-		s := serverOf(t, "openapi: 3.0.0\npaths: {'"+c.path+"': {get: {operationId: op, parameters: [{name: v, "+c.parameter+"}]}}}", Config{})
+		doc := "openapi: 3.0.0\npaths: {'" + c.path + "': {get: {operationId: op, parameters: [{name: v, " + c.parameter + "}]}}}"
+		s := serverOf(t, doc, Config{})
 		if x, err := s.prepared("op", []byte(`{"v":`+c.value+`}`)); err != nil || x.url.RequestURI() != c.want {
 			t.Errorf("%+v: got %v, %v", c, x.url, err)
 		}
@@ -159,7 +162,8 @@ func TestAWriteIsNotResentOverHTTP2(t *testing.T) {
 	var received atomic.Int32
 	api := httptest.NewUnstartedServer(nil)
 	api.EnableHTTP2, api.Config.ErrorLog = true, slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)
-	api.Config.TLSNextProto = map[string]func(*http.Server, *tls.Conn, http.Handler){"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
+	type protocols = map[string]func(*http.Server, *tls.Conn, http.Handler)
+	api.Config.TLSNextProto = protocols{"h2": func(_ *http.Server, conn *tls.Conn, _ http.Handler) {
 		_, _ = io.CopyN(io.Discard, conn, int64(len(http2.ClientPreface)))
 		frames := http2.NewFramer(conn, conn)
 		for err := frames.WriteSettings(); err == nil; {
@@ -200,7 +204,7 @@ func TestACallDoesNotOutliveTheDefinitionThatItWasDecidedOn(t *testing.T) {
 	check(t, s.Use(serverOf(t, strings.Replace(doc, "/b: {get", "/b: {delete", 1), Config{}).Build()))
 	for tool, want := range map[string]error{"same": nil, "turns": errChanged} {
 		c := s.current.Load()
-		x := &exchange{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, nil)}
+		x := &apiCall{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, nil)}
 		x.peer.Began = began
 		if err := x.prepare(&s.cfg); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", tool, err, want)

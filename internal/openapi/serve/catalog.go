@@ -50,12 +50,20 @@ func newCatalog(b *artifact.Build, cfg *Config) (*catalog, error) {
 	if cfg.OutputSchemas && !b.OutputSchemas {
 		return nil, errors.New("output_schemas is set, but the artifacts have none: build them with --output-schemas")
 	}
-	c := &catalog{build: b, tools: map[string]*tool{}, router: route.New(b.Routes), keys: map[string]string{}, replaced: make(chan struct{})}
-	servers, params := map[string]*url.URL{}, map[string]bool{}
+	c := &catalog{
+		build:    b,
+		tools:    map[string]*tool{},
+		router:   route.New(b.Routes),
+		keys:     map[string]string{},
+		replaced: make(chan struct{}),
+	}
+	servers := map[string]*url.URL{}
+	params := map[string]bool{}
 	var definitions [][]byte
 	for _, r := range b.Routes {
 		for _, p := range r.Params {
-			params[p.Name], params[p.Arg] = true, true
+			params[p.Name] = true
+			params[p.Arg] = true
 			c.noteCredential(p, cfg)
 		}
 		if r.Tool == "" || !permits(cfg.Scopes, r.Scopes) {
@@ -71,8 +79,11 @@ func newCatalog(b *artifact.Build, cfg *Config) (*catalog, error) {
 		if b.OutputSchemas && !cfg.OutputSchemas {
 			t.definition = rawjson.Set(t.definition, rawjson.M("outputSchema", nil))
 		}
-		t.server, c.tools[r.Tool], definitions = servers[r.Server], t, append(definitions, t.definition)
+		t.server = servers[r.Server]
+		c.tools[r.Tool] = t
+		definitions = append(definitions, t.definition)
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(cfg.Defaults)) {
 		if !params[name] {
 			return nil, unknown("default: the API has no parameter", name, slices.Sorted(maps.Keys(params)))
@@ -131,10 +142,18 @@ func (c *catalog) list(modern bool) []byte {
 	return slices.Concat([]byte("{"), c.listed)
 }
 
+// permits reports whether the held scopes include all of one alternative. Unknown scopes permit everything.
 func permits(held []string, alternatives [][]string) bool {
-	return held == nil || alternatives == nil || slices.ContainsFunc(alternatives, func(needed []string) bool {
-		return !slices.ContainsFunc(needed, func(scope string) bool { return !slices.Contains(held, scope) })
-	})
+	if held == nil || alternatives == nil {
+		return true
+	}
+	missing := func(scope string) bool { return !slices.Contains(held, scope) }
+	for _, needed := range alternatives {
+		if !slices.ContainsFunc(needed, missing) {
+			return true
+		}
+	}
+	return false
 }
 
 func serverURL(written string, base *url.URL) (*url.URL, error) {
@@ -142,8 +161,10 @@ func serverURL(written string, base *url.URL) (*url.URL, error) {
 		return base, nil
 	}
 	u, err := url.Parse(written)
-	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || strings.Contains(written, "{") {
-		return nil, fmt.Errorf("the document does not say where the API is (its server is %.200q): set base_url, or --base-url, to the URL that its paths follow", written)
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https")
+	if !isHTTP || u.Host == "" || strings.Contains(written, "{") {
+		return nil, fmt.Errorf("the document does not say where the API is (its server is %.200q): "+
+			"set base_url, or --base-url, to the URL that its paths follow", written)
 	}
 	return u, nil
 }
@@ -174,6 +195,7 @@ func newTool(r *artifact.Route, cfg *Config) (*tool, error) {
 	if optional == nil && removed == nil {
 		return t, nil
 	}
+
 	schema, err := tree.ParseJSON(rawjson.Get(r.Definition, "inputSchema"))
 	if err != nil {
 		return nil, fmt.Errorf("the schema of %s: %w", r.Tool, err)

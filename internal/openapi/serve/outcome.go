@@ -46,7 +46,8 @@ func ReadResult(result []byte) Outcome {
 		return out
 	}
 	out.Status, _ = strconv.Atoi(string(rawjson.Get(meta, metaStatus)))
-	switch form := rawjson.Text(meta, metaForm); {
+	form := rawjson.Text(meta, metaForm)
+	switch {
 	case form == formJSON:
 		out.Body = []byte(out.Text)
 	case form == formText:

@@ -27,8 +27,8 @@ type Request struct {
 	RawBody bool `json:"rawBody"`
 }
 
-// Resolve returns the tool call that makes a request. The request itself is never
-// sent: the call is, by the same path as any other, so no spelling gets round a check.
+// Resolve turns a request into a tool call. The call then takes the same path as any
+// other, so no way of writing a request can get round a check.
 func (s *Server) Resolve(r Request) (name string, arguments []byte, err error) {
 	c := s.current.Load()
 	route, values, err := c.router.Match(strings.ToUpper(r.Method), r.Path)
@@ -40,10 +40,17 @@ func (s *Server) Resolve(r Request) (name string, arguments []byte, err error) {
 	case route.Tool == "":
 		return "", nil, fmt.Errorf("%s %s is not served: %s", route.Method, route.Path, route.Skipped)
 	case t == nil:
-		return "", nil, fmt.Errorf("%s %s is not served: the operator's credential lacks its scopes", route.Method, route.Path)
+		return "", nil, fmt.Errorf("%s %s is not served: the operator's credential lacks its scopes",
+			route.Method, route.Path)
 	}
+
 	args := tree.Map()
-	err = errors.Join(t.pathArgs(args, values), t.namedArgs(args, artifact.InQuery, r.Query), t.namedArgs(args, artifact.InHeader, r.Headers), t.bodyArgs(args, r))
+	err = errors.Join(
+		t.pathArgs(args, values),
+		t.namedArgs(args, artifact.InQuery, r.Query),
+		t.namedArgs(args, artifact.InHeader, r.Headers),
+		t.bodyArgs(args, r),
+	)
 	if err != nil {
 		return "", nil, fmt.Errorf("%s %s: %w", route.Method, route.Path, err)
 	}
@@ -52,7 +59,8 @@ func (s *Server) Resolve(r Request) (name string, arguments []byte, err error) {
 
 func (t *tool) pathArgs(args *tree.Node, values map[string]string) error {
 	for _, p := range t.Params {
-		switch text := values[p.Name]; {
+		text := values[p.Name]
+		switch {
 		case p.In != artifact.InPath:
 		case text != "{"+p.Name+"}":
 			args.Set(p.Arg, fromText(p, tree.Str(unstyle(p, text))))
@@ -63,7 +71,7 @@ func (t *tool) pathArgs(args *tree.Node, values map[string]string) error {
 	return nil
 }
 
-// unstyle takes from a path's value what its style will put back.
+// unstyle removes the prefix of a path parameter's style, since encoding adds it again.
 func unstyle(p artifact.Param, text string) string {
 	switch p.Style {
 	case "label":
@@ -74,21 +82,25 @@ func unstyle(p artifact.Param, text string) string {
 	return text
 }
 
-// fromText is typed for a parameter, which may take several types, and whose array may come as a list.
+// fromText converts a value to its parameter's type, like typed. It also splits a list
+// with commas, and allows for a parameter that has several types.
 func fromText(p artifact.Param, v *tree.Node) *tree.Node {
-	if p.Type == "array" && v.Kind() == tree.String && !p.Explode && (p.Style == "form" || p.Style == "simple") && tree.Parse(v.Text, tree.Array) == nil {
+	commaSeparated := p.Type == "array" && !p.Explode && (p.Style == "form" || p.Style == "simple")
+	if commaSeparated && v.Kind() == tree.String && tree.Parse(v.Text, tree.Array) == nil {
 		v = tree.Strs(strings.Split(v.Text, ",")...)
 	}
 	// A path has only text. Where `integer or "latest"` fits, digits are the integer.
-	if number := tree.Parse(v.Str(), tree.Number); p.Type == "" && p.In == artifact.InPath && number != nil && strings.Trim(v.Text, "0123456789") == "" {
-		return number
+	if p.Type == "" && p.In == artifact.InPath && strings.Trim(v.Text, "0123456789") == "" {
+		if number := tree.Parse(v.Str(), tree.Number); number != nil {
+			return number
+		}
 	}
 	return typed(v, p.Type, p.Items)
 }
 
 func (t *tool) namedArgs(args *tree.Node, in string, raw []byte) error {
 	given, err := parseOptional(raw)
-	if err != nil || given != nil && given.Kind() != tree.Object {
+	if err != nil || (given != nil && given.Kind() != tree.Object) {
 		return fmt.Errorf("the %s parameters must be an object", in)
 	}
 	for name, value := range given.Members() {
@@ -129,7 +141,8 @@ func (t *tool) param(in, name string) (_ artifact.Param, members []string, _ err
 		case p.Name == name, in == artifact.InHeader && strings.EqualFold(p.Name, name):
 			return p, nil, nil
 		case p.Style == "deepObject" && p.Name == steps[0] && len(steps) > 1:
-			spread, members = []artifact.Param{p}, steps[1:]
+			spread = []artifact.Param{p}
+			members = steps[1:]
 		case p.Style == "form" && p.Explode && p.Type == "object" && members == nil:
 			spread = append(spread, p)
 		}
@@ -146,12 +159,14 @@ func (t *tool) param(in, name string) (_ artifact.Param, members []string, _ err
 		known = []string{"none"}
 	}
 	slices.Sort(known)
-	return artifact.Param{}, nil, fmt.Errorf("it has no %s parameter %.100q; it takes %s", in, name, strings.Join(known, ", "))
+	return artifact.Param{}, nil, fmt.Errorf("it has no %s parameter %.100q; it takes %s",
+		in, name, strings.Join(known, ", "))
 }
 
 func setDeep(n *tree.Node, path []string, value *tree.Node) error {
 	for i, step := range path {
-		switch next := n.Get(step); {
+		next := n.Get(step)
+		switch {
 		case next == nil && i == len(path)-1:
 			n.Set(step, value)
 		case next == nil:

@@ -32,18 +32,12 @@ func (t *tool) bodyArgs(args *tree.Node, r Request) error {
 	case r.RawBody && body.Kind() != tree.String:
 		return errors.New("with rawBody, body must be a string")
 	}
-	given := upstream.MediaType(r.ContentType)
-	i := slices.IndexFunc(t.Body.MediaTypes, func(offered string) bool {
-		family, open := strings.CutSuffix(upstream.MediaType(offered), "*")
-		return given == "" || given == family || open && (family == "*/" || strings.HasPrefix(given, family))
-	})
-	switch {
-	case i > 0:
-		args.Set(t.Body.TypeArg, tree.Str(t.Body.MediaTypes[i]))
-	case i < 0 && (t.Body.Encoding != artifact.JSON || given != "application/json"):
-		return fmt.Errorf("it takes a body of type %s, and not %.100s", strings.Join(t.Body.MediaTypes, " or "), given)
+	if err := t.chooseMediaType(args, upstream.MediaType(r.ContentType)); err != nil {
+		return err
 	}
-	switch encoding := t.Body.Encoding; {
+
+	encoding := t.Body.Encoding
+	switch {
 	case body.Kind() != tree.String:
 	case encoding == artifact.Binary:
 		body = tree.Str(base64.StdEncoding.EncodeToString([]byte(body.Text)))
@@ -63,6 +57,28 @@ func (t *tool) bodyArgs(args *tree.Node, r Request) error {
 	return nil
 }
 
+// chooseMediaType finds the given media type among the operation's, and names it in args unless it is the default.
+func (t *tool) chooseMediaType(args *tree.Node, given string) error {
+	if given == "" {
+		return nil
+	}
+	i := slices.IndexFunc(t.Body.MediaTypes, func(offered string) bool {
+		family, wildcard := strings.CutSuffix(upstream.MediaType(offered), "*")
+		if wildcard {
+			return family == "*/" || strings.HasPrefix(given, family)
+		}
+		return given == family
+	})
+	if i > 0 {
+		args.Set(t.Body.TypeArg, tree.Str(t.Body.MediaTypes[i]))
+	}
+	plainJSON := t.Body.Encoding == artifact.JSON && given == "application/json"
+	if i < 0 && !plainJSON {
+		return fmt.Errorf("it takes a body of type %s, and not %.100s", strings.Join(t.Body.MediaTypes, " or "), given)
+	}
+	return nil
+}
+
 // addField adds one value of a form, whose fields may repeat.
 func addField(form *tree.Node, field artifact.Param, value *tree.Node) {
 	if !field.File && value.Kind() == tree.String {
@@ -74,14 +90,19 @@ func addField(form *tree.Node, field artifact.Param, value *tree.Node) {
 		}
 		return []*tree.Node{n}
 	}
-	if earlier := form.Get(field.Name); earlier.Kind() == tree.Array {
+
+	earlier := form.Get(field.Name)
+	switch {
+	case earlier.Kind() == tree.Array:
 		for _, element := range elements(value) {
 			earlier.Add(element)
 		}
-	} else if earlier != nil {
+	case earlier != nil:
 		form.Set(field.Name, tree.List(append(elements(earlier), elements(value)...)...))
-	} else if form.Set(field.Name, value); field.Type == "array" {
+	case field.Type == "array":
 		form.Set(field.Name, tree.List(elements(value)...))
+	default:
+		form.Set(field.Name, value)
 	}
 }
 
@@ -98,21 +119,27 @@ func readForm(body *artifact.Body, text string) (*tree.Node, error) {
 
 func readParts(body *artifact.Body, text, contentType string) (*tree.Node, error) {
 	_, params, _ := mime.ParseMediaType(contentType)
-	form, parts := tree.Map(), multipart.NewReader(strings.NewReader(text), params["boundary"])
+	form := tree.Map()
+	parts := multipart.NewReader(strings.NewReader(text), params["boundary"])
 	for {
 		part, err := parts.NextPart()
 		if err == io.EOF { //nolint:errorlint // a wrapped one is a body that ends too soon
 			return form, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		data, err := io.ReadAll(part)
 		if err != nil {
 			return nil, err
 		}
-		field, value := encode.Field(body, part.FormName()), tree.Str(string(data))
+		field := encode.Field(body, part.FormName())
+		value := tree.Str(string(data))
 		if field.File {
-			value = tree.Map().Set("text", value).Set("filename", tree.Str(part.FileName())).Set("content_type", tree.Str(part.Header.Get("Content-Type")))
+			value = tree.Map().
+				Set("text", value).
+				Set("filename", tree.Str(part.FileName())).
+				Set("content_type", tree.Str(part.Header.Get("Content-Type")))
 		}
 		addField(form, field, value)
 	}

@@ -48,9 +48,9 @@ func peerCalling(tool string, arguments []byte) *upstream.Peer {
 }
 
 // prepared returns the request that a call would send.
-func (s *Server) prepared(tool string, arguments []byte) (*exchange, error) {
+func (s *Server) prepared(tool string, arguments []byte) (*apiCall, error) {
 	c := s.current.Load()
-	x := &exchange{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, arguments)}
+	x := &apiCall{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, arguments)}
 	return x, x.prepare(&s.cfg)
 }
 
@@ -68,12 +68,16 @@ func TestResolve(t *testing.T) {
 		`"POST","path":"/animals","body":"[]","rawBody":true`: `add_animals {"body":[]}`,
 		`"PUT","path":"/photos","body":"hi","rawBody":true`:   `put_photo {"body":"aGk="}`,
 
-		`"GET","path":"/search","query":{"$top":"5","tags":"a,b","kind":"c","filter[eq]":"x","other":1,"piped":null}`: `search {"top":5,"tags":["a","b"],"kind":["c"],"filter":{"eq":"x"},"extra":{"other":1}}`,
-		`"POST","path":"/notes","body":"#","contentType":"Text/Markdown; charset=utf-8"`:                              `add_note {"content_type":"text/markdown","body":"#"}`,
-		`"POST","path":"/visits","body":"name=a+b&days=mo&days=tu","rawBody":true`:                                    `book_visit {"body":{"days":["mo","tu"],"name":"a b"}}`,
+		`"GET","path":"/search","query":{"$top":"5","tags":"a,b","kind":"c","filter[eq]":"x","other":1,
+		"piped":null}`: `search {"top":5,"tags":["a","b"],"kind":["c"],"filter":{"eq":"x"},"extra":{"other":1}}`,
+		`"POST","path":"/notes","body":"#",
+		"contentType":"Text/Markdown; charset=utf-8"`: `add_note {"content_type":"text/markdown","body":"#"}`,
+		`"POST","path":"/visits","body":"name=a+b&days=mo&days=tu",
+		"rawBody":true`: `book_visit {"body":{"days":["mo","tu"],"name":"a b"}}`,
 
 		`"POST","path":"/photos","rawBody":true,"contentType":"multipart/form-data; boundary=b",
-			"body":"--b\r\nContent-Disposition: form-data; name=\"photo\"; filename=\"a\"\r\n\r\nhi\r\n--b--"`: `add_photo {"body":{"photo":{"text":"hi","filename":"a","content_type":""}}}`,
+			"body":"--b\r\nContent-Disposition: form-data; name=\"photo\"; filename=\"a\"\r\n\r\nhi\r\n--b--"`: `add_photo ` +
+			`{"body":{"photo":{"text":"hi","filename":"a","content_type":""}}}`,
 
 		`"GET","path":"/animals/7/../release"`:                `".."`,
 		`"GET","path":"/animals/%252e%252e"`:                  `".."`,

@@ -15,17 +15,21 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-func (x *exchange) result(resp *http.Response, body []byte) ([]byte, error) {
-	status, note := resp.StatusCode, ""
+// result turns the API's response into the tool's result, or into its error.
+func (x *apiCall) result(resp *http.Response, body []byte) ([]byte, error) {
+	status := resp.StatusCode
+	var note string
 	if len(body) > maxAnswer {
-		body, note = nil, fmt.Sprintf("Its body is over the limit of %d MiB, and is left out.", maxAnswer>>20)
+		body = nil
+		note = fmt.Sprintf("Its body is over the limit of %d MiB, and is left out.", maxAnswer>>20)
 	}
 	a := x.read(resp, body)
 	switch {
 	case isFailure(status):
 		return nil, &retrypolicy.Failure{
-			Status: status, RetryAfter: retrypolicy.ParseRetryAfter(resp.Header.Get("Retry-After"), time.Now()),
-			Err: upstream.ToolFailure(errorText(status, note, &a) + "\n"),
+			Status:     status,
+			RetryAfter: retrypolicy.ParseRetryAfter(resp.Header.Get("Retry-After"), time.Now()),
+			Err:        upstream.ToolFailure(errorText(status, note, &a) + "\n"),
 		}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		note = x.advice(status)
@@ -40,22 +44,29 @@ func (x *exchange) result(resp *http.Response, body []byte) ([]byte, error) {
 	return nil, wire.ToolError(errorText(status, note, &a), x.peer.Modern())
 }
 
-// isFailure reports whether a status is the gate's to retry, or to call an unknown outcome.
+// isFailure reports whether the gate handles a status itself, by retrying or by reporting an unknown outcome.
 func isFailure(status int) bool {
 	return status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
 }
 
 // admitsFailure recognises the envelopes of APIs that answer 200 to everything.
-// What is read may be a record of something else's failure, so there it takes an error too.
-func (x *exchange) admitsFailure(a answer) bool {
-	if a.form != formJSON || !bytes.Contains(a.data, []byte(`"ok":false`)) && !bytes.Contains(a.data, []byte(`"success":false`)) {
+// A read may return the record of some other failure, so for a read the body must also have an error member.
+func (x *apiCall) admitsFailure(a answer) bool {
+	if a.form != formJSON {
+		return false
+	}
+	if !bytes.Contains(a.data, []byte(`"ok":false`)) && !bytes.Contains(a.data, []byte(`"success":false`)) {
 		return false
 	}
 	failed := string(rawjson.Get(a.data, "ok")) == "false" || string(rawjson.Get(a.data, "success")) == "false"
-	return failed && (!x.reads() || rawjson.Get(a.data, "error") != nil || rawjson.Get(a.data, "errors") != nil)
+	if !failed {
+		return false
+	}
+	return !x.reads() || rawjson.Get(a.data, "error") != nil || rawjson.Get(a.data, "errors") != nil
 }
 
-func (x *exchange) advice(status int) string {
+// advice tells the caller what could help after a 401 or 403.
+func (x *apiCall) advice(status int) string {
 	var needs []string
 	for _, scopes := range x.Scopes {
 		if len(scopes) > 0 {
@@ -68,7 +79,8 @@ func (x *exchange) advice(status int) string {
 	}
 	switch {
 	case !x.callersOwn:
-		return text + " Reconnecting will not help: the API gets the credential that the operator configured, and only the operator can change that."
+		return text + " Reconnecting will not help: the API gets the credential that the operator configured, " +
+			"and only the operator can change that."
 	case status == http.StatusUnauthorized:
 		return text + " The API got your own token: reconnecting with a valid one could help."
 	}
@@ -82,7 +94,8 @@ const (
 )
 
 func statusLine(status int, note string) string {
-	return strings.TrimSpace(strings.TrimSpace(fmt.Sprint(answered, status, " ", http.StatusText(status))) + ". " + note)
+	line := strings.TrimSpace(fmt.Sprint(answered, status, " ", http.StatusText(status)))
+	return strings.TrimSpace(line + ". " + note)
 }
 
 // errorText has the status on its first line and the body after it, which [ReadResult] relies on.
@@ -104,7 +117,7 @@ var (
 	bodyHeaders = append([]string{"Allow", "Content-Type", "Content-Length", "Etag", "Last-Modified"}, shownHeaders...)
 )
 
-func (x *exchange) success(resp *http.Response, a answer, note string) []byte {
+func (x *apiCall) success(resp *http.Response, a answer, note string) []byte {
 	var content [][]byte
 	var structured []byte
 	switch a.form {
@@ -117,36 +130,58 @@ func (x *exchange) success(resp *http.Response, a answer, note string) []byte {
 	default:
 		content = append(content, wire.TextContent(string(a.data)))
 	}
-	// Before 2026-07-28 it must be an object, and before 2025-06-18 there is none.
-	if a.form == formJSON && (x.peer.Modern() || a.data[0] == '{' && cmp.Or(x.peer.Revision, x.peer.Version) >= "2025-06-18") {
-		structured = a.data
-	}
-	names := shownHeaders
-	if x.Method == http.MethodHead || x.Method == http.MethodOptions {
-		names = bodyHeaders
-	}
-	var lines []string
-	for _, name := range names {
-		for _, value := range resp.Header[name] {
-			lines = append(lines, name+": "+value)
-		}
-	}
-	if lines != nil {
+	if lines := x.headerLines(resp.Header); lines != nil {
 		content = append(content, wire.TextContent(x.secrets.hideText(strings.Join(lines, "\n"))))
 	}
+	if a.form == formJSON && x.takesStructured(a.data) {
+		structured = a.data
+	}
+
 	meta := fmt.Appendf(nil, `{"%s":%d,"%s":"%s"}`, metaStatus, resp.StatusCode, metaForm, a.form)
-	members := []rawjson.Member{wire.Complete, rawjson.M("_meta", meta), rawjson.M("content", rawjson.Array(content...)), rawjson.M("structuredContent", structured)}
+	members := []rawjson.Member{
+		wire.Complete,
+		rawjson.M("_meta", meta),
+		rawjson.M("content", rawjson.Array(content...)),
+		rawjson.M("structuredContent", structured),
+	}
 	if !x.peer.Modern() { // a modern result has its type first, where it is found without reading the rest
 		members = members[1:]
 	}
 	return rawjson.Object(members...)
 }
 
-func (x *exchange) binaryContent(a answer) []byte {
-	data, mediaType := rawjson.Quote(base64.StdEncoding.EncodeToString(a.data)), rawjson.M("mimeType", rawjson.Quote(a.mediaType))
-	if kind, _, _ := strings.Cut(a.mediaType, "/"); isShownImage(a.mediaType) || kind == "audio" {
+// takesStructured reports whether the client's revision allows this JSON as structuredContent.
+// Before 2026-07-28 it must be an object, and before 2025-06-18 there is none.
+func (x *apiCall) takesStructured(data []byte) bool {
+	if x.peer.Modern() {
+		return true
+	}
+	return data[0] == '{' && cmp.Or(x.peer.Revision, x.peer.Version) >= "2025-06-18"
+}
+
+// headerLines returns the response headers that the caller is shown.
+func (x *apiCall) headerLines(header http.Header) (lines []string) {
+	names := shownHeaders
+	if x.Method == http.MethodHead || x.Method == http.MethodOptions {
+		names = bodyHeaders
+	}
+	for _, name := range names {
+		for _, value := range header[name] {
+			lines = append(lines, name+": "+value)
+		}
+	}
+	return lines
+}
+
+func (x *apiCall) binaryContent(a answer) []byte {
+	data := rawjson.Quote(base64.StdEncoding.EncodeToString(a.data))
+	mediaType := rawjson.M("mimeType", rawjson.Quote(a.mediaType))
+	kind, _, _ := strings.Cut(a.mediaType, "/")
+	if isShownImage(a.mediaType) || kind == "audio" {
 		return rawjson.Object(rawjson.M("type", rawjson.Quote(kind)), rawjson.M("data", data), mediaType)
 	}
-	return rawjson.Object(rawjson.M("type", rawjson.Quote("resource")), rawjson.M("resource",
-		rawjson.Object(rawjson.M("uri", rawjson.Quote(x.secrets.hideText("api:"+x.out.Path))), mediaType, rawjson.M("blob", data))))
+
+	uri := rawjson.Quote(x.secrets.hideText("api:" + x.out.Path))
+	resource := rawjson.Object(rawjson.M("uri", uri), mediaType, rawjson.M("blob", data))
+	return rawjson.Object(rawjson.M("type", rawjson.Quote("resource")), rawjson.M("resource", resource))
 }

@@ -6,16 +6,16 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/text/redact"
 )
 
-// secrets are the credentials of one call. They are removed here as well as by
-// the gate, which knows neither the document nor what a result has in base64.
+// secrets are the credentials of one call. The gate removes secrets too, but it does not know
+// which parameters the document calls credentials, and it cannot look inside base64.
 type secrets struct {
 	operators *redact.Secrets
-	// callers are removed second. Else a caller whose own overlapped the
-	// operator's could spell that out by guessing.
+	// callers are removed second. Otherwise a caller could guess the operator's secret
+	// piece by piece, by choosing a secret that overlaps it.
 	callers *redact.Secrets
 }
 
-func (x *exchange) noteSecrets(cfg *Config) {
+func (x *apiCall) noteSecrets(cfg *Config) {
 	x.secrets = secrets{operators: x.peer.Credential.Secrets.With(x.catalog.secrets...)}
 	x.callersOwn = x.peer.Credential.FromClient
 	for _, name := range cfg.Headers {

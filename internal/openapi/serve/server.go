@@ -37,7 +37,7 @@ type Config struct {
 // Server serves one API. It has no tools until [Server.Use] has succeeded.
 type Server struct {
 	cfg        Config
-	facade     *mcpserver.Server
+	mcp        *mcpserver.Server
 	current    atomic.Pointer[catalog]
 	transports sync.Map // *http.Transport, by URL scheme
 }
@@ -45,7 +45,7 @@ type Server struct {
 // New returns a server.
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg}
-	s.facade = mcpserver.New("api", backend{s})
+	s.mcp = mcpserver.New("api", backend{s})
 	s.current.Store(&catalog{replaced: make(chan struct{})})
 	return s
 }
@@ -81,12 +81,12 @@ func (s *Server) ToolChanges() uint64 { return s.current.Load().epoch }
 
 // Send implements upstream.Upstream.
 func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	return s.facade.Send(ctx, req, sink)
+	return s.mcp.Send(ctx, req, sink)
 }
 
 // Close drops idle sessions and connections.
 func (s *Server) Close() {
-	s.facade.Close()
+	s.mcp.Close()
 	for _, t := range s.transports.Range {
 		if t, ok := t.(*http.Transport); ok {
 			t.CloseIdleConnections()
@@ -105,7 +105,7 @@ func (s *Server) transport(u *url.URL) http.RoundTripper {
 	return transport
 }
 
-// backend keeps the facade's methods out of the server's own.
+// backend is the server as an upstream.Backend. It is a type of its own so that Server does not export these methods.
 type backend struct{ *Server }
 
 func (b backend) Describe(context.Context, *upstream.Peer) ([]byte, error) {
@@ -113,7 +113,9 @@ func (b backend) Describe(context.Context, *upstream.Peer) ([]byte, error) {
 	return rawjson.Object(
 		rawjson.M("capabilities", []byte(`{"tools":{"listChanged":true}}`)),
 		rawjson.M("serverInfo", rawjson.Object(
-			rawjson.M("name", rawjson.Quote(cmp.Or(source.Title, "API"))), rawjson.M("version", rawjson.Quote(cmp.Or(source.Version, "0"))))),
+			rawjson.M("name", rawjson.Quote(cmp.Or(source.Title, "API"))),
+			rawjson.M("version", rawjson.Quote(cmp.Or(source.Version, "0"))),
+		)),
 	), nil
 }
 
@@ -125,14 +127,18 @@ func (b backend) Call(ctx context.Context, p *upstream.Peer, _ upstream.Client) 
 	case p.Method() != wire.ToolsList:
 		return nil, upstream.MethodNotFound(p.Request)
 	case rawjson.Text(p.Message.Params, "cursor") != "":
-		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
+		return nil, wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
+			"The tool list has one page, and takes no cursor.")
 	}
 	return c.list(p.Modern()), nil
 }
 
-func (b backend) Listen(ctx context.Context, _ *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func()) error {
+func (b backend) Listen(
+	ctx context.Context, _ *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func(),
+) error {
 	c := b.current.Load()
-	for ready(); ; {
+	ready()
+	for {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

@@ -26,7 +26,8 @@ func mazeServer(t testing.TB) *Server {
 		if paths[template] == nil {
 			paths[template] = map[string]any{}
 		}
-		paths[template][strings.ToLower(method)] = map[string]any{"parameters": []any{map[string]any{"name": "q", "in": "query", "schema": map[string]string{"type": "object"}}}}
+		parameter := map[string]any{"name": "q", "in": "query", "schema": map[string]string{"type": "object"}}
+		paths[template][strings.ToLower(method)] = map[string]any{"parameters": []any{parameter}}
 	}
 	doc, err := json.Marshal(map[string]any{"openapi": "3.1.0", "paths": paths}, json.Deterministic(true))
 	check(t, err)

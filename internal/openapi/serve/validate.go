@@ -36,9 +36,9 @@ type validator struct {
 	schema *jsonschema.Schema
 	err    error
 
-	counted bool
-	mu      sync.Mutex
-	steps   int
+	counted bool       // the schema has $defs, so its steps are counted
+	mu      sync.Mutex // guards steps
+	steps   int        // how many are left for the current check
 }
 
 func (v *validator) compile(definition []byte) error {
@@ -59,7 +59,8 @@ func (v *validator) compile(definition []byte) error {
 			return err
 		}
 		// The library cannot be cancelled, but it calls a format on entering a schema.
-		shared.Format, v.counted = &jsonschema.Format{Validate: v.step}, true
+		shared.Format = &jsonschema.Format{Validate: v.step}
+		v.counted = true
 	}
 	v.schema, err = compiler.Compile(location)
 	return err
@@ -151,13 +152,16 @@ func complaints(e *jsonschema.ValidationError) (list []string) {
 		return []string{fmt.Sprintf("%.200s: %.300s", place, e.ErrorKind.LocalizedString(english()))}
 	}
 	_, union := e.ErrorKind.(*kind.AnyOf)
+	// A branch for another type is the furthest from fitting, however few its complaints.
+	const furthest = 1 << 20
 	byCount := map[int][]string{}
 	for _, cause := range e.Causes {
 		found := complaints(cause)
 		if _, otherType := cause.ErrorKind.(*kind.Type); otherType {
-			byCount[1<<20] = append(byCount[1<<20], found...)
+			byCount[furthest] = append(byCount[furthest], found...)
 		} else {
-			byCount[len(found)] = append(byCount[len(found)], strings.Join(found[:min(len(found), maxComplaints)], " and "))
+			joined := strings.Join(found[:min(len(found), maxComplaints)], " and ")
+			byCount[len(found)] = append(byCount[len(found)], joined)
 		}
 		list = append(list, found...)
 	}

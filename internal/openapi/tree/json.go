@@ -16,7 +16,8 @@ var errTooDeep = fmt.Errorf("it is nested deeper than the limit of %d", MaxDepth
 
 // ParseJSON reads one JSON value.
 func ParseJSON(data []byte) (*Node, error) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	n, err := readJSON(dec)
 	offset := dec.InputOffset()
 	if err == nil && len(bytes.TrimSpace(data[offset:])) > 0 {
@@ -26,7 +27,8 @@ func ParseJSON(data []byte) (*Node, error) {
 		return n, nil
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		offset, err = syntax.ByteOffset, syntax.Err
+		offset = syntax.ByteOffset
+		err = syntax.Err
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = errors.New("the JSON ends too soon")
@@ -54,9 +56,11 @@ func readJSON(dec *jsontext.Decoder) (*Node, error) {
 	if dec.StackDepth() > MaxDepth {
 		return nil, errTooDeep
 	}
-	n, end := List(), jsontext.Kind(']')
+	n := List()
+	end := jsontext.Kind(']')
 	if token.Kind() == '{' {
-		n.kind, end = Object, '}'
+		n.kind = Object
+		end = '}'
 	}
 	for dec.PeekKind() != end {
 		if err := n.readNext(dec); err != nil {

@@ -83,6 +83,9 @@ func (n *Node) Kind() Kind {
 	return n.kind
 }
 
+// IsScalar reports whether the value is a boolean, a number or a string.
+func (n *Node) IsScalar() bool { return n.Kind() > Null && n.Kind() < Array }
+
 // Len counts members or elements.
 func (n *Node) Len() int {
 	if n == nil {
@@ -177,7 +180,8 @@ func (n *Node) Set(key string, value *Node) *Node {
 		n.items[i] = value
 		return n
 	}
-	n.keys, n.items = append(n.keys, key), append(n.items, value)
+	n.keys = append(n.keys, key)
+	n.items = append(n.items, value)
 	if n.index != nil {
 		n.index[key] = len(n.keys)
 	} else if len(n.keys) == indexFrom {
@@ -189,7 +193,7 @@ func (n *Node) Set(key string, value *Node) *Node {
 	return n
 }
 
-// Without returns a shallow copy of an object, less some members.
+// Without returns a shallow copy of an object that lacks the given members. With no keys it is a plain copy.
 func (n *Node) Without(keys ...string) *Node {
 	out := Map()
 	for key, value := range n.Members() {
@@ -211,6 +215,14 @@ func (n *Node) Only(keys ...string) *Node {
 
 // Equal reports whether two values are written alike.
 func Equal(a, b *Node) bool {
-	return a == b || a != nil && b != nil && a.kind == b.kind && a.Text == b.Text && a.Target == b.Target &&
-		slices.Equal(a.keys, b.keys) && slices.EqualFunc(a.items, b.items, Equal)
+	if a == b {
+		return true
+	}
+	if a == nil || b == nil {
+		return false
+	}
+	if a.kind != b.kind || a.Text != b.Text || a.Target != b.Target {
+		return false
+	}
+	return slices.Equal(a.keys, b.keys) && slices.EqualFunc(a.items, b.items, Equal)
 }

@@ -10,20 +10,25 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// plainer adds the usual causes to the parser's most obscure complaints.
-var plainer = strings.NewReplacer(
-	"cannot start any token", "cannot start any token, such as a tab that indents, a code fence, or an @ outside quotes",
-	"not allowed in this context", "not allowed in this context: look for wrong indentation, a no-break space, or a colon outside quotes",
+// yamlHints adds the usual causes to the parser's most obscure complaints.
+var yamlHints = strings.NewReplacer(
+	"cannot start any token",
+	"cannot start any token, such as a tab that indents, a code fence, or an @ outside quotes",
+
+	"not allowed in this context",
+	"not allowed in this context: look for wrong indentation, a no-break space, or a colon outside quotes",
 )
 
 // ParseYAML reads one YAML document. With its aliases written out it may take limit bytes.
 func ParseYAML(data []byte, limit int) (*Node, error) {
 	dec := yaml.NewDecoder(bytes.NewReader(data))
 	var doc, more yaml.Node
-	if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
+	err := dec.Decode(&doc)
+	if errors.Is(err, io.EOF) {
 		return nil, errors.New("it is empty")
-	} else if err != nil {
-		return nil, errors.New(plainer.Replace(strings.TrimPrefix(err.Error(), "yaml: ")))
+	}
+	if err != nil {
+		return nil, errors.New(yamlHints.Replace(strings.TrimPrefix(err.Error(), "yaml: ")))
 	}
 	if dec.Decode(&more) == nil && more.Content[0].ShortTag() != "!!null" {
 		return nil, fmt.Errorf("line %d: a second YAML document starts here: keep one in a file", more.Line)
@@ -51,11 +56,14 @@ func (r *yamlReader) read(y *yaml.Node, depth int) (n *Node, err error) {
 	case y.Kind == yaml.AliasNode:
 		a, done := r.anchors[y.Alias]
 		if !done {
-			return nil, fmt.Errorf("line %d: the alias *%s is inside its own anchor: use $ref for that", y.Line, y.Value)
+			return nil, fmt.Errorf("line %d: the alias *%s is inside its own anchor: use $ref for that",
+				y.Line, y.Value)
 		}
-		n, r.size = a.node, r.size+a.size
+		n = a.node
+		r.size += a.size
 		if r.size > r.limit {
-			return nil, fmt.Errorf("line %d: with its aliases written out it is over the limit of %d MiB", y.Line, r.limit>>20)
+			return nil, fmt.Errorf("line %d: with its aliases written out it is over the limit of %d MiB",
+				y.Line, r.limit>>20)
 		}
 	case y.Kind == yaml.MappingNode:
 		n, err = r.mapping(y, depth)
@@ -91,7 +99,9 @@ func (r *yamlReader) mapping(y *yaml.Node, depth int) (*Node, error) {
 		case err != nil:
 			return nil, err
 		case key.ShortTag() == "!!merge":
-			merged = append(append(merged, value), value.Items()...)
+			// A merge takes one mapping, or a list of them.
+			merged = append(merged, value)
+			merged = append(merged, value.Items()...)
 		case name.kind >= Array:
 			return nil, fmt.Errorf("line %d: a key is not text: put it in quotes", key.Line)
 		default:
