@@ -5,13 +5,13 @@ import (
 	"time"
 )
 
-// Clock is the time that a script has left. It stands still only while a person
-// is being asked and the script does nothing, so a question buys no computing.
+// Clock is the time that a script has left. It stops only while a person is being asked
+// and the script is idle, so a script cannot gain computing time by asking a question.
 type Clock struct {
 	mu     sync.Mutex
 	left   time.Duration
 	limit  time.Duration
-	since  time.Time // when it last began to run, or zero while it stands
+	since  time.Time // when it last began to run, or zero while it is stopped
 	timer  *time.Timer
 	pauses int
 	idle   bool
@@ -20,7 +20,7 @@ type Clock struct {
 // NewClock returns the clock for one script.
 func NewClock(limit time.Duration) *Clock { return &Clock{left: limit, limit: limit} }
 
-// Pause says that a person is being asked, until resume is called.
+// Pause marks that a person is being asked, until resume is called.
 func (c *Clock) Pause() (resume func()) {
 	c.change(func() { c.pauses++ })
 	return func() { c.change(func() { c.pauses-- }) }
@@ -28,8 +28,12 @@ func (c *Clock) Pause() (resume func()) {
 
 func (c *Clock) setIdle(idle bool) { c.change(func() { c.idle = idle }) }
 
+// start runs the clock, which calls expired when no time is left.
 func (c *Clock) start(expired func()) (stop func()) {
-	c.change(func() { c.timer, c.since = time.AfterFunc(c.left, expired), time.Now() })
+	c.change(func() {
+		c.timer = time.AfterFunc(c.left, expired)
+		c.since = time.Now()
+	})
 	return func() {
 		c.change(func() {
 			c.timer.Stop()
@@ -38,17 +42,23 @@ func (c *Clock) start(expired func()) (stop func()) {
 	}
 }
 
+// change applies an edit under the lock, and then stops or restarts the timer to match.
 func (c *Clock) change(edit func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	edit()
-	switch stands := c.idle && c.pauses > 0; {
-	case c.timer == nil || stands == c.since.IsZero():
-	case stands:
-		c.timer.Stop()
-		c.left, c.since = c.left-time.Since(c.since), time.Time{}
-	default:
-		c.since = time.Now()
-		c.timer.Reset(c.left)
+
+	shouldStop := c.idle && c.pauses > 0
+	isStopped := c.since.IsZero()
+	if c.timer == nil || shouldStop == isStopped {
+		return
 	}
+	if shouldStop {
+		c.timer.Stop()
+		c.left -= time.Since(c.since)
+		c.since = time.Time{}
+		return
+	}
+	c.since = time.Now()
+	c.timer.Reset(c.left)
 }

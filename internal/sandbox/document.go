@@ -41,7 +41,7 @@ type Link struct {
 	Path [][]byte
 }
 
-// Stub returns what stands for a part whose value is an object: a few of its
+// Stub returns a stand-in for a part whose value is an object. It holds a few of the
 // members, which a script can read without the part being parsed. That part's
 // links must be to whole members.
 func Stub(part int, members ...rawjson.Member) []byte {
@@ -61,7 +61,10 @@ func (d *Document) write(w *bufio.Writer) {
 
 // tail is what follows the value, as js/document.js reads it.
 func (p *Part) tail() (tail []byte) {
-	add := func(name string, value []byte) { tail = append(append(tail, `,"`+name+`":`...), value...) }
+	add := func(name string, value []byte) {
+		tail = append(tail, `,"`+name+`":`...)
+		tail = append(tail, value...)
+	}
 	if len(p.Links) > 0 {
 		links := make([][]byte, len(p.Links))
 		for i, l := range p.Links {

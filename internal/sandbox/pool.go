@@ -20,7 +20,7 @@ const (
 
 // Pool runs scripts. It starts a worker when one is needed, and holds nothing while there is none.
 type Pool struct {
-	room chan struct{}
+	slots chan struct{}
 
 	mu      sync.Mutex
 	callers map[string]*share
@@ -29,7 +29,7 @@ type Pool struct {
 
 // share is one caller's part of the pool.
 type share struct {
-	room    chan struct{}
+	slots   chan struct{}
 	scripts int // running or queued
 }
 
@@ -38,24 +38,24 @@ func DefaultSize() int { return min(max(16, 4*runtime.GOMAXPROCS(0)), 64) }
 
 // NewPool returns a pool that runs size scripts at once.
 func NewPool(size int) *Pool {
-	return &Pool{room: make(chan struct{}, size), callers: map[string]*share{}}
+	return &Pool{slots: make(chan struct{}, size), callers: map[string]*share{}}
 }
 
-// enter waits for room in the caller's share, and then in the pool.
-func (p *Pool) enter(ctx context.Context, caller string) (leave func(), err error) {
+// acquire waits for a slot in the caller's share, and then for one in the pool.
+func (p *Pool) acquire(ctx context.Context, caller string) (release func(), err error) {
 	p.mu.Lock()
 	s := p.callers[caller]
 	if s == nil {
-		s = &share{room: make(chan struct{}, max(1, cap(p.room)/shares))}
+		s = &share{slots: make(chan struct{}, max(1, cap(p.slots)/shares))}
 		p.callers[caller] = s
 	}
 	s.scripts++
 	p.mu.Unlock()
 
 	var held []chan struct{}
-	leave = func() {
-		for _, room := range held {
-			<-room
+	release = func() {
+		for _, slots := range held {
+			<-slots
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -64,22 +64,27 @@ func (p *Pool) enter(ctx context.Context, caller string) (leave func(), err erro
 			delete(p.callers, caller)
 		}
 	}
-	patience := time.After(maxQueued)
-	for i, room := range []chan struct{}{s.room, p.room} {
+
+	timeout := time.After(maxQueued)
+	for _, slots := range []chan struct{}{s.slots, p.slots} {
 		select {
-		case room <- struct{}{}:
-			held = append(held, room)
+		case slots <- struct{}{}:
+			held = append(held, slots)
 			continue
 		case <-ctx.Done():
 			err = context.Cause(ctx)
-		case <-patience:
-			err = refusal(fmt.Sprintf("The script was not run: %s at the limit of %d scripts at once, and none ended within %v. Try again later.",
-				[]string{"you are", "the server is"}[i], cap(room), maxQueued))
+		case <-timeout:
+			who := "the server is"
+			if slots == s.slots {
+				who = "you are"
+			}
+			err = refusal(fmt.Sprintf("The script was not run: %s at the limit of %d scripts at once, "+
+				"and none ended within %v. Try again later.", who, cap(slots), maxQueued))
 		}
-		leave()
+		release()
 		return nil, err
 	}
-	return leave, nil
+	return release, nil
 }
 
 // refusal is an error that is written for the model to read.
@@ -110,7 +115,7 @@ func (p *Pool) reuse(o owner) *worker {
 			return p.remove(i)
 		}
 	}
-	if len(p.idle) > 0 && len(p.idle)+len(p.room) > cap(p.room) {
+	if len(p.idle) > 0 && len(p.idle)+len(p.slots) > cap(p.slots) {
 		p.remove(0).discard()
 	}
 	return nil
@@ -123,6 +128,7 @@ func (p *Pool) remove(i int) *worker {
 	return w
 }
 
+// keep holds a worker for its owner's next script, for up to maxIdle.
 func (p *Pool) keep(w *worker) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -19,7 +19,7 @@ func TestOneCallerCannotFillThePool(t *testing.T) {
 		enter := func(caller, want string, wait time.Duration) (leave func()) {
 			t.Helper()
 			began := time.Now()
-			leave, err := p.enter(t.Context(), caller)
+			leave, err := p.acquire(t.Context(), caller)
 			if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) || time.Since(began) != wait {
 				t.Fatalf("%s: %v after %v", caller, err, time.Since(began))
 			}
@@ -36,8 +36,8 @@ func TestOneCallerCannotFillThePool(t *testing.T) {
 		for _, leave := range append(leaves, enter("ed", "", time.Second)) {
 			leave()
 		}
-		if len(p.callers) != 0 || len(p.room) != 0 {
-			t.Errorf("left behind: %v, %d", p.callers, len(p.room))
+		if len(p.callers) != 0 || len(p.slots) != 0 {
+			t.Errorf("left behind: %v, %d", p.callers, len(p.slots))
 		}
 	})
 }
@@ -46,7 +46,7 @@ func TestAWorkerServesOneCaller(t *testing.T) {
 	p := NewPool(2)
 	take := func(caller string) *worker {
 		t.Helper()
-		leave, err := p.enter(t.Context(), caller)
+		leave, err := p.acquire(t.Context(), caller)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -56,7 +56,7 @@ func TestAWorkerServesOneCaller(t *testing.T) {
 			t.Fatal(err)
 		}
 		r := &run{Script: script("1", new(host)), worker: w}
-		r.attend(t.Context())
+		r.execute(t.Context())
 		if r.result.Text != "1" {
 			t.Fatal(r.result)
 		}
@@ -125,10 +125,13 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 		calls  int32
 		want   string
 	}{
-		"a call in search":      {0, flood[:1], 0, "may not make"},
-		"too many calls":        {frame.Calls, flood, frame.MaxCalls, "may not make"},
-		"a call after failing":  {frame.Calls, []frame.Frame{{Kind: frame.Threw}, flood[0]}, 0, "may not make"},
-		"an ambiguous call":     {frame.Calls, []frame.Frame{call(1, `{"name":"a","name":"b","arguments":{}}`), call(2, `{"name":"a","arguments":{}},"x":1`)}, 0, "EOF"},
+		"a call in search":     {0, flood[:1], 0, "may not make"},
+		"too many calls":       {frame.Calls, flood, frame.MaxCalls, "may not make"},
+		"a call after failing": {frame.Calls, []frame.Frame{{Kind: frame.Threw}, flood[0]}, 0, "may not make"},
+		"an ambiguous call": {frame.Calls, []frame.Frame{
+			call(1, `{"name":"a","name":"b","arguments":{}}`),
+			call(2, `{"name":"a","arguments":{}},"x":1`),
+		}, 0, "EOF"},
 		"a long result":         {0, []frame.Frame{{Kind: frame.Returned, Data: make([]byte, frame.MaxReturned+1)}}, 0, "more text"},
 		"a long console":        {0, []frame.Frame{{Kind: frame.Console, Data: make([]byte, frame.MaxConsole)}}, 0, "more text"},
 		"the document, again":   {0, []frame.Frame{{Kind: frame.Document}, {Kind: frame.Document}}, 0, "twice"},
@@ -141,9 +144,13 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 		}
 		w.Flush()
 		h := new(host)
-		r := &run{Script: script("", h), worker: &worker{in: bufio.NewReader(&sent), out: bufio.NewWriter(new(bytes.Buffer))}, running: make(chan struct{}, frame.MaxAtOnce)}
+		r := &run{
+			Script:  script("", h),
+			worker:  &worker{in: bufio.NewReader(&sent), out: bufio.NewWriter(new(bytes.Buffer))},
+			running: make(chan struct{}, frame.MaxAtOnce),
+		}
 		r.API = c.api
-		_, err := r.converse(t.Context())
+		_, err := r.readFrames(t.Context())
 		r.replies.Wait()
 		if err == nil || !strings.Contains(err.Error(), c.want) || h.calls.Load() != c.calls {
 			t.Errorf("%s: %v, after %d calls", name, err, h.calls.Load())

@@ -18,8 +18,8 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 )
 
-// longRun is how much computing a script does before it yields the processor to ordinary
-// calls. Its worker is then not used again, since a priority cannot be raised back.
+// longRun is how long a script computes before its worker's priority is lowered, so that ordinary
+// calls go first. That worker is not used again, because a priority cannot be raised back.
 const longRun = 2 * time.Second
 
 // run is one script in a worker, as the host sees it.
@@ -37,37 +37,45 @@ type run struct {
 	replies     sync.WaitGroup
 }
 
-// attend serves the script to its end, and reports whether the worker can be used again.
-func (r *run) attend(ctx context.Context) (reusable bool) {
+// execute runs the script to its end, and reports whether the worker can be used again.
+func (r *run) execute(ctx context.Context) (reusable bool) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	defer r.Clock.start(func() {
-		stop(refusal(fmt.Sprintf("The script was stopped at its limit of %g s. Look for a loop that never ends, or split the work among several scripts.", r.Clock.limit.Seconds())))
-	})()
-	spare := context.AfterFunc(ctx, r.process.Kill)
+	stopClock := r.Clock.start(func() {
+		stop(refusal(fmt.Sprintf("The script was stopped at its limit of %g s. "+
+			"Look for a loop that never ends, or split the work among several scripts.", r.Clock.limit.Seconds())))
+	})
+	defer stopClock()
+	cancelKill := context.AfterFunc(ctx, r.process.Kill)
+
 	var demoted atomic.Bool
-	r.computing.pauses, r.computing.left = 1, longRun // so it stands whenever the script is idle
-	defer r.computing.start(func() {
+	r.computing.left = longRun
+	r.computing.pauses = 1 // with a permanent pause, this clock stops whenever the script is idle
+	stopComputing := r.computing.start(func() {
 		demoted.Store(true)
 		lowerPriority(r.process.PID())
-	})()
+	})
+	defer stopComputing()
 
 	r.running = make(chan struct{}, frame.MaxAtOnce)
 	r.send(nil, frame.Run, uint32(r.API), []byte(r.Code))
-	reusable, err := r.converse(ctx)
+	reusable, err := r.readFrames(ctx)
 	r.computing.setIdle(true)
 	if err != nil {
 		r.process.Kill()
 		r.fail(r.explain(ctx, err))
 	}
+
 	// A call that has been sent gets the time that is left, so that its outcome is known.
 	r.Clock.setIdle(true)
 	r.replies.Wait()
-	return spare() && reusable && !demoted.Load()
+	return cancelKill() && reusable && !demoted.Load()
 }
 
+// explain tells the model why its script's worker stopped sending frames.
 func (r *run) explain(ctx context.Context, err error) string {
-	switch stderr := r.process.Stderr(); {
+	stderr := r.process.Stderr()
+	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx).Error()
 	case !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
@@ -75,19 +83,21 @@ func (r *run) explain(ctx context.Context, err error) string {
 	case strings.Contains(stderr, "out of memory"):
 		return fmt.Sprintf("The script was stopped at its limit of %d MiB of memory.", frame.MaxMemory>>20)
 	}
-	return "The script ended its sandbox, whose process " + r.process.Exit() + ". It may have needed too much memory or stack."
+	return "The script ended its sandbox, whose process " + r.process.Exit() +
+		". It may have needed too much memory or stack."
 }
 
-// fail may come after the script has returned, if the calls that it left behind did not end.
+// fail records the first failure. That may come after the script has returned, if calls that it left running never end.
 func (r *run) fail(text string) {
 	if !r.result.Failed {
-		r.result.Failed, r.result.Text = true, text
+		r.result.Failed = true
+		r.result.Text = text
 		r.Host.Ended(true)
 	}
 }
 
-// converse reads the worker's frames until the last. An error means that there will be none.
-func (r *run) converse(ctx context.Context) (reusable bool, err error) {
+// readFrames handles the worker's frames up to frame.End. It returns an error if that frame will never come.
+func (r *run) readFrames(ctx context.Context) (reusable bool, err error) {
 	for err == nil {
 		var f frame.Frame
 		f, err = frame.Read(r.in, utf8.UTFMax*frame.MaxRequest)
@@ -103,7 +113,7 @@ func (r *run) converse(ctx context.Context) (reusable bool, err error) {
 		case frame.Call:
 			err = r.call(ctx, f)
 		case frame.Console, frame.Returned, frame.Threw:
-			err = r.print(f)
+			err = r.output(f)
 		default:
 			if f.Kind == frame.End && r.ended {
 				return f.ID == 0, nil
@@ -114,11 +124,14 @@ func (r *run) converse(ctx context.Context) (reusable bool, err error) {
 	return false, err
 }
 
-func (r *run) print(f frame.Frame) error {
-	text, limit := strings.ToValidUTF8(string(f.Data), "\uFFFD"), frame.MaxReturned
+// output records a console line, or the text with which the script returned or threw.
+func (r *run) output(f frame.Frame) error {
+	text := strings.ToValidUTF8(string(f.Data), "\uFFFD")
 	r.printed += utf8.RuneCountInString(text)
+	limit := frame.MaxReturned
 	if f.Kind == frame.Console {
-		r.printed, limit = r.printed+1, frame.MaxConsole
+		r.printed++ // the line break
+		limit = frame.MaxConsole
 	}
 	switch {
 	case f.Kind == frame.Console && r.ended: // from what the script left running
@@ -127,10 +140,13 @@ func (r *run) print(f frame.Frame) error {
 	case f.Kind == frame.Console:
 		r.result.Console = append(r.result.Console, text)
 	case f.Kind == frame.Threw:
-		r.ended, r.result.Dropped = true, int(min(f.ID, frame.MaxCalls))
+		r.ended = true
+		r.result.Dropped = int(min(f.ID, frame.MaxCalls))
 		r.fail(text)
 	default:
-		r.ended, r.result.Text, r.result.TimerPending = true, text, f.ID != 0
+		r.ended = true
+		r.result.Text = text
+		r.result.TimerPending = f.ID != 0
 		r.Host.Ended(false)
 	}
 	return nil
@@ -151,7 +167,8 @@ func (r *run) sendDocument(ctx context.Context) error {
 
 func (r *run) call(ctx context.Context, f frame.Frame) error {
 	r.calls++
-	if r.API&frame.Calls == 0 || r.result.Failed || f.ID != r.calls || r.calls > frame.MaxCalls {
+	mayCall := r.API&frame.Calls != 0 && !r.result.Failed
+	if !mayCall || f.ID != r.calls || r.calls > frame.MaxCalls {
 		return errors.New("it made a call that it may not make")
 	}
 	select {
@@ -168,7 +185,7 @@ func (r *run) call(ctx context.Context, f frame.Frame) error {
 	return nil
 }
 
-// contain answers a call that has panicked. net/http would do so for a handler, but this goroutine is not its own.
+// contain answers a call that has panicked. net/http recovers only on its own goroutines, and this is not one.
 func (r *run) contain(id uint32) {
 	if p := recover(); p != nil {
 		slog.Error("panic in a script's call", "panic", p, "stack", string(debug.Stack()))
@@ -178,18 +195,25 @@ func (r *run) contain(id uint32) {
 
 func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
 	if len(message) > frame.MaxRequest {
-		return nil, refusal(fmt.Sprintf("The call is over the limit of %d MiB, and was not sent.", frame.MaxRequest>>20))
+		return nil, refusal(fmt.Sprintf("The call is over the limit of %d MiB, and was not sent.",
+			frame.MaxRequest>>20))
 	}
-	if err := rawjson.ReadStrict(message, func(r *rawjson.Reader) error { _, err := r.Value(); return err }); err != nil {
+	err := rawjson.ReadStrict(message, func(r *rawjson.Reader) error {
+		_, err := r.Value()
+		return err
+	})
+	if err != nil {
 		return nil, refusal(fmt.Sprintf("The call was not sent: %.200s.", err.Error()))
 	}
 	arguments := rawjson.Get(message, "arguments")
 	if arguments == nil {
 		return nil, refusal("The call was not sent: its arguments cannot be written as JSON.")
 	}
+
 	value, err := r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
 	if len(value) > frame.MaxReply {
-		return nil, refusal(fmt.Sprintf("The call was carried out, but its result is over the limit of %d MiB that a script can take. Ask for less at a time.", frame.MaxReply>>20))
+		return nil, refusal(fmt.Sprintf("The call was carried out, but its result is over the limit of %d MiB "+
+			"that a script can take. Ask for less at a time.", frame.MaxReply>>20))
 	}
 	return value, err
 }
@@ -201,7 +225,8 @@ func (r *run) reply(d *Document, id uint32, value []byte, err error) {
 	}
 	f, _ := errors.AsType[*Failure](err)
 	f = cmp.Or(f, &Failure{Message: err.Error()})
-	members := []rawjson.Member{rawjson.M("message", rawjson.Quote(f.Message[:min(len(f.Message), frame.MaxReply)]))}
+	message := f.Message[:min(len(f.Message), frame.MaxReply)]
+	members := []rawjson.Member{rawjson.M("message", rawjson.Quote(message))}
 	if f.Status != 0 {
 		members = append(members, rawjson.M("status", rawjson.Int(int64(f.Status))))
 	}

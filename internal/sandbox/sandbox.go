@@ -22,9 +22,9 @@ type Script struct {
 	Code string
 	API  frame.API
 	Host Host
-	// Caller is whose share of the pool it takes.
+	// Caller names whose share of the pool the script takes.
 	Caller string
-	// Access tells apart what one caller may reach at different times. A worker
+	// Access changes when what the caller may reach changes. A worker
 	// is used again only for the same Caller and Access.
 	Access string
 	// Clock is the time that it has left.
@@ -61,7 +61,7 @@ type Result struct {
 	Dropped int
 	// TimerPending says that it returned before a timer of its own was due.
 	TimerPending bool
-	// Fault is why no worker could be started, which is for the operator to mend.
+	// Fault is why no worker could be started. Only the operator can fix that.
 	Fault error
 }
 
@@ -69,19 +69,22 @@ type Result struct {
 // ends first, the script fails with the text of its cause.
 func (p *Pool) Run(ctx context.Context, s Script) Result {
 	if len(s.Code) > MaxCode {
-		return Result{Failed: true, Text: fmt.Sprintf("The script is over the limit of %d KiB of code, and was not run.", MaxCode>>10)}
+		text := fmt.Sprintf("The script is over the limit of %d KiB of code, and was not run.", MaxCode>>10)
+		return Result{Failed: true, Text: text}
 	}
-	leave, err := p.enter(ctx, s.Caller)
+	release, err := p.acquire(ctx, s.Caller)
 	if err != nil {
 		return Result{Failed: true, Text: err.Error()}
 	}
-	defer leave()
+	defer release()
+
 	w, err := p.take(ctx, owner{s.Caller, s.Access})
 	if err != nil {
-		return Result{Failed: true, Text: "The script was not run, because no sandbox could be started: " + err.Error(), Fault: err}
+		text := "The script was not run, because no sandbox could be started: " + err.Error()
+		return Result{Failed: true, Text: text, Fault: err}
 	}
 	r := &run{Script: s, worker: w}
-	if r.attend(ctx) {
+	if r.execute(ctx) {
 		p.keep(w)
 	} else {
 		w.discard()

@@ -63,8 +63,10 @@ func wantResults(t *testing.T, cases map[string]string) {
 func TestFormsOfAScript(t *testing.T) {
 	cases := map[string]string{"": "undefined", "const x = 1": "undefined", "{a: 1}": `{"a":1}`}
 	for _, code := range []string{
-		"async () => { return 42 }", "async () => { return 42; };", "() => 42", "async () => 42; // done", "// start\nasync () => 42 // done",
-		"```js\nasync () => 42\n```", "```JavaScript\r\nasync () => {\r\n  return 42;\r\n};\r\n```  ", "```\nreturn 42\n```", "\uFEFF```ts\n42```", "\uFEFF() => 42",
+		"async () => { return 42 }", "async () => { return 42; };", "() => 42", "async () => 42; // done",
+		"// start\nasync () => 42 // done",
+		"```js\nasync () => 42\n```", "```JavaScript\r\nasync () => {\r\n  return 42;\r\n};\r\n```  ", "```\nreturn 42\n```",
+		"\uFEFF```ts\n42```", "\uFEFF() => 42",
 		"const x = await 21;\nx * 2", "const x = await 21; return x * 2;", "if (true) return 42; else;", "await codemode.echo(42)",
 		"export default async () => 42;", "export default function () { return 42 }", "export default 42",
 		"const x = 21\nexport default async function main() { return twice(x) }\nfunction twice(n) { return 2 * n }",
@@ -83,38 +85,48 @@ func TestResults(t *testing.T) {
 		`[new Map([["a", 1]]), new Set([2]), new Map([[1, 2]]).keys(), 3n]`: `[{"a":1},[2],[1],3]`,
 		`const a = { e: new TypeError("x") }; a.a = a; a`:                   `{"e":{"name":"TypeError","message":"x"},"a":"[circular]"}`,
 		`[codemode.echo()]`: `["[a Promise that was not awaited]"]`,
-		`const r = await codemode.echo({ id: 9007199254740993n, n: 1.5 }); [r, typeof r.n, JSON.stringify(r.id)]`: `[{"id":9007199254740993,"n":1.5},"number","9007199254740993"]`,
-		`codemode.echo({ half: "😀".slice(0, 1) })`:                                                                "{\"half\":\"\uFFFD\"}",
+		`const r = await codemode.echo({ id: 9007199254740993n, n: 1.5 });
+		[r, typeof r.n, JSON.stringify(r.id)]`: `[{"id":9007199254740993,"n":1.5},"number","9007199254740993"]`,
+		`codemode.echo({ half: "😀".slice(0, 1) })`: "{\"half\":\"\uFFFD\"}",
 	})
 }
 
 func TestGlobals(t *testing.T) {
 	wantResults(t, map[string]string{
-		`const p = new URLSearchParams({ q: "a b&é" }); p.append("n", 1); p.set("n", 2); p + " " + new URLSearchParams("?x=%C3%A9+%ff").get("x")`:       "q=a+b%26%C3%A9&n=2 é \uFFFD",
-		`const u = new URL("../b?p=1", "https://example.com/x/y/"); u.searchParams.set("p", 2); u.hash = "h"; [u, u.origin, URL.canParse("no")]`:        `["https://example.com/x/b?p=2#h","https://example.com",false]`,
-		`[btoa("hi"), atob("aG\nk="), new TextDecoder().decode(new TextEncoder().encode("é😀"))]`:                                                        `["aGk=","hi","é😀"]`,
-		`const a = { b: [new Date(5)] }, c = structuredClone(a); [c.b === a.b, +c.b[0]]`:                                                                `[false,5]`,
-		`/^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/.test(crypto.randomUUID())`:                                                  "true",
-		`[new Date(0).toLocaleString("en-US", { timeZone: "America/New_York" }), 1234.5.toLocaleString(), new Date(0).getHours()]`:                      `["12/31/1969, 7:00:00 PM","1,234.5",0]`,
-		`new Intl.NumberFormat("en-US", { style: "percent" }).format(0.5)`:                                                                              "50%",
-		`const seen = []; clearTimeout(setTimeout(() => seen.push(0))); setTimeout(() => seen.push(1)); await new Promise(r => setTimeout(r, 5)); seen`: "[1]",
-		`[typeof native, typeof process, typeof require, typeof std, typeof os].join()`:                                                                 "undefined,undefined,undefined,undefined,undefined",
+		`const p = new URLSearchParams({ q: "a b&é" }); p.append("n", 1); p.set("n", 2);
+		p + " " + new URLSearchParams("?x=%C3%A9+%ff").get("x")`: "q=a+b%26%C3%A9&n=2 é \uFFFD",
+		`const u = new URL("../b?p=1", "https://example.com/x/y/"); u.searchParams.set("p", 2); u.hash = "h";
+		[u, u.origin, URL.canParse("no")]`: `["https://example.com/x/b?p=2#h","https://example.com",false]`,
+		`[btoa("hi"), atob("aG\nk="), new TextDecoder().decode(new TextEncoder().encode("é😀"))]`: `["aGk=","hi","é😀"]`,
+		`const a = { b: [new Date(5)] }, c = structuredClone(a); [c.b === a.b, +c.b[0]]`:         `[false,5]`,
+		`/^[\da-f]{8}-[\da-f]{4}-4[\da-f]{3}-[89ab][\da-f]{3}-[\da-f]{12}$/
+		.test(crypto.randomUUID())`: "true",
+		`[new Date(0).toLocaleString("en-US", { timeZone: "America/New_York" }),
+		1234.5.toLocaleString(), new Date(0).getHours()]`: `["12/31/1969, 7:00:00 PM","1,234.5",0]`,
+		`new Intl.NumberFormat("en-US", { style: "percent" }).format(0.5)`: "50%",
+		`const seen = []; clearTimeout(setTimeout(() => seen.push(0))); setTimeout(() => seen.push(1));
+		await new Promise(r => setTimeout(r, 5)); seen`: "[1]",
+		`[typeof native, typeof process, typeof require,
+		typeof std, typeof os].join()`: "undefined,undefined,undefined,undefined,undefined",
 	})
 	wantFailure(t, runCode(t, `await import("os")`), "could not load module")
 }
 
 func TestJSONParseKeepsLongIntegers(t *testing.T) {
 	wantResults(t, map[string]string{
-		`JSON.parse(JSON.stringify({ id: 9007199254740993n, n: 0.1234567890123456 }))`:              `{"id":9007199254740993,"n":0.1234567890123456}`,
+		`JSON.parse(JSON.stringify({ id: 9007199254740993n,
+		n: 0.1234567890123456 }))`: `{"id":9007199254740993,"n":0.1234567890123456}`,
 		`[JSON.parse("[1]", (k, v) => (k ? v + 1 : v)), ["1", "9007199254740993"].map(JSON.parse)]`: `[[2],[1,9007199254740993]]`,
 	})
 }
 
 func TestLocaleCompareSortsAsPeopleDo(t *testing.T) {
 	wantResults(t, map[string]string{
-		`["Zoe", "ab", "émile", "a b", "Ab", "eve"].sort((a, b) => a.localeCompare(b)).join()`:                                   "a b,ab,Ab,émile,eve,Zoe",
-		`["v10", "v9", "v1"].sort((a, b) => a.localeCompare(b, undefined, { numeric: true })).join()`:                            "v1,v9,v10",
-		`["base", "accent", "variant"].flatMap(sensitivity => ["E", "é"].map(s => "e".localeCompare(s, "en", { sensitivity })))`: "[0,0,0,-1,-1,-1]",
+		`["Zoe", "ab", "émile", "a b", "Ab", "eve"].sort((a, b) =>
+		a.localeCompare(b)).join()`: "a b,ab,Ab,émile,eve,Zoe",
+		`["v10", "v9", "v1"].sort((a, b) => a.localeCompare(b, undefined, { numeric: true })).join()`: "v1,v9,v10",
+		`["base", "accent", "variant"].flatMap(sensitivity =>
+		["E", "é"].map(s => "e".localeCompare(s, "en", { sensitivity })))`: "[0,0,0,-1,-1,-1]",
 	})
 }
 
@@ -132,7 +144,8 @@ func TestErrorsKeepTheirCause(t *testing.T) {
 
 func TestEachScriptHasAFreshVM(t *testing.T) {
 	for range 3 {
-		wantResults(t, map[string]string{`const seen = [globalThis.x, [].y]; globalThis.x = Array.prototype.y = 1; return String(seen)`: ","})
+		const code = `const seen = [globalThis.x, [].y]; globalThis.x = Array.prototype.y = 1; return String(seen)`
+		wantResults(t, map[string]string{code: ","})
 	}
 }
 
@@ -160,7 +173,8 @@ func TestErrors(t *testing.T) {
 		return nil, &Failure{Message: "not found", Status: 404, Body: []byte(`{"a":1}`)}
 	}}
 	wantFailure(t, testPool.Run(t.Context(), script("await 1;\nawait codemode.get();\n1", h)), "Error: not found", "at line 2, column")
-	if r := testPool.Run(t.Context(), script("codemode.get().catch(e => [e instanceof Error, e.status, e.body])", h)); r.Text != `[true,404,{"a":1}]` {
+	const inspectError = "codemode.get().catch(e => [e instanceof Error, e.status, e.body])"
+	if r := testPool.Run(t.Context(), script(inspectError, h)); r.Text != `[true,404,{"a":1}]` {
 		t.Errorf("got %+v", r)
 	}
 }
@@ -179,7 +193,8 @@ func TestLongResultsStayJSON(t *testing.T) {
 			Note      string
 		}
 		err := json.Unmarshal([]byte(r.Text), &cut)
-		if n := utf8.RuneCountInString(r.Text + strings.Join(r.Console, "\n")); err != nil || !cut.Truncated || !strings.Contains(cut.Note, "Return less") || n > frame.MaxReturned {
+		n := utf8.RuneCountInString(r.Text + strings.Join(r.Console, "\n"))
+		if err != nil || !cut.Truncated || !strings.Contains(cut.Note, "Return less") || n > frame.MaxReturned {
 			t.Errorf("%s: %v, %d characters: %.300s", code, err, n, r.Text)
 		}
 	}
@@ -189,9 +204,11 @@ func TestLongResultsStayJSON(t *testing.T) {
 }
 
 func TestConsole(t *testing.T) {
-	r := runCode(t, `console.log("a %s", 1, { b: [2] }, undefined); console.log(null); console.warn(new Error("w")); for (let i = 0; i < 3000; i++) console.log(i); throw 1`)
+	r := runCode(t, `console.log("a %s", 1, { b: [2] }, undefined); console.log(null); console.warn(new Error("w")); `+
+		`for (let i = 0; i < 3000; i++) console.log(i); throw 1`)
 	got := strings.Join(r.Console, "\n")
-	if !strings.HasPrefix(got, "a 1 {\"b\":[2]} undefined\nnull\n[warn] Error: w\n0\n1\n") || !strings.Contains(got, "was cut") || len(got) > frame.MaxConsole {
+	const start = "a 1 {\"b\":[2]} undefined\nnull\n[warn] Error: w\n0\n1\n"
+	if !strings.HasPrefix(got, start) || !strings.Contains(got, "was cut") || len(got) > frame.MaxConsole {
 		t.Errorf("%d characters: %.100q", len(got), got)
 	}
 	wantFailure(t, r, "threw 1")

@@ -45,19 +45,24 @@ func startWorker(o owner) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &worker{owner: o, process: process, in: bufio.NewReader(process.Stdout), out: bufio.NewWriterSize(process.Stdin, 64<<10)}, nil
+	return &worker{
+		owner:   o,
+		process: process,
+		in:      bufio.NewReader(process.Stdout),
+		out:     bufio.NewWriterSize(process.Stdin, 64<<10),
+	}, nil
 }
 
-// ready waits until the worker has a fresh VM, and discards one that has not.
+// ready waits until the worker has a fresh VM. If that fails, it discards the worker.
 func (w *worker) ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, maxStart)
 	defer cancel()
-	spare := context.AfterFunc(ctx, w.process.Kill)
+	cancelKill := context.AfterFunc(ctx, w.process.Kill)
 	f, err := frame.Read(w.in, 0)
 	select {
 	case <-w.process.Done():
 	default:
-		if spare() && err == nil && f.Kind == frame.Ready {
+		if cancelKill() && err == nil && f.Kind == frame.Ready {
 			return nil
 		}
 	}
@@ -69,7 +74,7 @@ func (w *worker) ready(ctx context.Context) error {
 }
 
 // send writes a frame, after the document if there is one that the worker lacks.
-// If it cannot, the worker has ended, and whoever reads from it learns so.
+// A failed write means that the worker has ended, which the reader of its frames then reports.
 func (w *worker) send(d *Document, kind frame.Kind, id uint32, data []byte) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

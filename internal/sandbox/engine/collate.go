@@ -12,7 +12,11 @@ type collation struct{ numeric, ignoreCase, ignoreAccents bool }
 type collators map[collation]*collate.Collator
 
 func (c collators) compare(a, b string, numeric bool, sensitivity string) int {
-	how := collation{numeric, sensitivity == "base" || sensitivity == "accent", sensitivity == "base" || sensitivity == "case"}
+	how := collation{
+		numeric:       numeric,
+		ignoreCase:    sensitivity == "base" || sensitivity == "accent",
+		ignoreAccents: sensitivity == "base" || sensitivity == "case",
+	}
 	if c[how] == nil {
 		var options []collate.Option
 		if how.numeric {

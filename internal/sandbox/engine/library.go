@@ -35,11 +35,17 @@ func compileLibrary() (*library, error) {
 		return nil, err
 	}
 	defer vm.Close()
-	constants := fmt.Sprintf("const MAX_CALLS = %d, MAX_AT_ONCE = %d, MAX_REQUEST = %d, MAX_RETURNED = %d, MAX_CONSOLE = %d, STUB = %q;",
+
+	constants := fmt.Sprintf(
+		"const MAX_CALLS = %d, MAX_AT_ONCE = %d, MAX_REQUEST = %d, MAX_RETURNED = %d, MAX_CONSOLE = %d, STUB = %q;",
 		frame.MaxCalls, frame.MaxAtOnce, frame.MaxRequest, frame.MaxReturned, frame.MaxConsole, frame.StubMember)
 	compile := func(files ...string) ([]byte, error) {
-		// The function takes the natives out of the script's reach.
-		source := []string{strings.Repeat("\n", libraryLine), `((native) => { "use strict"; delete globalThis.native;`, constants}
+		// The library is wrapped in a function, which keeps native out of the script's reach.
+		source := []string{
+			strings.Repeat("\n", libraryLine),
+			`((native) => { "use strict"; delete globalThis.native;`,
+			constants,
+		}
 		for _, name := range files {
 			text, err := sources.ReadFile("js/" + name)
 			if err != nil {
@@ -49,7 +55,7 @@ func compileLibrary() (*library, error) {
 		}
 		return vm.Compile(strings.Join(append(source, "})"), "\n"), quickjs.EvalGlobal)
 	}
-	core, coreErr := compile("json.js", "console.js", "document.js", "calls.js", "main.js")
+	core, coreErr := compile("json.js", "console.js", "timers.js", "globals.js", "document.js", "calls.js", "main.js")
 	web, webErr := compile("url.js", "web.js")
 	return &library{core, web}, errors.Join(coreErr, webErr)
 }
@@ -79,7 +85,7 @@ func (s *script) native(args []any) (any, error) {
 		s.calls++
 		s.queue(frame.Call, s.calls, text(1))
 	case "console":
-		s.tell(frame.Console, 0, text(1))
+		s.send(frame.Console, 0, text(1))
 	case "returned":
 		s.ended = true
 		s.queue(frame.Returned, uint32(number(2)), text(1)) //nolint:gosec // never negative
@@ -141,6 +147,16 @@ func editURL(address, field, value string) string {
 		set(u, value)
 	}
 	m := func(name, value string) rawjson.Member { return rawjson.M(name, rawjson.Quote(value)) }
-	return string(rawjson.Object(m("href", u.Href(false)), m("protocol", u.Protocol()), m("username", u.Username()), m("password", u.Password()),
-		m("host", u.Host()), m("hostname", u.Hostname()), m("port", u.Port()), m("pathname", u.Pathname()), m("search", u.Search()), m("hash", u.Hash())))
+	return string(rawjson.Object(
+		m("href", u.Href(false)),
+		m("protocol", u.Protocol()),
+		m("username", u.Username()),
+		m("password", u.Password()),
+		m("host", u.Host()),
+		m("hostname", u.Hostname()),
+		m("port", u.Port()),
+		m("pathname", u.Pathname()),
+		m("search", u.Search()),
+		m("hash", u.Hash()),
+	))
 }

@@ -14,8 +14,8 @@ import (
 const (
 	// headroom is memory past the limit, in which to report how a script ended.
 	headroom = 8 << 20
-	// lull is how long no script must come before the worker reads ahead.
-	lull = 50 * time.Millisecond
+	// readAheadDelay is how long the worker waits for a script before it starts to parse the document.
+	readAheadDelay = 50 * time.Millisecond
 )
 
 // script is one VM, and the one script that it runs.
@@ -67,7 +67,7 @@ func (s *script) awaitCode() frame.Frame {
 		select {
 		case f := <-s.in:
 			return f
-		case <-time.After(lull):
+		case <-time.After(readAheadDelay):
 			s.event("readAhead", *s.listing)
 		}
 	}
@@ -88,7 +88,7 @@ func (s *script) run(api frame.API, code string) {
 			s.event("stall")
 			return
 		}
-		s.tell(frame.Idle, 0, "")
+		s.send(frame.Idle, 0, "")
 		s.await(timer)
 	}
 }
@@ -127,7 +127,7 @@ func (s *script) await(timer <-chan time.Time) {
 	for {
 		select {
 		case <-timer:
-			s.tell(frame.Busy, 0, "")
+			s.send(frame.Busy, 0, "")
 			s.event("fire")
 			return
 		case f := <-s.in:
@@ -139,7 +139,7 @@ func (s *script) await(timer <-chan time.Time) {
 				s.parts = append(s.parts, f.Data)
 			default:
 				s.pending--
-				s.tell(frame.Busy, 0, "")
+				s.send(frame.Busy, 0, "")
 				s.event("settle", f.ID, f.Kind == frame.Resolve, string(f.Data), hasLongNumber(f.Data))
 				return
 			}
@@ -189,16 +189,19 @@ func (s *script) fail(message, stack string, dropped int) {
 	if s.ended {
 		return
 	}
-	memory := fmt.Sprintf("its limit of %d MiB of memory. Keep less at a time: ask for smaller pages, and keep only the fields that you need.", frame.MaxMemory>>20)
+	memory := fmt.Sprintf("its limit of %d MiB of memory. "+
+		"Keep less at a time: ask for smaller pages, and keep only the fields that you need.", frame.MaxMemory>>20)
 	switch {
 	case strings.HasSuffix(message, "Error: out of memory"), strings.HasPrefix(message, "InternalError: out of memory"):
-		s.spent, message = true, "The script reached "+memory
+		s.spent = true
+		message = "The script reached " + memory
 	case message == "null" || message == "":
 		// With no memory left for an Error, the engine throws null.
-		s.spent, message = true, "The script threw null, or reached "+memory
+		s.spent = true
+		message = "The script threw null, or reached " + memory
 	case strings.HasSuffix(message, "Error: stack overflow"):
 		message = "The script overflowed its stack: it recurses without end, or too deeply."
 	}
 	s.ended = true
-	s.tell(frame.Threw, uint32(dropped), message+locate(s.code, stack)) //nolint:gosec // never negative
+	s.send(frame.Threw, uint32(dropped), message+locate(s.code, stack)) //nolint:gosec // never negative
 }

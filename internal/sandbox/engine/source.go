@@ -43,7 +43,8 @@ func compile(vm *quickjs.VM, code string) (bytecode []byte, isProgram bool, err 
 	var furthest *quickjs.Error
 	for _, code := range candidates {
 		for i, f := range forms {
-			source, flags := code, quickjs.EvalGlobal
+			source := code
+			flags := quickjs.EvalGlobal
 			if i == 0 {
 				source = strings.TrimSuffix(code, ";")
 			}
@@ -59,12 +60,19 @@ func compile(vm *quickjs.VM, code string) (bytecode []byte, isProgram bool, err 
 			if !ok {
 				return nil, false, err
 			}
-			if furthest == nil || e.LineNumber > furthest.LineNumber || e.LineNumber == furthest.LineNumber && e.ColumnNumber > furthest.ColumnNumber {
+			if furthest == nil || isFurther(e, furthest) {
 				furthest = e
 			}
 		}
 	}
 	return nil, false, furthest
+}
+
+func isFurther(a, b *quickjs.Error) bool {
+	if a.LineNumber != b.LineNumber {
+		return a.LineNumber > b.LineNumber
+	}
+	return a.ColumnNumber > b.ColumnNumber
 }
 
 // unfence takes code out of a Markdown fence, and leaves it at its line and column.
@@ -104,9 +112,10 @@ func locate(code, stack string) string {
 		const context = 60
 		text := []rune(lines[line-1])
 		from := max(0, min(column, len(text))-context)
-		return fmt.Sprintf("\n    at line %d, column %d: %s", line, column, strings.TrimSpace(string(text[from:min(len(text), from+2*context)])))
+		excerpt := strings.TrimSpace(string(text[from:min(len(text), from+2*context)]))
+		return fmt.Sprintf("\n    at line %d, column %d: %s", line, column, excerpt)
 	}
-	if len(places) == 1 { // the parser's
+	if len(places) == 1 { // only a syntax error has a stack of one place
 		return fmt.Sprintf("\n    at the end of the script, line %d", len(lines))
 	}
 	return ""

@@ -24,12 +24,13 @@ func Serve() error {
 		return fmt.Errorf("confining the worker: %w", err)
 	}
 	w := &worker{in: make(chan frame.Frame, 64), out: bufio.NewWriter(os.Stdout), collators: collators{}}
-	// Not on this goroutine: while packages are initialised it is tied to its
-	// thread, which makes every wake-up slower.
+	// The work gets its own goroutine. This one runs during package initialisation, so it
+	// is tied to its thread, which makes every wake-up slower.
 	ended := make(chan error, 1)
 	go func() { ended <- w.work() }()
 	go func() {
-		for r := bufio.NewReaderSize(os.Stdin, 64<<10); ; {
+		r := bufio.NewReaderSize(os.Stdin, 64<<10)
+		for {
 			f, err := frame.Read(r, math.MaxInt32)
 			if err != nil {
 				ended <- nil // the host is done with this worker
@@ -51,29 +52,30 @@ func (w *worker) work() error {
 		if err != nil {
 			return err
 		}
-		w.tell(frame.Ready, 0, "")
+		w.send(frame.Ready, 0, "")
 		f := s.awaitCode()
 		if f.Kind != frame.Run {
 			return fmt.Errorf("got a message of kind %d in place of a script", f.Kind)
 		}
 		s.run(frame.API(f.ID), string(f.Data))
 		if s.spent {
-			w.tell(frame.End, 1, "")
+			w.send(frame.End, 1, "")
 			return nil
 		}
-		w.tell(frame.End, 0, "")
+		w.send(frame.End, 0, "")
 		if err := s.close(); err != nil {
 			return err
 		}
 	}
 }
 
-// queue writes a frame that can wait for the next tell.
+// queue buffers a frame until the next flush.
 func (w *worker) queue(kind frame.Kind, id uint32, data string) {
 	frame.Write(w.out, kind, id, []byte(data))
 }
 
-func (w *worker) tell(kind frame.Kind, id uint32, data string) {
+// send writes a frame, and flushes it with any that are queued.
+func (w *worker) send(kind frame.Kind, id uint32, data string) {
 	w.queue(kind, id, data)
 	_ = w.out.Flush() // if the host has gone, the input ends too
 }

@@ -16,7 +16,7 @@ const (
 	MaxCalls    = 200
 	MaxAtOnce   = 8
 	MaxRequest  = 16 << 20 // bytes that one call sends
-	MaxReply    = 32 << 20 // and gets back
+	MaxReply    = 32 << 20 // bytes that one call gets back
 	MaxReturned = 24_000   // characters of result and console together
 	MaxConsole  = 8_000
 )
@@ -41,7 +41,7 @@ const (
 	Console                   // Data: a line
 	Idle                      // the script waits for a reply or a timer
 	Busy                      // it runs again
-	Returned                  // ID: how many timers are pending. Data: the text of its result. Calls that it has queued may follow
+	Returned                  // ID: how many timers are pending. Data: the result. Queued calls may follow
 	Threw                     // ID: how many queued calls are dropped. Data: the message
 	End                       // every call has had its reply. ID: 1 if the worker is not to be used again
 )

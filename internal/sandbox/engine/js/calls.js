@@ -3,7 +3,9 @@
 const DOCUMENT_CALL = 0;
 const waiting = new Map(); // by number, for the host's reply
 let queued = []; // calls past those that may run at once
-let callsMade = 0, callsRunning = 0, documentPromise;
+let callsMade = 0;
+let callsRunning = 0;
+let documentPromise;
 
 // expect returns a promise of a reply. Its Error is made now, while the stack shows the script's line.
 const expect = (id) => new Promise((resolve, reject) => waiting.set(id, { resolve, reject, failure: new Error() }));
@@ -20,7 +22,10 @@ function settle(id, succeeded, text, hasLongNumber) {
 }
 
 function sendQueued() {
-  for (; queued.length > 0 && callsRunning < MAX_AT_ONCE; callsRunning++) native("call", queued.shift());
+  while (queued.length > 0 && callsRunning < MAX_AT_ONCE) {
+    native("call", queued.shift());
+    callsRunning++;
+  }
 }
 
 function dropQueued() {
@@ -34,11 +39,17 @@ const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed
 
 async function call(name, args) {
   if (ended) return new Promise(ignore);
-  if (callsMade === MAX_CALLS) throw new RangeError(`A script may make at most ${MAX_CALLS} calls. This one was not sent.`);
+  if (callsMade === MAX_CALLS) {
+    throw new RangeError(`A script may make at most ${MAX_CALLS} calls. This one was not sent.`);
+  }
+
   const message = { name, arguments: args ?? {} };
   let text = stringify(message);
   if (text.length <= MAX_REQUEST && text.includes("\\ud")) text = stringify(message, wellFormed);
-  if (text.length > MAX_REQUEST) throw new RangeError(`The call is over the limit of ${MAX_REQUEST >> 20} MiB, and was not sent.`);
+  if (text.length > MAX_REQUEST) {
+    throw new RangeError(`The call is over the limit of ${MAX_REQUEST >> 20} MiB, and was not sent.`);
+  }
+
   queued.push(text);
   const reply = expect(++callsMade);
   sendQueued();
@@ -55,18 +66,27 @@ function readDocument() {
 
 const isSearchParams = (value) => value?.[Symbol.toStringTag] === "URLSearchParams";
 
-// request turns what JSON cannot carry into what it can.
+// request makes a call over OpenAPI. It first converts the options that JSON cannot carry.
 async function request(options) {
-  if (typeof options !== "object" || options === null) throw new TypeError('codemode.request takes one object, such as { method: "GET", path: "/items" }.');
+  if (typeof options !== "object" || options === null) {
+    throw new TypeError('codemode.request takes one object, such as { method: "GET", path: "/items" }.');
+  }
   options = { ...options };
   const { query, body } = options;
   if (isSearchParams(query)) {
-    options.query = Object.fromEntries([...query.keys()].map((name) => [name, query.getAll(name).length > 1 ? query.getAll(name) : query.get(name)]));
+    const entries = [...query.keys()].map((name) => {
+      const values = query.getAll(name);
+      return [name, values.length > 1 ? values : query.get(name)];
+    });
+    options.query = Object.fromEntries(entries);
   }
   if (isSearchParams(body)) {
-    assign(options, { body: String(body), rawBody: true, contentType: options.contentType ?? "application/x-www-form-urlencoded" });
+    options.body = String(body);
+    options.rawBody = true;
+    options.contentType ??= "application/x-www-form-urlencoded";
   } else if (body instanceof ArrayBuffer || ArrayBuffer.isView(body)) {
-    assign(options, { body: undefined, bodyBytes: new Uint8Array(body.buffer ?? body, body.byteOffset, body.byteLength).toBase64() });
+    options.body = undefined;
+    options.bodyBytes = new Uint8Array(body.buffer ?? body, body.byteOffset, body.byteLength).toBase64();
   }
   return call("", options);
 }
@@ -74,8 +94,10 @@ async function request(options) {
 function newCodemode(openAPI, mayCall) {
   if (openAPI) return mayCall ? { spec: readDocument, request } : { spec: readDocument };
   if (!mayCall) return { tools: readDocument };
-  // Any other name is a tool's, for the host to judge, except those that the language itself looks for.
-  return new Proxy({ tools: readDocument }, {
-    get: (own, name) => (name in own || typeof name === "symbol" || name === "then" || name === "toJSON" ? own[name] : (args) => call(name, args)),
-  });
+  // Any other name is taken for a tool, which the host checks, unless the language itself looks it up.
+  const get = (own, name) => {
+    if (name in own || typeof name === "symbol" || name === "then" || name === "toJSON") return own[name];
+    return (args) => call(name, args);
+  };
+  return new Proxy({ tools: readDocument }, { get });
 }

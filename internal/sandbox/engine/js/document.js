@@ -9,14 +9,20 @@ const shared = []; // also holds what was read ahead, which only one place leads
 // readPart returns the value of a part. chain lists the references that led to it.
 function readPart(index, chain) {
   if (shared[index] !== undefined) return shared[index];
-  for (let link = chain; link; link = link.outer) if (link.index === index) return { $circular: link.ref };
+  for (let link = chain; link; link = link.outer) {
+    if (link.index === index) return { $circular: link.ref };
+  }
+
   const text = native("part", index);
-  const part = parse(text), { links, ref, stubDepth } = part;
+  const part = parse(text);
+  const { links, ref, stubDepth } = part;
   if (ref) {
     chain = { index, ref, outer: chain };
     copyBudget -= text.length;
   }
-  if (links) for (let i = 0; i < links.length; i++) attach(part, links[i], chain);
+  if (links) {
+    for (let i = 0; i < links.length; i++) attach(part, links[i], chain);
+  }
   if (stubDepth) {
     wrapStubs(part.value, stubDepth);
     native("listed", index);
@@ -59,7 +65,9 @@ function readMember(stub, key) {
   if (typeof key !== "string" || !(STUB in stub) || key in stub) return stub[key];
   const found = native("member", stub[STUB], key);
   if (found === null) return undefined;
-  return (stub[key] = typeof found === "number" ? readPart(found) : parse(found));
+  const member = typeof found === "number" ? readPart(found) : parse(found);
+  stub[key] = member;
+  return member;
 }
 
 // fill makes a stub its whole object, and keeps the members that a script may already hold.
@@ -67,7 +75,8 @@ function fill(stub) {
   const index = stub[STUB];
   if (index === undefined) return stub;
   delete stub[STUB];
-  const { value, links = [] } = parse(native("part", index)), holder = { value: stub };
+  const { value, links = [] } = parse(native("part", index));
+  const holder = { value: stub };
   const unread = links.filter((link) => !hasOwn(stub, link[1]));
   for (const key in value) {
     const member = hasOwn(stub, key) ? stub[key] : value[key];
@@ -79,7 +88,14 @@ function fill(stub) {
 }
 
 const stubHandler = { get: (stub, key) => stub[key] ?? readMember(stub, key) };
-for (const trap of ["has", "ownKeys", "getOwnPropertyDescriptor", "defineProperty", "deleteProperty", "preventExtensions"]) {
+for (const trap of [
+  "has",
+  "ownKeys",
+  "getOwnPropertyDescriptor",
+  "defineProperty",
+  "deleteProperty",
+  "preventExtensions",
+]) {
   const forward = Reflect[trap];
   stubHandler[trap] = (stub, key, descriptor) => forward(fill(stub), key, descriptor);
 }

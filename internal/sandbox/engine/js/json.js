@@ -11,16 +11,23 @@ const define = (object, name, value) => defineProperty(object, name, { value, wr
 const keepDigits = (_, value, { source }) =>
   typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? BigInt(source) : value;
 // Scripts copy an object by way of JSON, and parse the JSON that a reply holds as text.
-define(JSON, "parse", (text, reviver) => parse(text, typeof reviver !== "function" && /\d{16}/.test(text) ? keepDigits : reviver));
-define(BigInt.prototype, "toJSON", function () { return rawJSON(String(this)); });
+define(JSON, "parse", (text, reviver) =>
+  parse(text, typeof reviver !== "function" && /\d{16}/.test(text) ? keepDigits : reviver),
+);
+define(BigInt.prototype, "toJSON", function () {
+  return rawJSON(String(this));
+});
 
 const MAX_DEPTH = 100;
 
-// plain is the value that stands for another in JSON, where JSON.stringify would lose it.
-function plain(value) {
+// toSerializable returns the value that stands for another in JSON, where JSON.stringify would lose it.
+function toSerializable(value) {
   if (typeof value.toJSON === "function") return value.toJSON();
   if (isArray(value)) return value;
-  if (value instanceof Map) return [...value.keys()].some((key) => typeof key === "object") ? [...value] : Object.fromEntries(value);
+  if (value instanceof Map) {
+    const hasObjectKeys = [...value.keys()].some((key) => typeof key === "object");
+    return hasObjectKeys ? [...value] : Object.fromEntries(value);
+  }
   if (value instanceof Set || value instanceof Iterator) return [...value];
   if (value instanceof Error) return { name: value.name, message: value.message, ...value };
   if (value instanceof Promise) return "[a Promise that was not awaited]";
@@ -32,11 +39,15 @@ function plain(value) {
 // It reads no further, since a document with its references followed may have no practical end.
 function fit(value, room) {
   const ancestors = [];
-  let text = "", cut;
+  let text = "";
+  let cut; // the path to where the text was cut, once it has been
 
   // Each writer returns false if it wrote nothing. prefix is a comma, a name, or both.
   function put(piece) {
-    if (piece.length > room) { cut = ""; return false; }
+    if (piece.length > room) {
+      cut = "";
+      return false;
+    }
     text += piece;
     room -= piece.length;
     return true;
@@ -44,7 +55,8 @@ function fit(value, room) {
   function string(prefix, value) {
     if (value.length <= room && put(prefix + stringify(value))) return true;
     cut = "";
-    for (let n = room - prefix.length - 2; n > 0;) {
+    let n = room - prefix.length - 2;
+    while (n > 0) {
       const piece = prefix + stringify(value.slice(0, n).toWellFormed());
       if (piece.length <= room) return put(piece);
       n -= Math.ceil((piece.length - room) / 6); // a character takes six at most
@@ -54,24 +66,39 @@ function fit(value, room) {
   function members(value) {
     let comma = "";
     if (isArray(value)) {
-      for (let i = 0; i < value.length; i++, comma = ",") {
+      for (let i = 0; i < value.length; i++) {
         if (!write(comma, value[i]) && cut === undefined) put(comma + "null");
-        if (cut !== undefined) return void (cut = `[${i}]${cut}`);
+        if (cut !== undefined) {
+          cut = `[${i}]${cut}`;
+          return;
+        }
+        comma = ",";
       }
       return;
     }
     for (const key of keys(value)) {
       if (write(comma + stringify(key) + ":", value[key])) comma = ",";
-      if (cut !== undefined) return void (cut = `.${key.slice(0, 80)}${cut}`);
+      if (cut !== undefined) {
+        cut = `.${key.slice(0, 80)}${cut}`;
+        return;
+      }
     }
   }
   function write(prefix, value) {
     const original = value;
-    if (typeof value === "object" && value !== null) value = ancestors.includes(value) ? "[circular]" : plain(value);
+    if (typeof value === "object" && value !== null) {
+      value = ancestors.includes(value) ? "[circular]" : toSerializable(value);
+    }
     if (typeof value === "string") return string(prefix, value);
     if (typeof value === "bigint") return put(prefix + value);
-    if (typeof value !== "object" || value === null) return (value = stringify(value)) !== undefined && put(prefix + value);
-    if (ancestors.length === MAX_DEPTH || room < prefix.length + 2) { cut = ""; return false; }
+    if (typeof value !== "object" || value === null) {
+      const json = stringify(value);
+      return json !== undefined && put(prefix + json);
+    }
+    if (ancestors.length === MAX_DEPTH || room < prefix.length + 2) {
+      cut = "";
+      return false;
+    }
     const array = isArray(value);
     put(prefix + (array ? "[" : "{"));
     room--;
@@ -90,9 +117,12 @@ function present(value, room) {
   const whole = fit(value, room);
   if (whole.cut === undefined) return whole.text;
   const part = fit(value, room - 1500);
-  const size = typeof value === "string" ? `a string of ${value.length} characters`
-    : isArray(value) ? `an array of ${value.length} items` : "an object";
-  const note = `The result, ${size}, was cut at result${part.cut?.slice(0, 180) ?? ""} to fit the limit of ${MAX_RETURNED} characters. ` +
+  let size = "an object";
+  if (typeof value === "string") size = `a string of ${value.length} characters`;
+  if (isArray(value)) size = `an array of ${value.length} items`;
+  const place = part.cut?.slice(0, 180) ?? "";
+  const note =
+    `The result, ${size}, was cut at result${place} to fit the limit of ${MAX_RETURNED} characters. ` +
     "Return less: filter it, pick only the fields that you need, or take it in slices.";
   return `{"truncated":true,"note":${stringify(note)},"result":${part.text === "undefined" ? "null" : part.text}}`;
 }

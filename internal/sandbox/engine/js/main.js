@@ -5,7 +5,8 @@ let ended = false;
 function describe(thrown) {
   if (thrown === null) return "null";
   if (!(thrown instanceof Error)) return `The script threw ${fit(thrown, 2000).text}`;
-  const message = String(thrown.message) || (thrown instanceof AggregateError ? thrown.errors.map(inspect).join("; ") : "");
+  let message = String(thrown.message);
+  if (!message && thrown instanceof AggregateError) message = thrown.errors.map(inspect).join("; ");
   return `${thrown.name}: ${message || "(no message)"}`.slice(0, 4000);
 }
 
@@ -31,7 +32,8 @@ async function follow(promise, isProgram) {
     if (typeof value === "function") value = await value();
     const text = present(value, MAX_RETURNED - consoleUsed);
     if (ended) return;
-    ended = consoleFull = true;
+    ended = true;
+    consoleFull = true;
     native("returned", text, timers.size);
   } catch (thrown) {
     threw(thrown);

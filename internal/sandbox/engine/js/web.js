@@ -3,7 +3,9 @@
 const { escape, unescape } = native;
 
 function fromLatin1(text) {
-  if (/[^\0-\xff]/.test(text)) throw new Error("btoa takes only Latin-1. For other text use new TextEncoder().encode(text).toBase64().");
+  if (/[^\0-\xff]/.test(text)) {
+    throw new Error("btoa takes only Latin-1. For other text use new TextEncoder().encode(text).toBase64().");
+  }
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   return bytes;
@@ -19,27 +21,46 @@ const bytesOf = (data) => new Uint8Array(data.buffer ?? data, data.byteOffset, d
 
 class TextEncoder {
   encoding = "utf-8";
-  encode(text = "") { return fromLatin1(unescape(encodeURIComponent(String(text).toWellFormed()))); }
+  encode(text = "") {
+    return fromLatin1(unescape(encodeURIComponent(String(text).toWellFormed())));
+  }
 }
 
 class TextDecoder {
   encoding = "utf-8";
-  constructor(label = "utf-8") { if (!/^utf-?8$/i.test(label)) throw new RangeError("TextDecoder reads only UTF-8."); }
+  constructor(label = "utf-8") {
+    if (!/^utf-?8$/i.test(label)) throw new RangeError("TextDecoder reads only UTF-8.");
+  }
   decode(data = []) {
     const bytes = bytesOf(data);
     let text;
-    try { text = decodeURIComponent(escape(toLatin1(bytes))); } catch { text = decodeUTF8(bytes); }
+    try {
+      text = decodeURIComponent(escape(toLatin1(bytes)));
+    } catch {
+      text = decodeUTF8(bytes);
+    }
     return text.replace(/^\ufeff/, "");
   }
 }
 
+function emptyLike(value) {
+  if (Array.isArray(value)) return [];
+  if (value instanceof Map) return new Map();
+  if (value instanceof Set) return new Set();
+  if (value instanceof Error) return new Error(value.message);
+  return {};
+}
+
 function clone(value, seen) {
-  if (typeof value === "function" || typeof value === "symbol") throw new TypeError(`A ${typeof value} cannot be cloned.`);
+  if (typeof value === "function" || typeof value === "symbol") {
+    throw new TypeError(`A ${typeof value} cannot be cloned.`);
+  }
   if (typeof value !== "object" || value === null) return value;
   if (seen.has(value)) return seen.get(value);
   if (value instanceof Date || value instanceof RegExp) return new value.constructor(value);
   if (value instanceof ArrayBuffer || ArrayBuffer.isView(value)) return value.slice();
-  const copy = Array.isArray(value) ? [] : value instanceof Map ? new Map() : value instanceof Set ? new Set() : value instanceof Error ? new Error(value.message) : {};
+
+  const copy = emptyLike(value);
   seen.set(value, copy);
   if (value instanceof Map) value.forEach((member, key) => copy.set(clone(key, seen), clone(member, seen)));
   else if (value instanceof Set) value.forEach((member) => copy.add(clone(member, seen)));
@@ -53,12 +74,19 @@ const crypto = {
     bytesOf(array).setFromHex(native("random", array.byteLength));
     return array;
   },
-  randomUUID: () => native("random", 16).replace(/(.{8})(.{4}).(.{3})(.)(.{3})/,
-    (_, a, b, c, variant, d) => `${a}-${b}-4${c}-${"89ab"[parseInt(variant, 16) & 3]}${d}-`),
+  randomUUID: () =>
+    native("random", 16).replace(
+      /(.{8})(.{4}).(.{3})(.)(.{3})/,
+      (_, a, b, c, variant, d) => `${a}-${b}-4${c}-${"89ab"[parseInt(variant, 16) & 3]}${d}-`,
+    ),
 };
 
 const globals = {
-  URL, URLSearchParams, TextEncoder, TextDecoder, crypto,
+  URL,
+  URLSearchParams,
+  TextEncoder,
+  TextDecoder,
+  crypto,
   atob: (text) => toLatin1(Uint8Array.fromBase64(String(text))),
   btoa: (text) => fromLatin1(String(text)).toBase64(),
   structuredClone: (value) => clone(value, new Map()),
