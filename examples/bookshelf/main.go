@@ -42,7 +42,13 @@ func main() {
 	log.SetFlags(0)
 	log.SetPrefix("bookshelf: ")
 
-	s := &shelf{lastID: 2, books: []book{{1, "Middlemarch", "George Eliot", true}, {2, "Persuasion", "Jane Austen", false}}}
+	s := &shelf{
+		lastID: 2,
+		books: []book{
+			{ID: 1, Title: "Middlemarch", Author: "George Eliot", Read: true},
+			{ID: 2, Title: "Persuasion", Author: "Jane Austen"},
+		},
+	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /openapi.yaml", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(document) })
 	mux.Handle("GET /v1/books", s.handle(s.list))
@@ -74,7 +80,12 @@ func problem(status int, text string) (int, any) { return status, map[string]str
 
 func (s *shelf) list(r *http.Request) (int, any) {
 	author := r.URL.Query().Get("author")
-	books := slices.DeleteFunc(append([]book{}, s.books...), func(b book) bool { return author != "" && b.Author != author })
+	books := []book{}
+	for _, b := range s.books {
+		if author == "" || b.Author == author {
+			books = append(books, b)
+		}
+	}
 	return http.StatusOK, map[string][]book{"books": books}
 }
 
@@ -94,9 +105,10 @@ func (s *shelf) one(r *http.Request) (int, any) {
 	if i < 0 {
 		return problem(http.StatusNotFound, "no such book")
 	}
-	switch b := s.books[i]; r.Method {
+	switch r.Method {
 	case http.MethodGet:
 	case http.MethodPatch:
+		b := s.books[i]
 		if json.NewDecoder(r.Body).Decode(&b) != nil || b.ID != s.books[i].ID {
 			return problem(http.StatusBadRequest, "only the title, author and read can change")
 		}

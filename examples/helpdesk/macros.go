@@ -19,9 +19,10 @@ type newMacro struct {
 
 func (d *desk) addMacroTools(group toolGroup) {
 	addTool(group, "read", "list_macros", "List the canned replies, live and draft.", d.listMacros)
-	addTool(group, "stage", "draft_macro", "Draft a canned reply. Nobody can use it until it is published.", d.draftMacro)
+	addTool(group, "stage", "draft_macro",
+		"Draft a canned reply. Nobody can use it until it is published.", d.draftMacro)
 	addTool(group, "write", "update_macro", "Change the text of a canned reply, even a live one.", d.updateMacro)
-	addTool(group, "delete", "delete_macro", "Delete a canned reply for good.", func(in byID) (macro, error) { return remove(d.macros, in.ID) })
+	addTool(group, "delete", "delete_macro", "Delete a canned reply for good.", d.deleteMacro)
 	addTool(group, "activate", "publish_macro", "Make a drafted canned reply live.", d.publishMacro)
 }
 
@@ -39,6 +40,8 @@ func (d *desk) updateMacro(in reply) (macro, error) {
 		return nil
 	})
 }
+
+func (d *desk) deleteMacro(in byID) (macro, error) { return remove(d.macros, in.ID) }
 
 func (d *desk) publishMacro(in byID) (macro, error) {
 	return edit(d.macros, in.ID, func(m *macro) error {

@@ -21,12 +21,24 @@ type desk struct {
 func newServer() *mcp.Server {
 	d := &desk{
 		tickets: map[int]ticket{
-			1: {ID: 1, Subject: "Cannot reset my password", Status: "open", Messages: []string{"The reset link says that it has expired."}},
-			2: {ID: 2, Subject: "Charged twice in March", Status: "pending", Messages: []string{"I see two payments of $49."}},
-			3: {ID: 3, Subject: "Export to CSV", Status: "closed", Messages: []string{"Can I export my data?", "Yes, under Settings, Export."}},
+			1: {
+				ID: 1, Subject: "Cannot reset my password", Status: "open",
+				Messages: []string{"The reset link says that it has expired."},
+			},
+			2: {
+				ID: 2, Subject: "Charged twice in March", Status: "pending",
+				Messages: []string{"I see two payments of $49."},
+			},
+			3: {
+				ID: 3, Subject: "Export to CSV", Status: "closed",
+				Messages: []string{"Can I export my data?", "Yes, under Settings, Export."},
+			},
 		},
 		macros: map[int]macro{
-			1: {ID: 1, Title: "New reset link", Text: "We have sent you a new link. It works for one hour.", Live: true},
+			1: {
+				ID: 1, Title: "New reset link", Live: true,
+				Text: "We have sent you a new link. It works for one hour.",
+			},
 		},
 		lastMacro: 1,
 	}

@@ -34,10 +34,11 @@ type statusChange struct {
 
 func (d *desk) addTicketTools(group toolGroup) {
 	addTool(group, "read", "list_tickets", "List the tickets.", d.listTickets)
-	addTool(group, "read", "get_ticket", "Read one ticket.", func(in byID) (ticket, error) { return find(d.tickets, in.ID) })
-	addTool(group, "stage", "draft_reply", "Save a draft reply on a ticket. The customer does not see it.", d.draftReply)
+	addTool(group, "read", "get_ticket", "Read one ticket.", d.getTicket)
+	addTool(group, "stage", "draft_reply",
+		"Save a draft reply on a ticket. The customer does not see it.", d.draftReply)
 	addTool(group, "write", "update_ticket", "Change a ticket's status.", d.updateTicket)
-	addTool(group, "delete", "delete_ticket", "Delete a ticket for good.", func(in byID) (ticket, error) { return remove(d.tickets, in.ID) })
+	addTool(group, "delete", "delete_ticket", "Delete a ticket for good.", d.deleteTicket)
 	addTool(group, "activate", "send_reply", "Send a ticket's draft reply to the customer.", d.sendReply)
 }
 
@@ -53,8 +54,13 @@ func (d *desk) listTickets(in ticketQuery) (ticketList, error) {
 	if in.Status == "" {
 		return ticketList{all}, nil
 	}
-	return ticketList{slices.DeleteFunc(all, func(t ticket) bool { return t.Status != in.Status })}, checkStatus(in.Status)
+	matching := slices.DeleteFunc(all, func(t ticket) bool { return t.Status != in.Status })
+	return ticketList{matching}, checkStatus(in.Status)
 }
+
+func (d *desk) getTicket(in byID) (ticket, error) { return find(d.tickets, in.ID) }
+
+func (d *desk) deleteTicket(in byID) (ticket, error) { return remove(d.tickets, in.ID) }
 
 func (d *desk) draftReply(in reply) (ticket, error) {
 	return edit(d.tickets, in.ID, func(t *ticket) error {
@@ -75,7 +81,8 @@ func (d *desk) sendReply(in byID) (ticket, error) {
 		if t.Draft == "" {
 			return errors.New("the ticket has no draft: write one with draft_reply")
 		}
-		t.Messages, t.Draft = append(t.Messages, t.Draft), ""
+		t.Messages = append(t.Messages, t.Draft)
+		t.Draft = ""
 		return nil
 	})
 }

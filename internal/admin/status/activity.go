@@ -42,10 +42,18 @@ type call struct {
 
 func (c call) Refused() bool { return c.Decision != policy.Allowed.String() }
 
+// ring holds the latest calls, and overwrites the oldest.
 type ring struct {
 	calls [keptCalls]call
 	added int
 }
+
+func (r *ring) add(c call) {
+	r.calls[r.added%keptCalls] = c
+	r.added++
+}
+
+func (r *ring) all() []call { return r.calls[:min(r.added, keptCalls)] }
 
 // minute counts the calls that ended in one minute. Those that were retried or
 // failed are among the allowed.
@@ -60,8 +68,15 @@ func minuteOf(t time.Time) int64 { return t.Unix() / 60 }
 func (a *Activity) Add(rec *gate.Record) {
 	req := rec.Request
 	c := call{
-		At: req.Began.Add(rec.Duration), Who: cmp.Or(req.Caller.Email, req.Caller.ID), Client: req.Caller.Client, Tool: req.Method(),
-		Level: req.Decision.Level, Decision: rec.Decision(), Outcome: rec.Outcome, Attempts: rec.Attempts, Duration: rec.Duration,
+		At:       req.Began.Add(rec.Duration),
+		Who:      cmp.Or(req.Caller.Email, req.Caller.ID),
+		Client:   req.Caller.Client,
+		Tool:     req.Method(),
+		Level:    req.Decision.Level,
+		Decision: rec.Decision(),
+		Outcome:  rec.Outcome,
+		Attempts: rec.Attempts,
+		Duration: rec.Duration,
 	}
 	if c.Tool == wire.ToolsCall {
 		c.Tool = req.Message.Name
@@ -73,22 +88,24 @@ func (a *Activity) Add(rec *gate.Record) {
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	m, kept := &a.minutes[number%keptMinutes], &a.allowed
+	m := &a.minutes[number%keptMinutes]
 	if m.number != number {
 		*m = minute{number: number}
 	}
 	if c.Refused() {
-		m.Refused, kept = m.Refused+1, &a.refused
+		m.Refused++
+		a.refused.add(c)
 	} else {
 		m.Allowed++
+		a.allowed.add(c)
 	}
-	kept.calls[kept.added%keptCalls], kept.added = c, kept.added+1
 	if c.Attempts > 1 {
 		m.Retried++
 	}
 	switch {
 	case c.Outcome == gate.Failed || c.Outcome == gate.Unknown:
-		m.Failed, a.failed = m.Failed+1, c.At
+		m.Failed++
+		a.failed = c.At
 	case rec.Reason == gate.NoList:
 		a.failed = c.At
 	case c.Attempts > 0 && c.Outcome != gate.Cancelled:
@@ -107,7 +124,7 @@ type history struct {
 func (a *Activity) history(now time.Time) history {
 	a.mu.Lock()
 	h := history{Answered: a.answered, Failed: a.failed}
-	h.calls = slices.Concat(a.allowed.calls[:min(a.allowed.added, keptCalls)], a.refused.calls[:min(a.refused.added, keptCalls)])
+	h.calls = slices.Concat(a.allowed.all(), a.refused.all())
 	minutes := a.minutes
 	a.mu.Unlock()
 

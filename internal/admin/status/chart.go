@@ -37,21 +37,40 @@ func newChart(minutes []minute) (c chart) {
 	for _, m := range minutes {
 		c.Peak = max(c.Peak, m.Allowed+m.Refused)
 	}
-	// One refusal must show beside thousands of calls, so each piece gets a floor.
-	const floor, room = 2, chartHeight - 3*2
 	for i, m := range minutes {
-		b, y := bar{X: i*10 + 1}, float64(chartHeight)
-		for j, n := range []int{m.Allowed - m.Retried, m.Retried, m.Refused} {
-			if n > 0 {
-				height := max(floor, float64(room*n*10/c.Peak)/10)
-				y -= height
-				b.Pieces = append(b.Pieces, piece{[]string{"allowed", "retried", "refused"}[j], y, height})
-			}
-		}
-		if b.Pieces != nil {
-			b.Title = fmt.Sprintf("%s: %d allowed (%d retried), %d refused", time.Unix(m.number*60, 0).UTC().Format("15:04 MST"), m.Allowed, m.Retried, m.Refused)
+		if b := newBar(m, i*10+1, c.Peak); b.Pieces != nil {
 			c.Bars = append(c.Bars, b)
 		}
 	}
 	return c
+}
+
+// newBar returns a bar with no pieces for a minute with no calls.
+func newBar(m minute, x, peak int) bar {
+	// One refusal must show beside thousands of calls, so each piece has a least height.
+	const (
+		leastHeight = 2
+		room        = chartHeight - 3*leastHeight
+	)
+	counts := []struct {
+		class string
+		n     int
+	}{
+		{"allowed", m.Allowed - m.Retried},
+		{"retried", m.Retried},
+		{"refused", m.Refused},
+	}
+
+	b := bar{X: x}
+	y := float64(chartHeight)
+	for _, count := range counts {
+		if count.n > 0 {
+			height := max(leastHeight, float64(room*count.n*10/peak)/10)
+			y -= height
+			b.Pieces = append(b.Pieces, piece{Class: count.class, Y: y, Height: height})
+		}
+	}
+	start := time.Unix(m.number*60, 0).UTC().Format("15:04 MST")
+	b.Title = fmt.Sprintf("%s: %d allowed (%d retried), %d refused", start, m.Allowed, m.Retried, m.Refused)
+	return b
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-// patience is how long the page waits for a list. The list goes on without it,
-// and the next load shows how it ended.
-const patience = 1500 * time.Millisecond
+// listWait is how long the page waits for a tool list. The listing continues after
+// that, and the next load shows how it ended.
+const listWait = 1500 * time.Millisecond
 
 // Endpoint is what the page shows of one endpoint.
 type Endpoint struct {
@@ -35,7 +35,7 @@ type Fact struct {
 	Bad         bool
 }
 
-// survey is the last that is known of the upstream's tools.
+// survey is what is last known of the upstream's tools.
 type survey struct {
 	listing *gate.Listing // the last that succeeded
 	err     error         // of the last that ended
@@ -55,10 +55,12 @@ func (e *Endpoint) survey(admin *policy.Caller) survey {
 		e.surveys[admin.ID] = s
 	}
 	if s.running == nil {
-		s.running, s.began = make(chan struct{}), time.Now()
+		s.running = make(chan struct{})
+		s.began = time.Now()
 		go e.run(s, admin)
 	}
-	running, deadline := s.running, s.began.Add(patience)
+	running := s.running
+	deadline := s.began.Add(listWait)
 	e.mu.Unlock()
 
 	select {
@@ -69,13 +71,13 @@ func (e *Endpoint) survey(admin *policy.Caller) survey {
 	defer e.mu.Unlock()
 	known := *s
 	if s.running != running {
-		known.running = nil // another load's
+		known.running = nil // the listing that this load waited for has ended
 	}
 	return known
 }
 
 func (e *Endpoint) run(s *survey, admin *policy.Caller) {
-	listing, err := e.contained(admin)
+	listing, err := e.surveyRecovering(admin)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	s.err = err
@@ -86,8 +88,8 @@ func (e *Endpoint) run(s *survey, admin *policy.Caller) {
 	s.running = nil
 }
 
-// contained does for a later handler's panic what net/http would on a request's own goroutine.
-func (e *Endpoint) contained(admin *policy.Caller) (_ *gate.Listing, err error) {
+// surveyRecovering turns a later handler's panic into an error. net/http recovers only on its own goroutines.
+func (e *Endpoint) surveyRecovering(admin *policy.Caller) (_ *gate.Listing, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("a handler panicked: %.200v", p)
@@ -104,9 +106,11 @@ func (s survey) health(h history) health {
 	case s.err != nil:
 		return health{"bad", "Upstream failing", s.err.Error()}
 	case s.running != nil:
-		return health{"warn", "Upstream slow", "The upstream has not listed its tools yet. It may be starting, down or stuck. Reload to see how the attempt ends."}
+		return health{"warn", "Upstream slow", "The upstream has not listed its tools yet. " +
+			"It may be starting, down or stuck. Reload to see how the attempt ends."}
 	case h.Failed.After(h.Answered) && time.Since(h.Failed) < 5*time.Minute:
-		return health{"warn", "Last call failed", "The upstream did not answer the last call. The server's log says why."}
+		return health{"warn", "Last call failed",
+			"The upstream did not answer the last call. The server's log says why."}
 	}
 	return health{Class: "good", Word: "Upstream healthy"}
 }

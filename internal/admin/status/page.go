@@ -47,24 +47,44 @@ func (p *Page) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	site, account := p.Site, cmp.Or(person.Email, person.ID)
+	account := cmp.Or(person.Email, person.ID)
+	if !p.IsAdmin(person) {
+		p.Site.Fail(w, page.Problem{
+			Status:   http.StatusForbidden,
+			Title:    "This page is for admins",
+			Advice:   "You are signed in as " + account + ". The operator can make you an admin with an `admin` line.",
+			Link:     "/account",
+			LinkText: "Change account",
+		})
+		return
+	}
+
 	q := readQuery(r.URL.Query())
 	at := slices.IndexFunc(p.Endpoints, func(e *Endpoint) bool { return q.Endpoint == "" || e.Path == q.Endpoint })
-	switch id := r.PostForm.Get("revoke"); {
-	case !p.IsAdmin(person):
-		site.Fail(w, page.Problem{
-			Status: http.StatusForbidden, Title: "This page is for admins", Link: "/account", LinkText: "Change account",
-			Advice: "You are signed in as " + account + ". The operator can make you an admin with an `admin` line.",
+	if at < 0 {
+		p.Site.Fail(w, page.Problem{
+			Status:   http.StatusNotFound,
+			Title:    "There is no such endpoint",
+			Advice:   "The config may have changed.",
+			Link:     Path,
+			LinkText: "See the endpoints",
 		})
-	case at < 0:
-		site.Fail(w, page.Problem{Status: http.StatusNotFound, Title: "There is no such endpoint", Advice: "The config may have changed.", Link: Path, LinkText: "See the endpoints"})
-	case id != "":
-		p.revoke(w, r, person, id, q)
-	default:
-		v := &view{query: q, Account: account, Endpoints: p.Endpoints, Current: p.Endpoints[at], Revoked: r.URL.Query().Has("revoked")}
-		p.fill(v, r, person)
-		statusPage.Render(w, site, http.StatusOK, v)
+		return
 	}
+	if id := r.PostForm.Get("revoke"); id != "" {
+		p.revoke(w, r, person, id, q)
+		return
+	}
+
+	v := &view{
+		query:     q,
+		Account:   account,
+		Endpoints: p.Endpoints,
+		Current:   p.Endpoints[at],
+		Revoked:   r.URL.Query().Has("revoked"),
+	}
+	p.fill(v, r, person)
+	statusPage.Render(w, p.Site, http.StatusOK, v)
 }
 
 func (p *Page) revoke(w http.ResponseWriter, r *http.Request, admin *policy.Caller, id string, q query) {
@@ -83,8 +103,10 @@ func (p *Page) revoke(w http.ResponseWriter, r *http.Request, admin *policy.Call
 	}
 }
 
+// fill gathers all that the page shows of the current endpoint.
 func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
-	e, admin := v.Current, *person
+	e := v.Current
+	admin := *person
 	admin.Token = policy.CeilingDelete
 	caller := &admin
 	if v.As != "" {
@@ -94,9 +116,13 @@ func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
 			caller = other
 		}
 	}
+
 	s := e.survey(&admin)
 	v.history = e.Activity.history(time.Now())
-	v.Chart, v.Health, v.Facts = newChart(v.minutes), s.health(v.history), e.Facts()
+	v.Chart = newChart(v.minutes)
+	v.Health = s.health(v.history)
+	v.Facts = e.Facts()
+
 	var tools []*toolsfilter.Tool
 	v.Listed = s.listing != nil
 	if v.Listed {
@@ -104,6 +130,7 @@ func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
 	}
 	v.Overview = toolreport.Of(e.Policy, tools, caller)
 	v.Overview.Problem = e.Problem()
+
 	grants, err := p.Server.Grants(r.Context(), oauthsrv.GrantFilter{Limit: maxGrants})
 	v.NoStore = err != nil
 	if v.NoStore {

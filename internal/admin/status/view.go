@@ -16,7 +16,11 @@ import (
 )
 
 // Rows on a page of each table.
-const toolsPerPage, callsPerPage, grantsPerPage = 50, 8, 10
+const (
+	toolsPerPage  = 50
+	callsPerPage  = 8
+	grantsPerPage = 10
+)
 
 // query is the state of the page, which lives in its URL.
 type query struct {
@@ -31,8 +35,12 @@ type query struct {
 func readQuery(values url.Values) query {
 	values.Del("revoked")
 	return query{
-		Endpoint: values.Get("endpoint"), Search: strings.TrimSpace(values.Get("q")), As: strings.TrimSpace(values.Get("as")),
-		Show: values.Get("show"), RefusalsOnly: values.Has("refused"), values: values,
+		Endpoint:     values.Get("endpoint"),
+		Search:       strings.TrimSpace(values.Get("q")),
+		As:           strings.TrimSpace(values.Get("as")),
+		Show:         values.Get("show"),
+		RefusalsOnly: values.Has("refused"),
+		values:       values,
 	}
 }
 
@@ -104,23 +112,35 @@ func (v *view) search(grants []oauthsrv.Grant) {
 	for _, g := range grants {
 		v.clients[g.ClientID] = g.ClientName
 	}
-	v.Tools = pageOf(v.query, "tools", slices.DeleteFunc(slices.Clone(v.Overview.Tools), func(t toolreport.Tool) bool {
-		return v.Show == "shown" && !t.Shown || v.Show == "withheld" && t.Shown ||
-			len(words) > 0 && lacks(t.Name, t.Group, t.Level.String(), t.Obstacle(), t.Description())
-	}), toolsPerPage)
-	v.Calls = pageOf(v.query, "calls", slices.DeleteFunc(v.calls, func(c call) bool {
-		return v.RefusalsOnly && !c.Refused() || lacks(c.Tool, c.Who, v.clients[c.Client], c.Level.String(), v.Words(c.Decision), v.Words(string(c.Outcome)))
-	}), callsPerPage)
-	v.Grants = pageOf(v.query, "grants", slices.DeleteFunc(grants, func(g oauthsrv.Grant) bool {
+
+	tools := slices.DeleteFunc(slices.Clone(v.Overview.Tools), func(t toolreport.Tool) bool {
+		if (v.Show == "shown" && !t.Shown) || (v.Show == "withheld" && t.Shown) {
+			return true
+		}
+		return len(words) > 0 && lacks(t.Name, t.Group, t.Level.String(), t.Obstacle(), t.Description())
+	})
+	v.Tools = pageOf(v.query, "tools", tools, toolsPerPage)
+
+	calls := slices.DeleteFunc(v.calls, func(c call) bool {
+		if v.RefusalsOnly && !c.Refused() {
+			return true
+		}
+		return lacks(c.Tool, c.Who, v.clients[c.Client],
+			c.Level.String(), v.Words(c.Decision), v.Words(string(c.Outcome)))
+	})
+	v.Calls = pageOf(v.query, "calls", calls, callsPerPage)
+
+	grants = slices.DeleteFunc(grants, func(g oauthsrv.Grant) bool {
 		return g.Endpoint != v.Current.Path || lacks(g.Email, g.Person, g.ClientName, g.ClientHost, g.Level.String())
-	}), grantsPerPage)
+	})
+	v.Grants = pageOf(v.query, "grants", grants, grantsPerPage)
 }
 
 // The rest is for the template.
 
 func (v *view) ClientName(id string) string { return v.clients[id] }
 
-// Text shows what an upstream or a client wrote, with nothing in it unseen.
+// Text shows what an upstream or a client wrote, with hidden characters made visible.
 func (*view) Text(text string) string { return safetext.Summary(safetext.Line(text), 400) }
 
 func (*view) Summary(text string) string { return safetext.Line(safetext.Summary(text, 160)) }

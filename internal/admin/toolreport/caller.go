@@ -31,31 +31,42 @@ func Caller(who string, issuers []string) (*policy.Caller, error) {
 		prefix = strings.ToLower(prefix)
 		if prefix == "team" || prefix == "sub" {
 			if issuer, rest, _ := strings.Cut(name, ":"); rest != "" && slices.Contains(issuers, issuer) {
-				c.Issuer, name = issuer, rest
+				c.Issuer = issuer
+				name = rest
 			}
 		}
 		describe(c, prefix, name)
-		if !named.Has(c) || len(words) > 1 && c.Kind != policy.Person {
-			return nil, fmt.Errorf("%q is not one caller: name a key, the owner, or one person, as in ana@example.com,team:support", who)
+		if !named.Has(c) || (len(words) > 1 && c.Kind != policy.Person) {
+			return nil, fmt.Errorf("%q is not one caller: "+
+				"name a key, the owner, or one person, as in ana@example.com,team:support", who)
 		}
 	}
 	c.ID = cmp.Or(c.ID, c.Email, Anyone)
 	return c, nil
 }
 
+// describe adds to c what one word says. prefix is the part before a colon, or else the whole word.
 func describe(c *policy.Caller, prefix, name string) {
-	switch local, domain, _ := strings.Cut(prefix, "@"); {
+	local, domain, _ := strings.Cut(prefix, "@")
+	switch {
 	case prefix == "owner":
-		c.ID, c.Kind, c.Issuer = "owner", policy.Owner, ""
+		c.ID = "owner"
+		c.Kind = policy.Owner
+		c.Issuer = ""
 	case prefix == "key":
-		c.ID, c.Kind, c.Issuer, c.Subject = "key:"+name, policy.Key, "", name
+		c.ID = "key:" + name
+		c.Kind = policy.Key
+		c.Issuer = ""
+		c.Subject = name
 	case prefix == "team":
 		c.Teams = append(c.Teams, name)
 	case prefix == "sub":
-		c.ID, c.Subject = c.Issuer+":"+name, name
+		c.ID = c.Issuer + ":" + name
+		c.Subject = name
 	case local == "":
 		c.Domain = domain
 	case domain != "":
-		c.Email, c.Domain = prefix, domain
+		c.Email = prefix
+		c.Domain = domain
 	}
 }

@@ -22,8 +22,13 @@ const maxWhoWidth = 400
 type style string
 
 const (
-	bold, faint                       style = "1", "2"
-	red, green, yellow, blue, magenta style = "31", "32", "33", "34", "35"
+	bold    style = "1"
+	faint   style = "2"
+	red     style = "31"
+	green   style = "32"
+	yellow  style = "33"
+	blue    style = "34"
+	magenta style = "35"
 )
 
 var levelStyles = map[string]style{"read": green, "stage": blue, "write": yellow, "delete": red, "activate": magenta}
@@ -46,24 +51,13 @@ func (o *Overview) WriteTable(to io.Writer, color bool) error {
 	}
 	fmt.Fprintf(out, "%s, as %s\n\n", paint(cell{o.Endpoint, bold}), safetext.Line(o.As))
 	rows, silent := o.rows()
-	widths := make([]int, len(rows[0]))
-	for _, row := range rows {
-		for i, c := range row {
-			if n := utf8.RuneCountInString(c.text); n <= maxNameWidth {
-				widths[i] = max(widths[i], n)
-			}
-		}
-	}
-	for _, row := range rows {
-		last := len(row) - 1
-		for i, c := range row[:last] {
-			fmt.Fprint(out, paint(c), strings.Repeat(" ", max(widths[i]-utf8.RuneCountInString(c.text), 0)+2))
-		}
-		fmt.Fprintln(out, paint(row[last]))
-	}
-	fmt.Fprintf(out, "\n%s: %d shown, %d withheld.\n", safetext.Count(len(o.Tools), "tool"), o.Shown, len(o.Tools)-o.Shown)
+	writeColumns(out, rows, paint)
+
+	fmt.Fprintf(out, "\n%s: %d shown, %d withheld.\n",
+		safetext.Count(len(o.Tools), "tool"), o.Shown, len(o.Tools)-o.Shown)
 	if silent > 0 {
-		fmt.Fprintf(out, "Nothing says what %s can do, which counts as delete. Give a level with a line such as `read <tool>`.\n", safetext.Count(silent, "tool"))
+		fmt.Fprintf(out, "Nothing says what %s can do, which counts as delete. "+
+			"Give a level with a line such as `read <tool>`.\n", safetext.Count(silent, "tool"))
 	}
 	for _, m := range o.Methods {
 		who := safetext.Summary(safetext.Line(m.Who), maxWhoWidth)
@@ -82,20 +76,46 @@ func (o *Overview) WriteTable(to io.Writer, color bool) error {
 	return out.Flush()
 }
 
+// writeColumns aligns the rows by their text alone, since colour takes no space.
+func writeColumns(out io.Writer, rows [][]cell, paint func(cell) string) {
+	widths := make([]int, len(rows[0]))
+	for _, row := range rows {
+		for i, c := range row {
+			if n := utf8.RuneCountInString(c.text); n <= maxNameWidth {
+				widths[i] = max(widths[i], n)
+			}
+		}
+	}
+	for _, row := range rows {
+		last := len(row) - 1
+		for i, c := range row[:last] {
+			padding := max(widths[i]-utf8.RuneCountInString(c.text), 0) + 2
+			fmt.Fprint(out, paint(c), strings.Repeat(" ", padding))
+		}
+		fmt.Fprintln(out, paint(row[last]))
+	}
+}
+
 // rows returns the table, and counts the tools that have their level by default.
 func (o *Overview) rows() (rows [][]cell, silent int) {
-	rows = [][]cell{{{"TOOL", bold}, {"GROUP", bold}, {"LEVEL", bold}, {"BECAUSE", bold}, {"CEILING", bold}, {"SHOWN", bold}}}
+	rows = [][]cell{{
+		{"TOOL", bold}, {"GROUP", bold}, {"LEVEL", bold}, {"BECAUSE", bold}, {"CEILING", bold}, {"SHOWN", bold},
+	}}
 	for _, t := range o.Tools {
-		name, shown := cell{text: safetext.Line(t.Name)}, cell{"yes", green}
+		name := cell{text: safetext.Line(t.Name)}
+		shown := cell{"yes", green}
 		if !t.Shown {
-			name.style, shown = faint, cell{"no, " + t.Obstacle(), faint}
+			name.style = faint
+			shown = cell{"no, " + t.Obstacle(), faint}
 		} else if t.Partly() {
 			shown = cell{"yes, for some calls", yellow}
 		}
 		if t.basis == policy.ByDefault {
 			silent++
 		}
-		rows = append(rows, []cell{name, {text: safetext.Line(cmp.Or(t.Group, "-"))}, levelCell(t.Level), {text: safetext.Line(t.From)}, levelCell(t.Ceiling), shown})
+		group := cell{text: safetext.Line(cmp.Or(t.Group, "-"))}
+		because := cell{text: safetext.Line(t.From)}
+		rows = append(rows, []cell{name, group, levelCell(t.Level), because, levelCell(t.Ceiling), shown})
 		for _, k := range t.Cases {
 			rows = append(rows, []cell{{}, {}, levelCell(k.Level), {text: "when `" + safetext.Line(k.When) + "`"}})
 		}

@@ -21,7 +21,9 @@ func TestColourLeavesTheColumnsAligned(t *testing.T) {
 	if !strings.Contains(bare.String(), "\né              -      read    ") {
 		t.Errorf("the columns are not aligned:\n%s", &bare)
 	}
-	if text := coloured.String(); !strings.Contains(text, "\x1b[31mdelete\x1b[0m") || regexp.MustCompile(`\x1b\[\d+m`).ReplaceAllString(text, "") != bare.String() {
+	text := coloured.String()
+	stripped := regexp.MustCompile(`\x1b\[\d+m`).ReplaceAllString(text, "")
+	if !strings.Contains(text, "\x1b[31mdelete\x1b[0m") || stripped != bare.String() {
 		t.Errorf("got %q, want %q in colour", text, &bare)
 	}
 }

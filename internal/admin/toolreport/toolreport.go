@@ -103,11 +103,13 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 	o := &Overview{Tools: make([]Tool, len(tools)), Unmatched: []Unmatched{}, Methods: methods(p, caller)}
 	groups := map[string]int{}
 	for i, c := range p.Ceilings(caller) {
-		groups[c.Group], o.Ceilings = i, append(o.Ceilings, Ceiling{Group: c.Group, Ceiling: c.Ceiling})
+		groups[c.Group] = i
+		o.Ceilings = append(o.Ceilings, Ceiling{Group: c.Group, Ceiling: c.Ceiling})
 	}
 	stated := make([]policy.Tool, len(tools))
 	for i, t := range tools {
-		stated[i], o.Tools[i] = t.Tool, decide(t, caller)
+		stated[i] = t.Tool
+		o.Tools[i] = decide(t, caller)
 		group := &o.Ceilings[groups[o.Tools[i].Group]]
 		group.Tools++
 		if o.Tools[i].Shown {
@@ -137,9 +139,18 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 func decide(t *toolsfilter.Tool, caller *policy.Caller) Tool {
 	d := t.Class.Listing(caller)
 	row := Tool{
-		Name: t.Name, Group: d.Group, Level: t.Class.Level, From: t.Class.Why(), Ceiling: d.Ceiling,
-		Shown: d.Allowed(), Verdict: d.Verdict.String(), definition: t.Raw, verdict: d.Verdict, basis: d.Basis,
-		DeniedWhen: t.Class.DeniedWhen(caller), worst: t.Class.Worst(),
+		Name:       t.Name,
+		Group:      d.Group,
+		Level:      t.Class.Level,
+		From:       t.Class.Why(),
+		DeniedWhen: t.Class.DeniedWhen(caller),
+		Ceiling:    d.Ceiling,
+		Shown:      d.Allowed(),
+		Verdict:    d.Verdict.String(),
+		definition: t.Raw,
+		verdict:    d.Verdict,
+		basis:      d.Basis,
+		worst:      t.Class.Worst(),
 	}
 	if !row.Shown {
 		row.Explanation = d.Explain()
@@ -158,10 +169,14 @@ func candidates(tools []policy.Tool, patterns bool) (all []string) {
 			all = append(all, t.Name)
 			continue
 		}
-		name, word := t.Name[:min(len(t.Name), maxNameWidth*2)], 0
+		name := t.Name[:min(len(t.Name), maxNameWidth*2)]
+		wordStart := 0
 		for i := range len(name) + 1 {
 			if i == len(name) || strings.IndexByte("_-./", name[i]) >= 0 {
-				all, word = append(all, name[:min(i+1, len(name))]+"*", "*"+t.Name[max(word-1, 0):], "*"+name[word:i]+"*"), i+1
+				prefix := name[:min(i+1, len(name))]
+				suffix := t.Name[max(wordStart-1, 0):]
+				all = append(all, prefix+"*", "*"+suffix, "*"+name[wordStart:i]+"*")
+				wordStart = i + 1
 			}
 		}
 	}

@@ -20,9 +20,9 @@ import (
 )
 
 const (
-	// patience is longer than a gate's retry budget, so that the gate's own account arrives.
-	patience    = 40 * time.Second
-	maxDocument = 1 << 20
+	// requestTimeout is longer than a gate's retry budget, so that the gate's own error arrives first.
+	requestTimeout = 40 * time.Second
+	maxDocument    = 1 << 20
 )
 
 // Status is how a check ended.
@@ -66,7 +66,7 @@ func warned(fix, format string, args ...any) Finding {
 
 func skipped(why string) Finding { return Finding{Status: Skipped, Detail: why} }
 
-// Exam is one walk.
+// Exam is one run of the checks against an endpoint.
 type Exam struct {
 	// URL is the endpoint's, as a client is given it.
 	URL *url.URL
@@ -75,38 +75,51 @@ type Exam struct {
 	// Origin is that of a page which should be able to use the endpoint.
 	Origin string
 
-	first             *answer // to a request with no token
-	metadata, issuer  string  // URLs
-	documents         []string
-	tokenEndpoint     string
-	version, session  string
-	listed, anonymous bool
+	// Earlier checks leave these for later ones.
+	first         *response // the response to a request with no token
+	anonymous     bool      // that request was served
+	metadata      string    // the URL of the resource's metadata
+	issuer        string
+	documents     []string // the URLs of the metadata documents that were read
+	tokenEndpoint string
+	version       string // the MCP revision in use
+	session       string
+	listed        bool // tools/list worked
 }
 
 // Run reports each finding as it is made.
 func (e *Exam) Run(ctx context.Context, report func(Finding)) {
 	defer e.endSession(ctx)
-	for i, check := range []struct {
+	checks := []struct {
 		name string
 		run  func(context.Context) Finding
 	}{
-		{"reachable", e.reach}, {"challenge", e.challenge}, {"resource", e.resource}, {"issuer", e.authorizationServer},
-		{"cors", e.cors}, {"tools", e.tools}, {"streaming", e.streaming},
-	} {
+		{"reachable", e.reach},
+		{"challenge", e.challenge},
+		{"resource", e.resource},
+		{"issuer", e.authorizationServer},
+		{"cors", e.cors},
+		{"tools", e.tools},
+		{"streaming", e.streaming},
+	}
+	for i, check := range checks {
 		finding := check.run(ctx)
 		finding.Check = check.name
 		report(finding)
 		if i == 0 && finding.Status == Failure {
-			return
+			return // no other check can work on an endpoint that cannot be reached
 		}
 	}
 }
 
-// Like MCP clients, it follows no redirect: a key must not travel with one.
-var client = &http.Client{Timeout: patience, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+// client follows no redirect, like MCP clients, so that a key never travels with one.
+var client = &http.Client{
+	Timeout:       requestTimeout,
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
-// answer is a response whose body has been read.
-type answer struct {
+// response is an HTTP response whose body has been read.
+type response struct {
 	status int
 	header http.Header
 	body   []byte
@@ -121,42 +134,49 @@ func send(ctx context.Context, method, address string, header http.Header, body 
 	return client.Do(r)
 }
 
-func fetch(ctx context.Context, method, address string, header http.Header) (*answer, error) {
+func fetch(ctx context.Context, method, address string, header http.Header) (*response, error) {
 	resp, err := send(ctx, method, address, header, "")
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxDocument))
-	return &answer{resp.StatusCode, resp.Header, body}, err
+	return &response{resp.StatusCode, resp.Header, body}, err
 }
 
 func secure(u *url.URL) bool {
-	return u.Scheme == "https" || u.Scheme == "http" && ingress.Loopback(u.Hostname())
+	return u.Scheme == "https" || (u.Scheme == "http" && ingress.Loopback(u.Hostname()))
 }
 
 func originOf(u *url.URL) string { return u.Scheme + "://" + u.Host }
 
 func (e *Exam) reach(ctx context.Context) Finding {
 	if !secure(e.URL) {
-		return failed("Serve the site over https, and give clients that URL.", "%s is plain http, on which tokens travel in the clear.", e.URL)
+		return failed("Serve the site over https, and give clients that URL.",
+			"%s is plain http, on which tokens travel in the clear.", e.URL)
 	}
+
 	var err error
-	if e.first, err = e.hello(ctx, ""); err == nil && e.first.status == http.StatusNotFound && e.URL.Path == "" {
+	e.first, err = e.ping(ctx, "")
+	if err == nil && e.first.status == http.StatusNotFound && e.URL.Path == "" {
 		e.URL.Path = "/mcp"
-		e.first, err = e.hello(ctx, "")
+		e.first, err = e.ping(ctx, "")
 	}
 	if err != nil {
 		return unreachable(err)
 	}
-	switch a := e.first; {
+
+	a := e.first
+	switch {
 	case a.status/100 == 3:
-		return failed("Give clients the final URL. If that is a sign-in page of a proxy in front, exempt this site from it.",
+		return failed(
+			"Give clients the final URL. If that is a sign-in page of a proxy in front, exempt this site from it.",
 			"%s redirects to %.200s.", e.URL, a.header.Get("Location"))
 	case a.status == http.StatusNotFound:
 		return failed("Use the endpoint's whole URL, which ends in /mcp by default.", "%s answers %s", e.URL, a)
 	case a.status == http.StatusOK && len(a.body) == 0:
-		return failed("Name this host in the Caddyfile's site address, or have the proxy in front send the site's Host.",
+		return failed(
+			"Name this host in the Caddyfile's site address, or have the proxy in front send the site's Host.",
 			"%s answers an empty 200, as Caddy does for a host that it has no site for.", e.URL)
 	case a.status >= http.StatusInternalServerError:
 		return failed("Check that Caddy and the upstream are running, and read Caddy's log.", "%s answers %s", e.URL, a)
@@ -170,14 +190,15 @@ func unreachable(err error) Finding {
 	case errors.As(err, new(*net.DNSError)):
 		fix = "Point the name's DNS record at the server."
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		fix = "Serve a certificate that clients trust, for this name. Caddy's log says why it could not get one; for a local one, run `caddy trust`."
+		fix = "Serve a certificate that clients trust, for this name. " +
+			"Caddy's log says why it could not get one; for a local one, run `caddy trust`."
 	case errors.Is(err, http.ErrSchemeMismatch):
 		fix = "This port speaks plain http: use http:// on loopback, or take http:// out of the site's address."
 	}
 	return failed(fix, "%v", err)
 }
 
-func (a *answer) String() string {
-	said := cmp.Or(errorIn(a.body), a.header.Get("Content-Type"), "no body")
-	return fmt.Sprintf("HTTP %d: %.400s", a.status, said)
+func (a *response) String() string {
+	detail := cmp.Or(errorIn(a.body), a.header.Get("Content-Type"), "no body")
+	return fmt.Sprintf("HTTP %d: %.400s", a.status, detail)
 }

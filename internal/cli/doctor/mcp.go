@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// streamPatience is how long a stream may take to begin.
-	streamPatience = 5 * time.Second
-	maxPages       = 1000
+	// streamTimeout is how long a stream may take to begin.
+	streamTimeout = 5 * time.Second
+	maxPages      = 1000
 )
 
 var (
@@ -26,14 +26,15 @@ var (
 	errEnough      = errors.New("enough")
 )
 
-func errorIn(response []byte) string { return rawjson.Text(response, "error", "message") }
+func errorIn(message []byte) string { return rawjson.Text(message, "error", "message") }
 
 func (e *Exam) header() http.Header {
 	h := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
-	for name, value := range map[string]string{wire.HeaderVersion: e.version, wire.HeaderSession: e.session} {
-		if value != "" {
-			h.Set(name, value)
-		}
+	if e.version != "" {
+		h.Set(wire.HeaderVersion, e.version)
+	}
+	if e.session != "" {
+		h.Set(wire.HeaderSession, e.session)
 	}
 	if e.Key != "" {
 		h.Set("Authorization", "Bearer "+e.Key)
@@ -41,14 +42,19 @@ func (e *Exam) header() http.Header {
 	return h
 }
 
-// exchange returns the answer, whose body is the first message of a stream that wanted accepts.
-func (e *Exam) exchange(ctx context.Context, method string, header http.Header, message []byte, wanted func([]byte) bool) (*answer, error) {
+// roundTrip sends a message to the endpoint. If the response is a stream, the body that it
+// returns is the first message that wanted accepts, or empty if wanted is nil.
+func (e *Exam) roundTrip(
+	ctx context.Context, method string, header http.Header, message []byte, wanted func([]byte) bool,
+) (*response, error) {
 	resp, err := send(ctx, method, e.URL.String(), header, string(message))
 	if err != nil {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	a, body := &answer{status: resp.StatusCode, header: resp.Header}, io.LimitReader(resp.Body, wire.MaxList)
+
+	a := &response{status: resp.StatusCode, header: resp.Header}
+	body := io.LimitReader(resp.Body, wire.MaxList)
 	if !a.streams() {
 		a.body, err = io.ReadAll(body)
 		return a, err
@@ -72,42 +78,50 @@ func (e *Exam) exchange(ctx context.Context, method string, header http.Header, 
 	return a, err
 }
 
-func (a *answer) streams() bool {
+func (a *response) streams() bool {
 	return upstream.MediaType(a.header.Get("Content-Type")) == "text/event-stream"
 }
 
 func isResponse(message []byte) bool { return rawjson.Get(message, "method") == nil }
 
-// ask sends a request in the exam's revision.
-func (e *Exam) ask(ctx context.Context, method string, wanted func([]byte) bool, params ...rawjson.Member) (*answer, error) {
+// request sends an MCP request in the revision that is in use.
+func (e *Exam) request(
+	ctx context.Context, method string, wanted func([]byte) bool, params ...rawjson.Member,
+) (*response, error) {
 	header := e.header()
 	if e.version == wire.Modern {
 		header.Set(wire.HeaderMethod, method)
 		params = append(params, rawjson.M("_meta", wire.Meta(nil, e.version, noCapabilities, wire.Self)))
 	}
-	return e.exchange(ctx, http.MethodPost, header, wire.Request(wire.NewID(), method, rawjson.Object(params...)), wanted)
+	message := wire.Request(wire.NewID(), method, rawjson.Object(params...))
+	return e.roundTrip(ctx, http.MethodPost, header, message, wanted)
 }
 
-// hello sends a request with no token, and one that opens no session.
-func (e *Exam) hello(ctx context.Context, origin string) (*answer, error) {
+// ping sends a request that has no token and opens no session.
+func (e *Exam) ping(ctx context.Context, origin string) (*response, error) {
 	header := new(Exam).header()
 	if origin != "" {
 		header.Set("Origin", origin)
 	}
-	return e.exchange(ctx, http.MethodPost, header, wire.Request(wire.NewID(), "ping", nil), isResponse)
+	return e.roundTrip(ctx, http.MethodPost, header, wire.Request(wire.NewID(), "ping", nil), isResponse)
 }
 
-func (e *Exam) initialize(ctx context.Context) (*answer, error) {
+// listInSession opens a session of an earlier revision, and asks for the tools in it.
+func (e *Exam) listInSession(ctx context.Context) (*response, error) {
 	e.version = ""
-	a, err := e.ask(ctx, wire.Initialize, isResponse, rawjson.Members(wire.InitializeParams(wire.Legacy[0], noCapabilities, wire.Self))...)
+	params := rawjson.Members(wire.InitializeParams(wire.Legacy[0], noCapabilities, wire.Self))
+	a, err := e.request(ctx, wire.Initialize, isResponse, params...)
 	if err != nil || rawjson.Get(a.body, "result") == nil {
 		return a, err
 	}
-	e.version, e.session = rawjson.Text(a.body, "result", "protocolVersion"), a.header.Get(wire.HeaderSession)
-	if _, err = e.exchange(ctx, http.MethodPost, e.header(), wire.Request(nil, wire.Initialized, nil), nil); err != nil {
+
+	e.version = rawjson.Text(a.body, "result", "protocolVersion")
+	e.session = a.header.Get(wire.HeaderSession)
+	initialized := wire.Request(nil, wire.Initialized, nil)
+	if _, err = e.roundTrip(ctx, http.MethodPost, e.header(), initialized, nil); err != nil {
 		return nil, err
 	}
-	return e.ask(ctx, wire.ToolsList, isResponse)
+	return e.request(ctx, wire.ToolsList, isResponse)
 }
 
 func (e *Exam) endSession(ctx context.Context) {
@@ -116,22 +130,34 @@ func (e *Exam) endSession(ctx context.Context) {
 	}
 }
 
+// mayBeLegacy reports whether a request could have failed because the server speaks an earlier revision.
+func (a *response) mayBeLegacy() bool {
+	if rawjson.Get(a.body, "result") != nil {
+		return false
+	}
+	return a.status != http.StatusUnauthorized && a.status < http.StatusInternalServerError
+}
+
 func (e *Exam) tools(ctx context.Context) Finding {
 	if e.Key == "" && !e.anonymous {
 		return skipped("This needs --key: make one with `caddy mcp keys create doctor --ceiling read --expires 1h`.")
 	}
 	e.version = wire.Modern
-	a, err := e.ask(ctx, wire.ToolsList, isResponse)
-	if err == nil && rawjson.Get(a.body, "result") == nil && a.status != http.StatusUnauthorized && a.status < http.StatusInternalServerError {
-		a, err = e.initialize(ctx)
+	a, err := e.request(ctx, wire.ToolsList, isResponse)
+	if err == nil && a.mayBeLegacy() {
+		a, err = e.listInSession(ctx)
 	}
+
 	count := 0
 	for range maxPages {
 		switch {
 		case err != nil:
 			return unreachable(err)
 		case a.status == http.StatusUnauthorized:
-			return failed("Use a key of this endpoint (`caddy mcp keys list`), and have any proxy in front pass on Authorization.", "The key gets %s", a)
+			return failed(
+				"Use a key of this endpoint (`caddy mcp keys list`), "+
+					"and have any proxy in front pass on Authorization.",
+				"The key gets %s", a)
 		case rawjson.Get(a.body, "result", "tools") == nil:
 			return failed("Run `caddy mcp tools` on the server, and read Caddy's log.", "The list gets %s", a)
 		}
@@ -139,7 +165,8 @@ func (e *Exam) tools(ctx context.Context) Finding {
 		if rawjson.Text(a.body, "result", "nextCursor") == "" {
 			break
 		}
-		a, err = e.ask(ctx, wire.ToolsList, isResponse, rawjson.M("cursor", rawjson.Get(a.body, "result", "nextCursor")))
+		cursor := rawjson.M("cursor", rawjson.Get(a.body, "result", "nextCursor"))
+		a, err = e.request(ctx, wire.ToolsList, isResponse, cursor)
 	}
 	e.listed = true
 	if count == 0 {
@@ -153,19 +180,20 @@ func (e *Exam) streaming(ctx context.Context) Finding {
 	if !e.listed {
 		return skipped("This needs a list that works.")
 	}
-	ctx, cancel := context.WithTimeout(ctx, streamPatience)
+	ctx, cancel := context.WithTimeout(ctx, streamTimeout)
 	defer cancel()
-	var a *answer
+	var a *response
 	var err error
 	if e.version == wire.Modern {
-		a, err = e.ask(ctx, wire.Listen, func([]byte) bool { return true }, rawjson.M("notifications", []byte(`{"toolsListChanged":true}`)))
+		notifications := rawjson.M("notifications", []byte(`{"toolsListChanged":true}`))
+		a, err = e.request(ctx, wire.Listen, func([]byte) bool { return true }, notifications)
 	} else {
-		a, err = e.exchange(ctx, http.MethodGet, e.header(), nil, nil)
+		a, err = e.roundTrip(ctx, http.MethodGet, e.header(), nil, nil)
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
 		return failed("Turn off response buffering in any proxy or CDN in front (in nginx: proxy_buffering off).",
-			"Nothing of an event stream arrived within %s, so progress and questions would not either.", streamPatience)
+			"Nothing of an event stream arrived within %s, so progress and questions would not either.", streamTimeout)
 	case err != nil:
 		return unreachable(err)
 	case a.status >= http.StatusInternalServerError:

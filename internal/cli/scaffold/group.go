@@ -30,20 +30,25 @@ type group struct {
 
 // groupsOf sorts tools by what they act on. Each is in at most one group.
 func groupsOf(tools []*tool) []*group {
-	groups, subjects, prefix := map[string]*group{}, map[string][]*tool{}, commonPrefix(tools)
+	groups := map[string]*group{}
+	subjects := map[string][]*tool{}
+	prefix := commonPrefix(tools)
 	for _, t := range tools {
 		if _, ok := token(t.Group); ok {
 			if groups[t.Group] == nil {
 				groups[t.Group] = &group{name: t.Group, stated: true}
 			}
 			groups[t.Group].tools = append(groups[t.Group].tools, t)
-		} else if t.nouns = nounsOf(t.words[prefix:]); len(t.nouns) > 0 && t.token != "" {
+			continue
+		}
+		t.nouns = nounsOf(t.words[prefix:])
+		if len(t.nouns) > 0 && t.token != "" {
 			subjects[t.nouns[0]] = append(subjects[t.nouns[0]], t)
 		}
 	}
+
 	for name, members := range subjects {
-		// pull_request is one subject.
-		if !slices.ContainsFunc(members, func(t *tool) bool { return len(t.nouns) < 2 || t.nouns[1] != members[0].nouns[1] }) {
+		if shareSecondNoun(members) {
 			name += "_" + members[0].nouns[1]
 		}
 		if len(members) >= minGroup && groups[name] == nil {
@@ -56,7 +61,17 @@ func groupsOf(tools []*tool) []*group {
 	return slices.SortedFunc(maps.Values(groups), func(a, b *group) int { return strings.Compare(a.name, b.name) })
 }
 
-// patterns returns few words that match the group's tools, and no other of all.
+// shareSecondNoun reports whether the tools' subject has two words, as pull_request does.
+func shareSecondNoun(tools []*tool) bool {
+	for _, t := range tools {
+		if len(t.nouns) < 2 || t.nouns[1] != tools[0].nouns[1] {
+			return false
+		}
+	}
+	return true
+}
+
+// patterns returns a short list of patterns and names that match the group's tools, and no others among all.
 func (g *group) patterns(all []*tool) (words []string) {
 	if g.stated {
 		return nil
@@ -64,16 +79,22 @@ func (g *group) patterns(all []*tool) (words []string) {
 	left := g.tools
 	try := func(pattern string, matches func(name, text string) bool) {
 		text := strings.Trim(pattern, "*")
+		if len(text) < minPattern || !barePattern.MatchString(text) {
+			return
+		}
 		rest := slices.DeleteFunc(slices.Clone(left), func(t *tool) bool { return matches(t.Name, text) })
-		if len(left)-len(rest) > 1 && len(text) >= minPattern && barePattern.MatchString(text) && !slices.ContainsFunc(all, func(t *tool) bool { return t.group != g && matches(t.Name, text) }) {
-			words, left = append(words, pattern), rest
+		matchesOutsider := func(t *tool) bool { return t.group != g && matches(t.Name, text) }
+		if len(left)-len(rest) > 1 && !slices.ContainsFunc(all, matchesOutsider) {
+			words = append(words, pattern)
+			left = rest
 		}
 	}
 	for _, subject := range slices.Compact([]string{g.name, strings.ReplaceAll(g.name, "_", "-")}) {
 		try("*"+subject+"*", strings.Contains)
 		tried := map[string]bool{}
 		for _, t := range g.tools {
-			if before, _, found := strings.Cut(t.Name, subject); found && !tried[before] && len(tried) < maxTries {
+			before, _, found := strings.Cut(t.Name, subject)
+			if found && !tried[before] && len(tried) < maxTries {
 				tried[before] = true
 				try(before+subject+"*", strings.HasPrefix)
 			}
@@ -87,7 +108,9 @@ func (g *group) patterns(all []*tool) (words []string) {
 
 // commonPrefix counts the words with which every name begins, as in slack_post_message.
 func commonPrefix(tools []*tool) (n int) {
-	for len(tools) > 0 && !slices.ContainsFunc(tools, func(t *tool) bool { return len(t.words) <= n+1 || t.words[n] != tools[0].words[n] }) {
+	// A name's last word is never part of the prefix.
+	endsPrefix := func(t *tool) bool { return len(t.words) <= n+1 || t.words[n] != tools[0].words[n] }
+	for len(tools) > 0 && !slices.ContainsFunc(tools, endsPrefix) {
 		n++
 	}
 	return n
@@ -107,10 +130,15 @@ func nounsOf(words []string) (nouns []string) {
 	return nouns
 }
 
+// endings are tried in order. Those that map to themselves protect words such as "access" and "status".
+var endings = []struct{ plural, singular string }{
+	{"ies", "y"}, {"ches", "ch"}, {"sses", "ss"}, {"tuses", "tus"}, {"ss", "ss"}, {"us", "us"}, {"s", ""},
+}
+
 func singular(word string) string {
-	for _, ending := range [][2]string{{"ies", "y"}, {"ches", "ch"}, {"sses", "ss"}, {"tuses", "tus"}, {"ss", "ss"}, {"us", "us"}, {"s", ""}} {
-		if stem, ok := strings.CutSuffix(word, ending[0]); ok && len(stem) > 1 {
-			return stem + ending[1]
+	for _, ending := range endings {
+		if stem, ok := strings.CutSuffix(word, ending.plural); ok && len(stem) > 1 {
+			return stem + ending.singular
 		}
 	}
 	return word

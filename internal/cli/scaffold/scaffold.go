@@ -55,7 +55,8 @@ func Caddyfile(public *url.URL, upstream []string, listed []*toolsfilter.Tool) s
 # No ceiling permits the level activate, which is for what only a person should set off.
 `, safetext.Count(len(tools), "tool"))
 	if public.Scheme == "http" { // and so on loopback
-		fmt.Fprintf(w, "http://:%s {\n\tbind %s\n", cmp.Or(public.Port(), "80"), strings.TrimSuffix(public.Host, ":"+public.Port()))
+		host := strings.TrimSuffix(public.Host, ":"+public.Port())
+		fmt.Fprintf(w, "http://:%s {\n\tbind %s\n", cmp.Or(public.Port(), "80"), host)
 	} else {
 		fmt.Fprintf(w, "%s {\n", public.Host)
 	}
@@ -70,6 +71,7 @@ func Caddyfile(public *url.URL, upstream []string, listed []*toolsfilter.Tool) s
 	return w.String()
 }
 
+// levels writes a commented rule for each tool whose level needs a look. A tool goes in the first section that fits.
 func (w *writer) levels(tools []*tool) {
 	left := slices.Clone(tools)
 	slices.SortStableFunc(left, func(a, b *tool) int { return cmp.Compare(a.guess, b.guess) })
@@ -92,13 +94,16 @@ func (w *writer) levels(tools []*tool) {
 	}
 	section("No rule can spell these names. Each keeps the level shown, unless a pattern matches it.",
 		func(t *tool) bool { return t.token == "" })
-	section("These say nothing of what they do, so they count as delete.\nThe levels are guesses from their names: uncomment each line that you agree with.",
+	section("These say nothing of what they do, so they count as delete.\n"+
+		"The levels are guesses from their names: uncomment each line that you agree with.",
 		func(t *tool) bool { return t.Class.Basis == policy.ByDefault && t.guess != 0 })
-	section("These say nothing of what they do, and nor do their names.\nThey count as delete until you write another level.",
+	section("These say nothing of what they do, and nor do their names.\n"+
+		"They count as delete until you write another level.",
 		func(t *tool) bool { return t.Class.Basis == policy.ByDefault })
 	section("These say that they do less than their names suggest. Uncomment a line to raise the level.",
 		func(t *tool) bool { return t.Level == 0 && t.guess > t.Class.Level })
-	section("These say that they do more than their names suggest. Some servers overstate that,\nbut the tool may be right: uncomment a line only once you have checked.",
+	section("These say that they do more than their names suggest. Some servers overstate that,\n"+
+		"but the tool may be right: uncomment a line only once you have checked.",
 		func(t *tool) bool {
 			return t.Level == 0 && t.guess != 0 && t.guess < t.Class.Level && t.guess != policy.Delete
 		})
@@ -121,6 +126,7 @@ func (w *writer) groups(tools []*tool) {
 		w.lines("", `## Groups. Raise a ceiling for everyone, or add a line such as "ceiling write for owner".`)
 	}
 	for _, g := range groups {
-		w.lines("", strings.Join(append([]string{"group", Quote(g.name)}, g.patterns(tools)...), " ")+" {", "\tceiling read", "}")
+		words := append([]string{"group", Quote(g.name)}, g.patterns(tools)...)
+		w.lines("", strings.Join(words, " ")+" {", "\tceiling read", "}")
 	}
 }

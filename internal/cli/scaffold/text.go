@@ -2,7 +2,6 @@ package scaffold
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -14,17 +13,31 @@ var barePattern = regexp.MustCompile(`^[\w@./:=+-]+$`)
 // token returns an upstream's name as a word of a rule, unless the rule would
 // then mean anything but that one name.
 func token(name string) (string, bool) {
-	if name == "" || len(name) > 256 || strings.ContainsAny(name, ",*{}\"\\`") || strings.ContainsFunc(name, safetext.Hidden) ||
-		strings.IndexFunc(name, isQuote) == 0 || strings.HasPrefix(strings.ToLower(name), "method:") ||
-		slices.ContainsFunc([]string{"for", "when", "import"}, func(word string) bool { return strings.EqualFold(name, word) }) {
+	if name == "" || len(name) > 256 {
+		return "", false
+	}
+	if strings.ContainsAny(name, ",*{}\"\\`") || strings.ContainsFunc(name, safetext.Hidden) {
+		return "", false
+	}
+	if strings.IndexFunc(name, isQuote) == 0 || isRuleSyntax(name) {
 		return "", false
 	}
 	return Quote(name), true
 }
 
+// isRuleSyntax reports whether a rule would read the name as a keyword or as a method.
+func isRuleSyntax(name string) bool {
+	for _, keyword := range []string{"for", "when", "import"} {
+		if strings.EqualFold(name, keyword) {
+			return true
+		}
+	}
+	return strings.HasPrefix(strings.ToLower(name), "method:")
+}
+
 func isQuote(r rune) bool { return unicode.Is(unicode.Quotation_Mark, r) }
 
-// Quote returns an operator's own text as one word, with its placeholders at work.
+// Quote returns an operator's own text as one Caddyfile word. Placeholders in it still expand.
 func Quote(text string) string {
 	switch {
 	case barePattern.MatchString(text):
@@ -41,7 +54,8 @@ func remark(text string) string {
 	return strings.Map(func(r rune) rune {
 		if i := strings.IndexRune("{}\\`\"<", r); i >= 0 {
 			return rune("()/''("[i])
-		} else if safetext.Hidden(r) {
+		}
+		if safetext.Hidden(r) {
 			return '?'
 		}
 		return r

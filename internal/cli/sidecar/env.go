@@ -24,8 +24,8 @@ const (
 	fileSuffix = "_FILE"
 )
 
-// Env is the REACH_* variables. It collects their mistakes for [Env.Err], to
-// which a variable that nobody has asked for is one too.
+// Env holds the REACH_* variables, and collects their mistakes for [Env.Err].
+// A variable that is set but never read counts as a mistake too.
 type Env struct {
 	values   map[string]string
 	asked    []string
@@ -36,7 +36,8 @@ type Env struct {
 func Read(environ []string) *Env {
 	values := map[string]string{}
 	for _, entry := range environ {
-		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(strings.ToUpper(name), prefix) {
+		name, value, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(strings.ToUpper(name), prefix) {
 			values[name] = strings.TrimSpace(value)
 		}
 	}
@@ -126,7 +127,8 @@ func (e *Env) Address(name, unset string) string {
 		return unset
 	}
 	host, port, _ := net.SplitHostPort(text)
-	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || strings.ContainsAny(host, "{/") {
+	n, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || n == 0 || strings.ContainsAny(host, "{/") {
 		e.Failf("%s is %q, but takes an address such as :8080 or 127.0.0.1:8080", name, text)
 	}
 	return text
@@ -143,7 +145,8 @@ func (e *Env) Ref(name string) string {
 
 // Secret is [Env.Ref] for a value that may instead be in the file that NAME_FILE names.
 func (e *Env) Secret(name string) string {
-	ref, file := e.Ref(name), e.Text(name+fileSuffix)
+	ref := e.Ref(name)
+	file := e.Text(name + fileSuffix)
 	switch {
 	case file == "":
 		return ref
@@ -177,7 +180,8 @@ func (e *Env) Secrets(family string) map[string]string {
 
 // Unasked returns the variables that are set, and that nobody has asked for.
 func (e *Env) Unasked() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(e.values)), func(name string) bool { return slices.Contains(e.asked, name) })
+	names := slices.Sorted(maps.Keys(e.values))
+	return slices.DeleteFunc(names, func(name string) bool { return slices.Contains(e.asked, name) })
 }
 
 // Err returns all the mistakes, a line each.

@@ -20,7 +20,7 @@ const probeTimeout = 3 * time.Second
 // Probes answers /livez, /readyz and /metrics. It has a server of its own, so
 // that it is up before the gate has started and until the gate has drained.
 type Probes struct {
-	// Registry returns that of the running config, or nil while there is none.
+	// Registry returns the running config's metrics, or nil while no config runs.
 	Registry func() *prometheus.Registry
 	// Started reports whether every gate of the running config has started.
 	Started func() bool
@@ -87,7 +87,7 @@ func (p *Probes) ready(ctx context.Context) error {
 	return conn.Close()
 }
 
-// AskReady asks the probes that listen on addr, on this machine.
+// AskReady returns nil if the probes that listen on addr, on this machine, report ready.
 func AskReady(ctx context.Context, addr string) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
