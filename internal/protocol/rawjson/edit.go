@@ -2,46 +2,11 @@ package rawjson
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
-
-var errFound = errors.New("found")
-
-// Get returns the value at a path of member names, or nil if there is none.
-// It reads no further than it must.
-func Get(object []byte, path ...string) []byte {
-	var value []byte
-	var descend func(r *Reader, path []string) error
-	descend = func(r *Reader, path []string) error {
-		if len(path) == 0 {
-			v, err := r.Value()
-			if err == nil {
-				value = v
-			}
-			return errFound
-		}
-		return r.Members(func(name []byte) error {
-			if string(name) == path[0] {
-				_ = descend(r, path[1:])
-				return errFound
-			}
-			_, err := r.Value()
-			return err
-		})
-	}
-	_ = Read(object, func(r *Reader) error { return descend(r, path) })
-	return value
-}
-
-// Text returns the string at a path, or "".
-func Text(object []byte, path ...string) string {
-	text, _ := String(Get(object, path...))
-	return text
-}
 
 // Member is a name and its value as JSON.
 type Member struct {
@@ -72,6 +37,7 @@ func Set(object []byte, members ...Member) []byte {
 		}
 		out = append(append(out, name...), value...)
 	}
+
 	done := make([]bool, len(members))
 	err := Read(object, func(r *Reader) error {
 		end := r.Offset() + 1
@@ -81,10 +47,12 @@ func Set(object []byte, members ...Member) []byte {
 			if err != nil {
 				return err
 			}
-			lead := bytes.TrimLeft(object[end:start], " \t\r\n,")
+			lead := bytes.TrimLeft(object[end:start], " \t\r\n,") // the name and its colon, as they were spelled
 			end = start + len(value)
-			if i := slices.IndexFunc(members, func(m Member) bool { return m.Name == string(name) }); i >= 0 {
-				value, done[i] = members[i].Value, true
+			i := slices.IndexFunc(members, func(m Member) bool { return m.Name == string(name) })
+			if i >= 0 {
+				value = members[i].Value
+				done[i] = true
 			}
 			add(lead, value)
 			return nil
@@ -121,36 +89,6 @@ func Bool(b bool) []byte { return strconv.AppendBool(nil, b) }
 // Int returns n as JSON.
 func Int(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
 
-// Members returns the members of an object, or none for anything else.
-func Members(object []byte) (members []Member) {
-	_ = Read(object, func(r *Reader) error {
-		return r.Members(func(name []byte) error {
-			m := Member{Name: string(name)}
-			var err error
-			m.Value, err = r.Value()
-			if err == nil {
-				members = append(members, m)
-			}
-			return err
-		})
-	})
-	return members
-}
-
-// Elements returns the elements of an array, or none for anything else.
-func Elements(array []byte) (elements [][]byte) {
-	_ = Read(array, func(r *Reader) error {
-		return r.Array(func() error {
-			value, err := r.Value()
-			if err == nil {
-				elements = append(elements, value)
-			}
-			return err
-		})
-	})
-	return elements
-}
-
 // Strings returns texts as a JSON array.
 func Strings(texts []string) []byte {
 	quoted := make([][]byte, len(texts))
@@ -159,9 +97,6 @@ func Strings(texts []string) []byte {
 	}
 	return Array(quoted...)
 }
-
-// IsTrue reports whether the value at a path is true.
-func IsTrue(object []byte, path ...string) bool { return string(Get(object, path...)) == "true" }
 
 // Canonical returns a value with its members sorted, no white space and one
 // spelling for each string. Numbers keep theirs, since rounding would make two

@@ -55,7 +55,9 @@ func ReadStrict(data []byte, walk func(*Reader) error) error {
 
 func read(data []byte, deep bool, opts []jsontext.Options, walk func(*Reader) error) error {
 	r, _ := readers.Get().(*Reader)
-	r.data, r.deep, r.buf = data, deep, *bytes.NewBuffer(data)
+	r.data = data
+	r.deep = deep
+	r.buf = *bytes.NewBuffer(data)
 	r.dec.Reset(&r.buf, opts...)
 	err := walk(r)
 	if err == nil && len(bytes.Trim(data[r.dec.InputOffset():], " \t\r\n")) > 0 {
@@ -64,7 +66,10 @@ func read(data []byte, deep bool, opts []jsontext.Options, walk func(*Reader) er
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
-	r.data, r.buf = nil, bytes.Buffer{}
+
+	// The pool must not keep data alive.
+	r.data = nil
+	r.buf = bytes.Buffer{}
 	r.dec.Reset(&r.buf)
 	readers.Put(r)
 	return err
@@ -91,15 +96,17 @@ func (r *Reader) Value() ([]byte, error) {
 		v, err := r.dec.ReadValue()
 		return r.Since(int(r.dec.InputOffset()) - len(v)), err
 	}
-	start, base := r.Offset(), r.dec.StackDepth()
+	start := r.Offset()
+	base := r.dec.StackDepth()
 	for {
 		if _, err := r.dec.ReadToken(); err != nil {
 			return nil, err
 		}
-		switch depth := r.dec.StackDepth(); {
-		case depth > MaxDepth:
+		depth := r.dec.StackDepth()
+		if depth > MaxDepth {
 			return nil, ErrTooDeep
-		case depth <= base:
+		}
+		if depth <= base {
 			return r.Since(start), nil
 		}
 	}

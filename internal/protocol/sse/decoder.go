@@ -67,7 +67,8 @@ func (d *Decoder) decode(p []byte) error {
 			if len(d.raw) > 0 {
 				d.keep(p[:1])
 			}
-			p, lf = p[1:], -1
+			p = p[1:]
+			lf = -1
 			continue
 		}
 		if lf < 0 {
@@ -80,7 +81,7 @@ func (d *Decoder) decode(p []byte) error {
 		if cr := bytes.IndexByte(p[:lf], '\r'); cr >= 0 {
 			end = cr
 		}
-		next := min(end+1, len(p))
+		next := min(end+1, len(p)) // where the next line starts
 		if end+1 == lf && lf < len(p) {
 			next++
 		}
@@ -93,7 +94,8 @@ func (d *Decoder) decode(p []byte) error {
 		if err != nil {
 			return err
 		}
-		p, lf = p[next:], lf-next
+		p = p[next:]
+		lf -= next
 	}
 	// A keep-alive comment need not be followed by a blank line.
 	if !d.hasData && len(d.line) == 0 && len(d.fields) > 0 && onlyComments(d.fields) {
@@ -111,6 +113,7 @@ func onlyComments(fields []byte) bool {
 	return true
 }
 
+// keep adds to the event's raw bytes, unless they are too long to hold.
 func (d *Decoder) keep(b []byte) {
 	d.altered = d.altered || len(d.raw)+len(b) > Hold
 	if !d.altered {
@@ -125,10 +128,13 @@ func (d *Decoder) take(text []byte) error {
 		if len(d.line) < len("data:") {
 			n = 1
 		}
-		d.line, text = append(d.line, text[:n]...), text[n:]
+		d.line = append(d.line, text[:n]...)
+		text = text[n:]
 		switch {
 		case !d.begun && string(d.line) == "\ufeff":
-			d.line, d.begun, d.altered = d.line[:0], true, true
+			d.line = d.line[:0]
+			d.begun = true
+			d.altered = true
 		case string(d.line) == "data:":
 			d.startData()
 		case len(d.fields)+len(d.line) > maxFields:
@@ -139,7 +145,8 @@ func (d *Decoder) take(text []byte) error {
 		return nil
 	}
 	if d.state == beforeData {
-		text, d.state = bytes.TrimPrefix(text, []byte(" ")), inData
+		text = bytes.TrimPrefix(text, []byte(" "))
+		d.state = inData
 	}
 	if d.split && len(d.data) == 0 && len(text) >= Hold/8 {
 		return d.Emit(Part{Data: text, More: true})
@@ -152,7 +159,9 @@ func (d *Decoder) startData() {
 	if d.hasData {
 		d.data = append(d.data, '\n')
 	}
-	d.line, d.state, d.hasData = d.line[:0], beforeData, true
+	d.line = d.line[:0]
+	d.state = beforeData
+	d.hasData = true
 }
 
 // spill emits the data so far once it is too long to hold.
@@ -162,18 +171,21 @@ func (d *Decoder) spill() error {
 	}
 	p := Part{Data: d.data, More: true}
 	if !d.split {
-		p.Fields, d.fields = d.fields, d.fields[:0]
+		p.Fields = d.fields
+		d.fields = d.fields[:0]
 	}
-	d.data, d.split, d.altered = d.data[:0], true, true
+	d.data = d.data[:0]
+	d.split = true
+	d.altered = true
 	return d.Emit(p)
 }
 
 func (d *Decoder) endLine() error {
-	line, state := d.line, d.state
+	line := d.line
 	d.begun = true
 	name, _, _ := bytes.Cut(line, []byte(":"))
 	switch {
-	case state != inField:
+	case d.state != inField:
 	case len(line) == 0:
 		return d.endEvent()
 	case string(name) == "data":
@@ -183,7 +195,8 @@ func (d *Decoder) endLine() error {
 	default:
 		d.altered = true // not a field: a client that is not reading events must not get it
 	}
-	d.line, d.state = d.line[:0], inField
+	d.line = d.line[:0]
+	d.state = inField
 	return d.spill()
 }
 
@@ -201,8 +214,13 @@ func (d *Decoder) endEvent() error {
 		}
 		p.Raw = d.raw
 	}
-	d.raw, d.fields, d.data = d.raw[:0], d.fields[:0], d.data[:0]
-	d.hasData, d.split, d.altered = false, false, false
+
+	d.raw = d.raw[:0]
+	d.fields = d.fields[:0]
+	d.data = d.data[:0]
+	d.hasData = false
+	d.split = false
+	d.altered = false
 	if p.Data == nil && len(p.Fields) == 0 && p.Raw == nil {
 		return nil
 	}

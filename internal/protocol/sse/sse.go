@@ -4,7 +4,6 @@ package sse
 
 import (
 	"bytes"
-	"io"
 )
 
 // Hold is how much of a message is kept back in the hope of passing it on
@@ -39,73 +38,11 @@ func (p Part) With(data []byte) Part { return Part{Data: data, More: p.More, Fie
 // Field returns the value of the event's last field of that name.
 func (p Part) Field(name string) (value []byte, found bool) {
 	for line := range bytes.Lines(p.Fields) {
-		if n, v, _ := bytes.Cut(line[:len(line)-1], []byte(":")); string(n) == name {
-			value, found = bytes.TrimPrefix(v, []byte(" ")), true
+		field, text, _ := bytes.Cut(line[:len(line)-1], []byte(":"))
+		if string(field) == name {
+			value = bytes.TrimPrefix(text, []byte(" "))
+			found = true
 		}
 	}
 	return value, found
-}
-
-// Encoder writes parts as events.
-type Encoder struct {
-	W    io.Writer
-	open bool // in the middle of an event's data
-	err  error
-}
-
-var (
-	newline  = []byte("\n")
-	dataLead = []byte("data: ")
-)
-
-// Encode writes one part.
-func (e *Encoder) Encode(p Part) error {
-	if p.Raw != nil {
-		e.write(p.Raw)
-		return e.err
-	}
-	if !e.open {
-		e.write(p.Fields)
-		if p.Data == nil {
-			e.write(newline)
-			return e.err
-		}
-		e.write(dataLead)
-		p.Fields = nil
-	}
-	for line := range bytes.Lines(p.Data) {
-		e.writeLine(line)
-	}
-	e.open = p.More
-	if !e.open {
-		e.write(newline)
-		e.write(p.Fields)
-		e.write(newline)
-	}
-	return e.err
-}
-
-// writeLine drops carriage returns: in JSON they are white space, and here
-// each would end the line.
-func (e *Encoder) writeLine(line []byte) {
-	for piece := range bytes.SplitSeq(line, []byte("\r")) {
-		e.write(piece)
-	}
-	if line[len(line)-1] == '\n' {
-		e.write(dataLead)
-	}
-}
-
-// Abandon ends an event that was cut short, under a name that clients ignore.
-func (e *Encoder) Abandon() error {
-	if !e.open {
-		return e.err
-	}
-	return e.Encode(Part{Fields: []byte("event: abandoned\n")})
-}
-
-func (e *Encoder) write(b []byte) {
-	if e.err == nil && len(b) > 0 {
-		_, e.err = e.W.Write(b)
-	}
 }

@@ -86,7 +86,8 @@ func FuzzClientsSeeTheSameEvents(f *testing.F) {
 func TestEventsKeepTheirBytes(t *testing.T) {
 	const stream = ": hi\r\n\r\nid: 1\r\ndata:\r\n\r\ndata:{\r\nevent:message\r\ndata: }\r\nretry: 5\r\n\r\n"
 	for seed := range uint64(50) {
-		if out, _ := recode(stream, seed, keep); strings.ReplaceAll(out, "\r\n", "\n") != strings.ReplaceAll(stream, "\r\n", "\n") && out != stream {
+		out, _ := recode(stream, seed, keep)
+		if strings.ReplaceAll(out, "\r\n", "\n") != strings.ReplaceAll(stream, "\r\n", "\n") && out != stream {
 			t.Fatalf("seed %d: %q", seed, out)
 		}
 	}
@@ -108,7 +109,11 @@ func TestALongEventIsNotHeld(t *testing.T) {
 func TestAnAbandonedEventIsNoMessage(t *testing.T) {
 	var out bytes.Buffer
 	enc := Encoder{W: &out}
-	err := errors.Join(enc.Encode(Part{Fields: []byte("event: message\n"), Data: []byte(`{"a":`), More: true}), enc.Abandon(), enc.Encode(Part{Data: []byte("{}")}))
+	err := errors.Join(
+		enc.Encode(Part{Fields: []byte("event: message\n"), Data: []byte(`{"a":`), More: true}),
+		enc.Abandon(),
+		enc.Encode(Part{Data: []byte("{}")}),
+	)
 	want := []event{{name: "abandoned", data: "{\"a\":\n"}, {data: "{}\n"}}
 	if got := dispatched(out.String()); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%q, %v", got, err)

@@ -66,7 +66,8 @@ func mismatch(format string, args ...any) *Error {
 // what its revision requires.
 func CheckHeaders(h http.Header, m *Message) *Error {
 	version := h[HeaderVersion]
-	if len(version) > 1 || m.Version != "" && (len(version) == 0 || version[0] != m.Version) {
+	differs := m.Version != "" && Header(h, HeaderVersion) != m.Version
+	if len(version) > 1 || differs {
 		return mismatch("MCP-Protocol-Version must be sent once, and equal the version in the body's _meta.")
 	}
 	required := m.IsRequest() && m.Version >= Modern
@@ -79,6 +80,7 @@ func CheckHeaders(h http.Header, m *Message) *Error {
 	return checkMirror(h, HeaderName, m.Name, required && !strings.HasPrefix(m.Method, "tasks/"))
 }
 
+// checkMirror refuses a header that differs from the value in the body that it mirrors.
 func checkMirror(h http.Header, header, want string, required bool) *Error {
 	values := h[header]
 	if len(values) == 0 {
@@ -87,7 +89,8 @@ func checkMirror(h http.Header, header, want string, required bool) *Error {
 		}
 		return nil
 	}
-	if got, ok := DecodeHeader(values[0]); !ok || got != want || len(values) > 1 {
+	got, ok := DecodeHeader(values[0])
+	if !ok || got != want || len(values) > 1 {
 		return mismatch("%s is %.100q, but the body says %.100q.", header, strings.Join(values, ", "), want)
 	}
 	return nil

@@ -129,7 +129,8 @@ func FuzzHeaderEncoding(f *testing.F) {
 }
 
 func TestHeaderParams(t *testing.T) {
-	params := HeaderParams([]byte(`{"inputSchema":{"properties":{"a":{"properties":{"n":{"x-mcp-header":"N"}}},"b":true,"c":{"items":{"x-mcp-header":"No"}}}}}`))
+	params := HeaderParams([]byte(`{"inputSchema":{"properties":{` +
+		`"a":{"properties":{"n":{"x-mcp-header":"N"}}},"b":true,"c":{"items":{"x-mcp-header":"No"}}}}}`))
 	if len(params) != 1 {
 		t.Fatalf("%v", params)
 	}

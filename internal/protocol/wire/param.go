@@ -35,8 +35,10 @@ func HeaderParams(tool []byte) []HeaderParam {
 			}
 			marks := string(keyword) == "x-mcp-header" && len(path) > 0
 			value, err := r.Value()
-			if name, _ := rawjson.String(value); marks && httpguts.ValidHeaderFieldName(name) {
-				params = append(params, HeaderParam{http.CanonicalHeaderKey(HeaderParamPrefix + name), slices.Clone(path)})
+			name, _ := rawjson.String(value)
+			if marks && httpguts.ValidHeaderFieldName(name) {
+				header := http.CanonicalHeaderKey(HeaderParamPrefix + name)
+				params = append(params, HeaderParam{Header: header, Path: slices.Clone(path)})
 			}
 			return err
 		})
@@ -61,11 +63,18 @@ func (p HeaderParam) Check(h http.Header, arguments []byte) *Error {
 	if !present && len(sent) > 0 {
 		return mismatch("%s is sent, but the body has no such argument.", p.Header)
 	}
-	// 42.0 and 42 are one integer.
-	if n, err := strconv.ParseFloat(string(rawjson.Get(arguments, p.Path...)), 64); err == nil && len(sent) == 1 {
-		if got, err := strconv.ParseFloat(sent[0], 64); err == nil && got == n {
-			return nil
-		}
+	if len(sent) == 1 && sameNumber(sent[0], rawjson.Get(arguments, p.Path...)) {
+		return nil
 	}
 	return checkMirror(h, p.Header, want, present)
+}
+
+// sameNumber reports whether a header and a JSON value spell one number, as 42.0 and 42 do.
+func sameNumber(header string, value []byte) bool {
+	want, err := strconv.ParseFloat(string(value), 64)
+	if err != nil {
+		return false
+	}
+	got, err := strconv.ParseFloat(header, 64)
+	return err == nil && got == want
 }

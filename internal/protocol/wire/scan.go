@@ -21,9 +21,9 @@ type Summary struct {
 // Response reports whether the message answers a request.
 func (f *Summary) Response() bool { return f.Result || f.Error }
 
-// scanner finds the Facts of a message as its bytes go by. JSON libraries hold
+// scanner finds the Summary of a message as its bytes go by. JSON libraries hold
 // each string whole, and a result may be one string of any size. It does not
-// validate: it errs towards seeing a list, and lists are then parsed in earnest.
+// validate. In doubt it reports a list, and a real parser then reads that.
 type scanner struct {
 	Summary
 	depth             int
@@ -53,9 +53,12 @@ func (s *scanner) scan(p []byte) {
 		}
 		switch p[i] {
 		case '"':
-			s.inString, s.n = true, 0
+			s.inString = true
+			s.n = 0
 		case '{', '[':
-			s.Batch = s.Batch || s.depth == 0 && p[i] == '['
+			if s.depth == 0 && p[i] == '[' {
+				s.Batch = true
+			}
 			s.depth++
 			s.isValue = false
 		case '}', ']':
@@ -66,7 +69,9 @@ func (s *scanner) scan(p []byte) {
 			s.isValue = true
 			s.name()
 		case 't':
-			s.IsError = s.IsError || s.depth == 2 && s.outer == resultMember && s.inner == isErrorMember
+			if s.depth == 2 && s.outer == resultMember && s.inner == isErrorMember {
+				s.IsError = true
+			}
 		}
 	}
 }
@@ -75,7 +80,8 @@ func (s *scanner) scan(p []byte) {
 func (s *scanner) scanString(p []byte) int {
 	at := 0
 	if s.escaped {
-		at, s.escaped = 1, false
+		at = 1
+		s.escaped = false
 	}
 	for {
 		quote := bytes.IndexByte(p[at:], '"')
@@ -95,7 +101,8 @@ func (s *scanner) scanString(p []byte) int {
 		if s.depth <= 2 {
 			s.n += copy(s.text[s.n:], p[:end])
 		}
-		s.inString, s.escaped = quote < 0, escaped
+		s.inString = quote < 0
+		s.escaped = escaped
 		if !s.inString && s.isValue {
 			s.value()
 		}
@@ -103,6 +110,7 @@ func (s *scanner) scanString(p []byte) int {
 	}
 }
 
+// last returns the start of the last string, unescaped.
 func (s *scanner) last() []byte {
 	text := s.text[:s.n]
 	if bytes.IndexByte(text, '\\') >= 0 {
@@ -111,33 +119,46 @@ func (s *scanner) last() []byte {
 	return text
 }
 
+// name takes the last string as the name of a member.
 func (s *scanner) name() {
 	switch {
 	case s.depth == 1:
-		s.outer, s.inner = otherMember, otherMember
-		switch name := s.last(); {
-		case rawjson.Resembles(name, "result"):
-			s.outer, s.Result, s.content = resultMember, true, false
-		case string(name) == "method":
-			s.outer = methodMember
-		case string(name) == "error":
-			s.Error = true
-		}
+		s.messageMember(s.last())
 	case s.depth == 2 && s.outer == resultMember:
-		s.inner = otherMember
-		switch name := s.last(); {
-		case rawjson.Resembles(name, "tools"):
-			s.List = !s.content
-		case string(name) == "content":
-			s.content = true
-		case string(name) == "isError":
-			s.inner = isErrorMember
-		case string(name) == "resultType":
-			s.inner = resultTypeMember
-		}
+		s.resultMember(s.last())
 	}
 }
 
+func (s *scanner) messageMember(name []byte) {
+	s.outer = otherMember
+	s.inner = otherMember
+	switch {
+	case rawjson.Resembles(name, "result"):
+		s.outer = resultMember
+		s.Result = true
+		s.content = false
+	case string(name) == "method":
+		s.outer = methodMember
+	case string(name) == "error":
+		s.Error = true
+	}
+}
+
+func (s *scanner) resultMember(name []byte) {
+	s.inner = otherMember
+	switch {
+	case rawjson.Resembles(name, "tools"):
+		s.List = !s.content
+	case string(name) == "content":
+		s.content = true
+	case string(name) == "isError":
+		s.inner = isErrorMember
+	case string(name) == "resultType":
+		s.inner = resultTypeMember
+	}
+}
+
+// value takes the last string as the value of the current member.
 func (s *scanner) value() {
 	switch {
 	case s.depth == 1 && s.outer == methodMember:
@@ -147,7 +168,7 @@ func (s *scanner) value() {
 	}
 }
 
-// Scan returns the facts of a whole message.
+// Scan returns the summary of a whole message.
 func Scan(message []byte) Summary {
 	var s scanner
 	s.scan(message)

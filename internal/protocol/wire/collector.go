@@ -45,7 +45,8 @@ func (s *Collector) Whole() bool { return !s.passing }
 func (s *Collector) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 	if !s.within {
 		s.Release()
-		s.scanner, s.passing = scanner{}, false
+		s.scanner = scanner{}
+		s.passing = false
 	}
 	s.within = p.More
 	s.scan(p.Data)
@@ -54,10 +55,14 @@ func (s *Collector) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 		return out, false, errBatch
 	case s.passing && s.List:
 		return out, false, errLateList
-	case s.held == nil && (s.passing || !p.More || !s.All && !s.List && !s.InputRequired):
-		s.passing = s.passing || p.More
-		return p, true, nil
-	case s.held == nil:
+	}
+
+	if s.held == nil {
+		wantedWhole := s.All || s.List || s.InputRequired
+		if s.passing || !p.More || !wantedWhole {
+			s.passing = s.passing || p.More
+			return p, true, nil
+		}
 		s.held, _ = heldParts.Get().(*sse.Part)
 	}
 	limit := s.Limit
