@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync/atomic"
-	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -17,61 +15,69 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpserver"
 )
 
-// The names in the ids of the bridge's own sessions.
-const downName, upName = "s", "m"
+// These names mark the ids of the bridge's own sessions, by the era of the server behind them.
+const (
+	legacyName = "s"
+	modernName = "m"
+)
 
 // Bridge is an Upstream for both eras.
 type Bridge struct {
-	// The server, as it takes each era's requests if it speaks that era.
+	// modern and legacy take the requests of their era, if the server speaks it.
 	modern, legacy upstream.Upstream
-	// down serves clients from an older server, and up from a modern one.
-	down, up *mcpserver.Server
-	links    *mcpclient.Pool
-	// oneEra says that there is one process, which is spoken to in one era.
-	oneEra bool
-	// linked says that every request goes by links.
-	linked  bool
-	release func()
+	// fromLegacy serves clients from an older server, and fromModern from a modern one.
+	fromLegacy, fromModern *mcpserver.Server
 
-	era       atomic.Pointer[era]
-	probing   chan struct{} // held by the request that probes
-	wasModern atomic.Bool
-}
-
-func newBridge(modern upstream.Upstream, links *mcpclient.Pool) *Bridge {
-	b := &Bridge{modern: modern, links: links, probing: make(chan struct{}, 1), release: func() {}}
-	b.down, b.up = mcpserver.New(downName, links), mcpserver.New(upName, modernServer{modern})
-	return b
+	eras  *eraFinder
+	conns *mcpclient.Pool
+	// http is nil unless the server speaks Streamable HTTP.
+	http *httpclient.Server
 }
 
 // NewHTTP returns the bridge to a Streamable HTTP server.
 func NewHTTP(server *httpclient.Server) *Bridge {
-	b := newBridge(server, mcpclient.NewPool(mcpclient.Streamable(server)))
-	b.legacy, b.release = server, server.Close
-	return b
+	eras := newEraFinder(mcpclient.Streamable(server), server)
+	return &Bridge{
+		modern:     server,
+		legacy:     server,
+		fromLegacy: mcpserver.New(legacyName, eras.conns),
+		fromModern: mcpserver.New(modernName, modernBackend{server}),
+		eras:       eras,
+		conns:      eras.conns,
+		http:       server,
+	}
 }
 
 // NewPersistent returns the bridge to a server at the end of long-lived connections.
-func NewPersistent(kind mcpclient.Connector) *Bridge {
-	links := mcpclient.NewPool(kind)
-	b := newBridge(links, links)
-	b.linked = true
-	b.legacy, b.oneEra = b.down, kind.Shared
-	if b.oneEra {
-		b.up = mcpserver.New(downName, modernServer{links}) // so sessions outlast a restart in the other era
+func NewPersistent(connector mcpclient.Connector) *Bridge {
+	eras := newEraFinder(connector, nil)
+	modern := modernConns{eras}
+	fromLegacy := mcpserver.New(legacyName, eras.conns)
+	name := modernName
+	if connector.Shared {
+		name = legacyName // With one name, sessions outlast a restart in the other era.
 	}
-	return b
+	return &Bridge{
+		modern:     modern,
+		legacy:     fromLegacy,
+		fromLegacy: fromLegacy,
+		fromModern: mcpserver.New(name, modernBackend{modern}),
+		eras:       eras,
+		conns:      eras.conns,
+	}
 }
 
-// ToolChanges implements upstream.Watcher.
-func (b *Bridge) ToolChanges() uint64 { return b.links.ToolChanges() }
+// ToolChanges implements upstream.ToolWatcher.
+func (b *Bridge) ToolChanges() uint64 { return b.conns.ToolChanges() }
 
 // Close lets go of the server. Requests in progress finish.
 func (b *Bridge) Close() {
-	b.down.Close()
-	b.up.Close()
-	b.links.Close()
-	b.release()
+	b.fromLegacy.Close()
+	b.fromModern.Close()
+	b.conns.Close()
+	if b.http != nil {
+		b.http.Close()
+	}
 }
 
 // Send implements upstream.Upstream.
@@ -88,62 +94,72 @@ func (b *Bridge) send(ctx context.Context, req *upstream.Request, sink upstream.
 	if err == nil {
 		err = via.Send(ctx, req, sink)
 	}
-	if err != nil && ctx.Err() == nil && castsDoubt(err) {
-		b.era.Store(nil)
+	if err != nil && ctx.Err() == nil {
+		b.eras.requestFailed(err)
 	}
 	return err
 }
 
+// route returns what serves a request, by the eras of its client and of the server.
 func (b *Bridge) route(ctx context.Context, req *upstream.Request) (upstream.Upstream, error) {
-	switch known := b.era.Load(); {
+	switch {
 	case req.Stateless():
-		e, err := b.probe(ctx, req)
-		if e.modern {
-			return b.modern, nil
-		}
-		return b.down, err
-	case b.oneEra:
-		e, err := b.probe(ctx, req)
-		if e.modern {
-			return b.up, nil
-		}
-		return b.down, err
+		return b.byEra(ctx, req, b.modern)
+	case b.eras.shared:
+		return b.byEra(ctx, req, b.fromModern) // The one process is spoken to in one era.
 	case req.Method() == wire.Initialize:
 		return initializer{b}, nil
-	case b.up.Owns(req.Session), req.Session == "" && known != nil && known.only:
-		return b.up, nil
+	case b.fromModern.Owns(req.Session):
+		return b.fromModern, nil
+	case req.Session == "" && b.eras.last().modernOnly:
+		return b.fromModern, nil
 	}
 	return b.legacy, nil
+}
+
+// byEra returns ifModern for a modern server, and fromLegacy for an older one.
+func (b *Bridge) byEra(
+	ctx context.Context, req *upstream.Request, ifModern upstream.Upstream,
+) (upstream.Upstream, error) {
+	found, err := b.eras.find(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if found.modern {
+		return ifModern, nil
+	}
+	return b.fromLegacy, nil
 }
 
 // initializer offers initialize to the server, and steps in only if a modern one refuses it.
 type initializer struct{ *Bridge }
 
 func (b initializer) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	if e := b.era.Load(); e != nil && e.only && time.Now().Before(e.until) {
-		return b.up.Send(ctx, req, sink)
+	if last := b.eras.last(); last.modernOnly && last.fresh() {
+		return b.fromModern.Send(ctx, req, sink)
 	}
+
 	var head upstream.Head
 	var response []byte
 	err := upstream.RoundTrip(ctx, b.legacy, req, nil, func(h upstream.Head, r []byte) error {
-		head, response = h, bytes.Clone(r)
+		head = h
+		response = bytes.Clone(r)
 		return nil
 	})
 	if err == nil {
 		return upstream.Answer(sink, head, response)
 	}
+	if isRefusal(err) && b.eras.initializeRefused(ctx, req) {
+		return b.fromModern.Send(ctx, req, sink)
+	}
+	return err
+}
+
+// isRefusal reports whether the error of initialize is the server's refusal, and not a failure to reach it.
+func isRefusal(err error) bool {
 	refusal, ok := errors.AsType[*wire.Error](err)
-	if !ok || refusal.Status >= http.StatusInternalServerError && !errors.Is(err, mcpclient.ErrNotLegacy) {
-		return err
+	if !ok {
+		return false
 	}
-	if e := b.era.Load(); e != nil && !e.modern {
-		b.era.CompareAndSwap(e, nil) // it may have been upgraded since
-	}
-	e, _ := b.probe(ctx, req)
-	if !e.modern {
-		return err
-	}
-	e.only = true
-	b.era.Store(&e)
-	return b.up.Send(ctx, req, sink)
+	return refusal.Status < http.StatusInternalServerError || errors.Is(err, mcpclient.ErrNotLegacy)
 }

@@ -27,6 +27,7 @@ type program struct {
 	crashes bool // at its start
 	hangs   bool // from its start
 	got     []string
+	starts  int
 }
 
 type process struct {
@@ -39,9 +40,13 @@ type process struct {
 func newProgram(t *testing.T) *program {
 	t.Helper()
 	p := new(program)
-	p.Bridge = NewPersistent(mcpclient.Connector{Local: true, Max: 8, MaxPerCaller: 8, New: func(_ context.Context, inbox mcpclient.Inbox) mcpclient.Transport {
+	start := func(_ context.Context, inbox mcpclient.Inbox) mcpclient.Transport {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.starts++
 		return &process{program: p, inbox: inbox, older: p.older, crashes: p.crashes, busy: p.hangs}
-	}})
+	}
+	p.Bridge = NewPersistent(mcpclient.Connector{Local: true, Max: 8, MaxPerCaller: 8, New: start})
 	t.Cleanup(p.Close)
 	return p
 }
@@ -54,7 +59,8 @@ func (p *process) Send(_ context.Context, req *upstream.Request, _ mcpclient.Inb
 	defer p.mu.Unlock()
 	m := req.Message
 	p.got = append(p.got, m.Name)
-	switch modern := rawjson.Get(m.Raw, "params", "_meta", wire.MetaVersion) != nil; {
+	modern := rawjson.Get(m.Raw, "params", "_meta", wire.MetaVersion) != nil
+	switch {
 	case p.crashes || m.Name == "crash":
 		p.inbox.End(&retrypolicy.Failure{Err: upstream.PublicError("its port is taken")})
 	case m.ID == nil:
@@ -71,7 +77,8 @@ func (p *process) Send(_ context.Context, req *upstream.Request, _ mcpclient.Inb
 // call has a modern client call a tool.
 func (p *program) call(ctx context.Context, caller, tool string) error {
 	meta := wire.Meta(nil, wire.Modern, []byte("{}"), nil)
-	m, err := wire.Parse(wire.Request([]byte("1"), wire.ToolsCall, rawjson.Object(rawjson.M("name", rawjson.Quote(tool)), rawjson.M("_meta", meta))))
+	params := rawjson.Object(rawjson.M("name", rawjson.Quote(tool)), rawjson.M("_meta", meta))
+	m, err := wire.Parse(wire.Request([]byte("1"), wire.ToolsCall, params))
 	if err != nil {
 		return err
 	}
@@ -140,6 +147,30 @@ func TestServerThatIsReplacedByAnOlderOne(t *testing.T) {
 		p := newProgram(t)
 		p.wantServed(t, "ana")
 		p.older = true
+		p.wantServed(t, "ben")
+	})
+}
+
+func TestOlderServerIsProbedWithOneProcessOnly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProgram(t)
+		p.older = true
+		p.wantServed(t, "ana")
+		time.Sleep(2 * eraLasts)
+		p.wantServed(t, "ana")
+		p.wantServed(t, "ben")
+		if p.starts != 3 {
+			t.Errorf("%d processes were started, want one for the probe and one for each caller", p.starts)
+		}
+	})
+}
+
+func TestOlderServerThatIsUpgradedInPlace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newProgram(t)
+		p.older = true
+		p.wantServed(t, "ana")
+		p.older = false
 		p.wantServed(t, "ben")
 	})
 }

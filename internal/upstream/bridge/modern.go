@@ -12,24 +12,29 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
-// modernServer is the backend that serves older clients from a modern server.
-type modernServer struct{ server upstream.Upstream }
+// modernBackend is the backend that serves older clients from a modern server.
+type modernBackend struct{ server upstream.Upstream }
 
 // request returns a modern request on the peer's behalf.
-func (modernServer) request(p *upstream.Peer, method string, params []byte) (*upstream.Request, error) {
+func (modernBackend) request(p *upstream.Peer, method string, params []byte) (*upstream.Request, error) {
 	capabilities, info := p.Introduction()
-	meta := wire.Meta(rawjson.Get(params, "_meta"), wire.Modern, rawjson.Set(capabilities, rawjson.M("tasks", nil)), info)
+	capabilities = rawjson.Set(capabilities, rawjson.M("tasks", nil))
+	meta := wire.Meta(rawjson.Get(params, "_meta"), wire.Modern, capabilities, info)
 	// An older client gets log messages unless it says otherwise.
 	meta = rawjson.Set(meta, rawjson.M(wire.MetaLogLevel, rawjson.Quote(cmp.Or(p.LogLevel, "info"))))
+
 	req, err := p.Derive(method, rawjson.Set(params, rawjson.M("_meta", meta)))
-	if err == nil {
-		req.Version, req.Session = wire.Modern, ""
+	if err != nil {
+		return nil, err
 	}
-	return req, err
+	req.Version = wire.Modern
+	req.Session = ""
+	return req, nil
 }
 
-func (m modernServer) ask(ctx context.Context, p *upstream.Peer, method string) (result []byte, err error) {
-	req, err := m.request(p, method, nil)
+// discover returns the result of server/discover.
+func (m modernBackend) discover(ctx context.Context, p *upstream.Peer) (result []byte, err error) {
+	req, err := m.request(p, wire.Discover, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -40,18 +45,23 @@ func (m modernServer) ask(ctx context.Context, p *upstream.Peer, method string) 
 	return result, err
 }
 
-func (m modernServer) Describe(ctx context.Context, p *upstream.Peer) ([]byte, error) {
-	discovered, err := m.ask(ctx, p, wire.Discover)
+func (m modernBackend) Describe(ctx context.Context, p *upstream.Peer) ([]byte, error) {
+	discovered, err := m.discover(ctx, p)
 	if err != nil {
 		return nil, err
 	}
 	// Modern servers need not name themselves, and older clients need a name.
 	_, info := upstream.Profile{Info: rawjson.Get(discovered, "_meta", wire.MetaServerInfo)}.Introduction()
-	return rawjson.Set(discovered, rawjson.M("serverInfo", info), rawjson.M("supportedVersions", nil),
-		rawjson.M("resultType", nil), rawjson.M("ttlMs", nil), rawjson.M("cacheScope", nil)), nil
+	return rawjson.Set(discovered,
+		rawjson.M("serverInfo", info),
+		rawjson.M("supportedVersions", nil),
+		rawjson.M("resultType", nil),
+		rawjson.M("ttlMs", nil),
+		rawjson.M("cacheScope", nil),
+	), nil
 }
 
-func (m modernServer) Call(ctx context.Context, p *upstream.Peer, client upstream.Client) ([]byte, error) {
+func (m modernBackend) Call(ctx context.Context, p *upstream.Peer, client upstream.Client) ([]byte, error) {
 	if p.Method() == "logging/setLevel" {
 		return []byte("{}"), nil // each request names the level
 	}
@@ -60,12 +70,14 @@ func (m modernServer) Call(ctx context.Context, p *upstream.Peer, client upstrea
 		return nil, err
 	}
 	result, err := interact.Call(ctx, m.server, req, client)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case p.Method() == wire.ToolsList:
+	}
+
+	switch p.Method() {
+	case wire.ToolsList:
 		result = withObjectOutputs(result)
-	case p.Method() == wire.ToolsCall:
+	case wire.ToolsCall:
 		// Older clients refuse structured content that is not an object. The text has it too.
 		if structured := rawjson.Get(result, "structuredContent"); structured != nil && structured[0] != '{' {
 			result = rawjson.Set(result, rawjson.M("structuredContent", nil))
@@ -89,28 +101,34 @@ func withObjectOutputs(result []byte) []byte {
 	return rawjson.Set(result, rawjson.M("tools", rawjson.Array(tools...)))
 }
 
-func (m modernServer) Listen(ctx context.Context, p *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func()) error {
+func (m modernBackend) Listen(
+	ctx context.Context, p *upstream.Peer, interest upstream.Interest, client upstream.Client, ready func(),
+) error {
 	req, err := m.request(p, wire.Listen, rawjson.Object(rawjson.M("notifications", interest.Filter())))
 	if err != nil {
 		return err
 	}
 	var granted []byte
-	err = upstream.RoundTrip(ctx, m.server, req, func(message []byte, facts *wire.Summary) error {
-		if facts.Method != wire.Acknowledged {
+	onNotification := func(message []byte, summary *wire.Summary) error {
+		if summary.Method != wire.Acknowledged {
 			return client.Notify(wire.WithSubscription(message, nil))
 		}
 		granted = bytes.Clone(rawjson.Get(message, "params", "notifications"))
 		ready()
 		return nil
-	}, func(upstream.Head, []byte) error { return nil })
-	refusal, _ := errors.AsType[*wire.Error](err)
-	if err == nil && len(rawjson.Members(granted)) == 0 || refusal != nil && refusal.Code == wire.CodeMethodNotFound && interest.Rest {
-		// The server has nothing to tell. Ending the stream would only bring the client back.
-		ready()
-		<-ctx.Done()
-		return ctx.Err()
 	}
-	return err
+	err = upstream.RoundTrip(ctx, m.server, req, onNotification, func(upstream.Head, []byte) error { return nil })
+
+	refusal, refused := errors.AsType[*wire.Error](err)
+	cannotListen := refused && refusal.Code == wire.CodeMethodNotFound && interest.Rest
+	grantedNothing := err == nil && len(rawjson.Members(granted)) == 0
+	if !cannotListen && !grantedNothing {
+		return err
+	}
+	// The server has nothing to tell. Ending the stream would only bring the client back.
+	ready()
+	<-ctx.Done()
+	return ctx.Err()
 }
 
-func (modernServer) End(*upstream.Peer) {}
+func (modernBackend) End(*upstream.Peer) {}

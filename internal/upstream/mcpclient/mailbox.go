@@ -16,14 +16,15 @@ const maxBacklog = 4 << 20
 type mailbox struct {
 	wake chan struct{} // holds one
 
-	mu      sync.Mutex
-	notes   [][]byte
-	backlog int
-	done    bool
-	result  []byte
-	err     error
+	mu            sync.Mutex
+	notifications [][]byte
+	backlog       int
+	done          bool
+	result        []byte
+	err           error
 }
 
+// update makes a change unless the outcome has come, and wakes the reader.
 func (m *mailbox) update(change func()) {
 	m.mu.Lock()
 	if !m.done {
@@ -39,14 +40,19 @@ func (m *mailbox) update(change func()) {
 func (m *mailbox) notify(message []byte) {
 	m.update(func() {
 		if m.backlog < maxBacklog {
-			m.notes, m.backlog = append(m.notes, message), m.backlog+len(message)
+			m.notifications = append(m.notifications, message)
+			m.backlog += len(message)
 		}
 	})
 }
 
 // finish reports whether this outcome is the first, and so the one that counts.
 func (m *mailbox) finish(result []byte, err error) (first bool) {
-	m.update(func() { first, m.done, m.result, m.err = true, true, result, err })
+	m.update(func() {
+		first = true
+		m.done = true
+		m.result, m.err = result, err
+	})
 	return first
 }
 
@@ -63,12 +69,14 @@ func (m *mailbox) drain(ctx context.Context, client upstream.Client) (result []b
 			return nil, false, ctx.Err()
 		}
 		m.mu.Lock()
-		notes := m.notes
-		m.notes, m.backlog = nil, 0
-		result, done, err = m.result, m.done, m.err
+		notifications := m.notifications
+		m.notifications = nil
+		m.backlog = 0
+		done = m.done
+		result, err = m.result, m.err
 		m.mu.Unlock()
-		for _, note := range notes {
-			if err := client.Notify(note); err != nil {
+		for _, notification := range notifications {
+			if err := client.Notify(notification); err != nil {
 				return nil, done, err
 			}
 		}

@@ -40,9 +40,8 @@ var errCrashed = &retrypolicy.Failure{Err: upstream.PublicError("it crashed")}
 func newServer(t *testing.T, shared bool, answered ...string) *server {
 	t.Helper()
 	s := &server{answered: answered}
-	s.Pool = NewPool(Connector{Max: 4, MaxPerCaller: 4, Shared: shared, New: func(_ context.Context, inbox Inbox) Transport {
-		return &wireTo{server: s, inbox: inbox}
-	}})
+	connect := func(_ context.Context, inbox Inbox) Transport { return &wireTo{server: s, inbox: inbox} }
+	s.Pool = NewPool(Connector{Max: 4, MaxPerCaller: 4, Shared: shared, New: connect}, func(Handshake) {})
 	t.Cleanup(s.Close)
 	return s
 }
@@ -50,7 +49,9 @@ func newServer(t *testing.T, shared bool, answered ...string) *server {
 func (w *wireTo) Open(context.Context, *upstream.Request) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.server.inbox, w.starts, w.open = w.inbox, append(w.starts, time.Now()), w.open+1
+	w.server.inbox = w.inbox
+	w.starts = append(w.starts, time.Now())
+	w.open++
 	return nil
 }
 
@@ -144,7 +145,9 @@ func TestCrashingServerIsStartedWithBackoff(t *testing.T) {
 					}
 				}
 				n := len(s.starts)
-				if first, last := s.starts[1].Sub(s.starts[0]), s.starts[n-1].Sub(s.starts[n-2]); first > time.Second/5 || last < 10*time.Second || last > 31*time.Second {
+				first := s.starts[1].Sub(s.starts[0])
+				last := s.starts[n-1].Sub(s.starts[n-2])
+				if first > time.Second/5 || last < 10*time.Second || last > 31*time.Second {
 					t.Errorf("the waits went from %v to %v", first, last)
 				}
 				s.wantOpen(t, 0)
@@ -217,7 +220,7 @@ func TestQuestionOfACancelledCallGoesToNobodyElse(t *testing.T) {
 				t.Fatalf("ben was asked %d questions, want %d", len(ben.asked), n)
 			}
 		}
-		time.Sleep(afterlife - time.Second)
+		time.Sleep(cancelledLifetime - time.Second)
 		wantAsked(0)
 		s.inbox.Receive(wire.Result([]byte("2"), []byte("{}"))) // ana's call is over
 		wantAsked(1)

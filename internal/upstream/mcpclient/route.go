@@ -3,7 +3,6 @@ package mcpclient
 import (
 	"bytes"
 	"errors"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -11,152 +10,120 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 )
 
-// incoming is a message from the server.
-type incoming struct {
-	raw, id, params, result, failure []byte
-	method                           string
-}
-
-var envelopeNames = []string{"id", "method", "params", "result", "error"}
-
-func parseIncoming(raw []byte) (m incoming, ok bool) {
-	m.raw = raw
-	err := rawjson.Read(raw, func(r *rawjson.Reader) error {
-		return r.Object(envelopeNames, func(name string) error {
-			value, err := r.Value()
-			switch name {
-			case "id":
-				m.id = value
-			case "method":
-				m.method, _ = rawjson.String(value)
-			case "params":
-				m.params = value
-			case "result":
-				m.result = value
-			default:
-				m.failure = value
-			}
-			return err
-		})
-	})
-	return m, err == nil && (m.method != "" || m.isResponse())
-}
-
-func (m incoming) isResponse() bool {
-	return m.method == "" && m.id != nil && (m.result != nil || m.failure != nil)
-}
-
 var errGarbled = errors.New("its response is not valid JSON")
 
 // Receive takes a message that may be for anyone.
-func (l *link) Receive(raw []byte) bool { return l.route(raw, nil) }
+func (c *conn) Receive(raw []byte) bool { return c.route(raw, nil) }
 
 // Receive takes a message that the transport knows to be for this request.
-func (x *exchange) Receive(raw []byte) bool { return x.link.route(raw, x) }
+func (f *inflight) Receive(raw []byte) bool { return f.conn.route(raw, f) }
 
-func (l *link) route(raw []byte, from *exchange) bool {
+// route hands a message to whom it is for, and reports whether it was JSON-RPC.
+// from is the request on whose stream it came, or nil.
+func (c *conn) route(raw []byte, from *inflight) bool {
 	m, ok := parseIncoming(raw)
 	switch {
 	case !ok && m.isResponse():
-		l.settle(m.id, from, nil, errGarbled) // as with Python's NaN; no other response will come
+		c.settle(m.id, from, nil, errGarbled) // as with Python's NaN; no other response will come
 	case !ok:
 	case m.method == "":
 		result, err := m.outcome()
-		l.settle(m.id, from, result, err)
+		c.settle(m.id, from, result, err)
 	case m.id == nil || m.id[0] == 'n':
-		l.routeNotification(m, from)
+		c.routeNotification(m, from)
 	default:
-		l.takeQuestion(m, from)
+		c.takeQuestion(m, from)
 	}
 	return ok
 }
 
-// find returns the request with an id of the link's, which some servers turn into a string.
-func (l *link) find(id []byte) *exchange {
+// find returns the request with an id that the connection gave out. Some servers turn the id into a string.
+func (c *conn) find(id []byte) *inflight {
 	n, _ := strconv.ParseUint(string(bytes.Trim(id, `"`)), 10, 64)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if x := l.exchanges[n]; x != nil && x.interest == nil {
-		return x
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f := c.inflight[n]; f != nil && f.interest == nil {
+		return f
 	}
 	return nil
 }
 
-func (l *link) settle(id []byte, from *exchange, result []byte, err error) {
-	x := l.find(id)
-	if x == nil {
-		x = from
+// settle ends a request with its response.
+func (c *conn) settle(id []byte, from *inflight, result []byte, err error) {
+	f := c.find(id)
+	if f == nil {
+		f = from
 	}
-	if x == nil {
+	if f == nil {
 		return
 	}
-	if !x.finish(result, err) {
-		l.remove(x) // it was abandoned, and is now known to be over
+	if !f.finish(result, err) {
+		c.remove(f) // it was abandoned, and is now known to be over
 	}
 }
 
-func (m incoming) outcome() ([]byte, error) {
-	if m.result != nil && m.result[0] == '{' {
-		return m.result, nil
-	}
-	if refusal := wire.ErrorOf(http.StatusOK, m.raw); refusal != nil {
-		return nil, refusal
-	}
-	return nil, errors.New("its response has neither a result object nor an error code")
-}
-
-func (l *link) routeNotification(m incoming, from *exchange) {
+func (c *conn) routeNotification(m incoming, from *inflight) {
 	if m.method == wire.ToolsChanged {
-		l.toolChanges.Add(1)
+		c.toolChanges.Add(1)
 	}
-	switch subscription := rawjson.Get(m.params, "_meta", wire.MetaSubscription); {
+	subscription := rawjson.Get(m.params, "_meta", wire.MetaSubscription)
+	switch {
 	case subscription != nil:
-		if x := l.find(subscription); x != nil && x.client != nil {
-			x.notify(wire.WithSubscription(m.raw, x.req.Message.ID))
+		if f := c.find(subscription); f != nil && f.client != nil {
+			f.notify(wire.WithSubscription(m.raw, f.req.Message.ID))
 		}
 	case m.method == "notifications/progress":
-		if x := l.find(rawjson.Get(m.params, "progressToken")); x != nil && x.progress != nil {
-			x.notify(rawjson.SetIn(m.raw, []string{"params"}, rawjson.M("progressToken", x.progress)))
+		if f := c.find(rawjson.Get(m.params, "progressToken")); f != nil && f.progress != nil {
+			f.notify(rawjson.SetIn(m.raw, []string{"params"}, rawjson.M("progressToken", f.progress)))
 		}
 	case m.method == wire.Cancelled:
-		id := rawjson.Get(m.params, "requestId")
-		l.withdraw(id)
-		if x := l.find(id); x != nil && x.req.Method() == wire.Listen && x.client != nil {
-			x.finish([]byte("{}"), nil) // how a modern server on stdio ends a subscription
-		}
-	case m.method == wire.ToolsChanged, m.method == "notifications/prompts/list_changed", strings.HasPrefix(m.method, "notifications/resources/"):
-		l.broadcast(m)
+		c.takeCancellation(rawjson.Get(m.params, "requestId"))
+	case m.method == wire.ToolsChanged,
+		m.method == "notifications/prompts/list_changed",
+		strings.HasPrefix(m.method, "notifications/resources/"):
+		c.broadcast(m)
 	case from != nil && from.client != nil:
 		from.notify(m.raw)
-	case l.kind.Shared && (m.method != "notifications/message" || m.ofTask()):
-		// Such as a task's status: its call has ended, and whoever is in one now is someone else.
 	default:
-		for _, x := range l.candidates(false) {
-			if m.method != "notifications/message" || x.takesLog() {
-				x.notify(m.raw)
-				break
-			}
-		}
+		c.notifyLikeliest(m)
 	}
 }
 
-// ofTask reports whether a message belongs to work that goes on after its call.
-func (m incoming) ofTask() bool {
-	return rawjson.Get(m.params, "_meta", wire.MetaRelatedTask) != nil
+// takeCancellation withdraws a question of the server's, or ends a subscription.
+func (c *conn) takeCancellation(id []byte) {
+	c.withdraw(id)
+	if f := c.find(id); f != nil && f.req.Method() == wire.Listen && f.client != nil {
+		f.finish([]byte("{}"), nil) // This is how a modern server on stdio ends a subscription.
+	}
+}
+
+// notifyLikeliest delivers a notification that does not say whom it is for.
+func (c *conn) notifyLikeliest(m incoming) {
+	isLog := m.method == "notifications/message"
+	if c.connector.Shared && (!isLog || m.ofTask()) {
+		// This may be a task's status. Its call has ended, and whoever is in a call now may be someone else.
+		return
+	}
+	for _, f := range c.candidates(false) {
+		if !isLog || f.takesLog() {
+			f.notify(m.raw)
+			return
+		}
+	}
 }
 
 // takesLog is false for a modern request that has not asked for log messages.
-func (x *exchange) takesLog() bool {
-	return !x.req.Modern() || rawjson.Get(x.req.Message.Meta, wire.MetaLogLevel) != nil
+func (f *inflight) takesLog() bool {
+	return !f.req.Modern() || rawjson.Get(f.req.Message.Meta, wire.MetaLogLevel) != nil
 }
 
-func (l *link) broadcast(m incoming) {
+func (c *conn) broadcast(m incoming) {
 	uri := rawjson.Text(m.params, "uri")
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, x := range l.exchanges {
-		if x.interest != nil && x.interest.Wants(m.method, uri) {
-			x.notify(m.raw)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, f := range c.inflight {
+		if f.interest != nil && f.interest.Wants(m.method, uri) {
+			f.notify(m.raw)
 		}
 	}
 }

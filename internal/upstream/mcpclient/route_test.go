@@ -14,7 +14,7 @@ import (
 func TestSlowModernServerGetsOnlyModernMessages(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newServer(t, false)
-		go func() { _, _ = s.IsModern(t.Context(), peer("ana", wire.Discover).Request) }()
+		go func() { _ = s.ConnectModern(t.Context(), peer("ana", wire.Discover).Request) }()
 		time.Sleep(5 * time.Second)
 		synctest.Wait()
 		s.inbox.Receive(wire.Result([]byte("1"), []byte(`{"supportedVersions":["`+wire.Modern+`"]}`)))
@@ -50,9 +50,12 @@ func TestGarbledResponseEndsItsCall(t *testing.T) {
 
 func TestWhatOutlastsACallOnASharedServerGoesToNobodyElse(t *testing.T) {
 	const ofTask = `{"level":"error","_meta":{"io.modelcontextprotocol/related-task":{"taskId":"anas"}}}`
-	for shared, want := range map[bool]int{true: 0, false: 4} {
+	for _, c := range []struct {
+		shared bool
+		want   int
+	}{{true, 0}, {false, 4}} {
 		synctest.Test(t, func(t *testing.T) {
-			s, ben := newServer(t, shared, wire.Initialize), newClient()
+			s, ben := newServer(t, c.shared, wire.Initialize), newClient()
 			call := peer("ben", wire.ToolsCall)
 			call.Version = wire.Legacy[0]
 			go func() { _, _ = s.Call(t.Context(), call, ben) }()
@@ -62,8 +65,9 @@ func TestWhatOutlastsACallOnASharedServerGoesToNobodyElse(t *testing.T) {
 			s.inbox.Receive(wire.Request(nil, "notifications/message", []byte(ofTask)))
 			s.inbox.Receive(wire.Request([]byte("7"), "elicitation/create", []byte(ofTask)))
 			synctest.Wait()
-			if len(ben.told)+len(ben.asked) != want {
-				t.Errorf("shared %t: ben got %d notifications and %d questions, want %d in all", shared, len(ben.told), len(ben.asked), want)
+			if len(ben.told)+len(ben.asked) != c.want {
+				t.Errorf("shared %t: ben got %d notifications and %d questions, want %d in all",
+					c.shared, len(ben.told), len(ben.asked), c.want)
 			}
 		})
 	}

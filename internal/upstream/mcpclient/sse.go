@@ -15,10 +15,13 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
 )
 
-// SSE returns the kind that speaks the deprecated HTTP+SSE transport.
+// SSE returns the connector that speaks the deprecated HTTP+SSE transport.
 func SSE(server *httpclient.Server) Connector {
 	return Connector{
-		Noun: "session", Max: maxSessions, MaxPerCaller: maxSessionsPerCaller, LegacyOnly: true,
+		Noun:         "session",
+		Max:          maxSessions,
+		MaxPerCaller: maxSessionsPerCaller,
+		LegacyOnly:   true,
 		New: func(life context.Context, inbox Inbox) Transport {
 			return &eventSource{server: server, life: life, inbox: inbox}
 		},
@@ -37,29 +40,24 @@ func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
 	named := make(chan struct{})
 	sink := new(upstream.MessageSink)
 	sink.Each = func(p sse.Part, _ *wire.Summary) error {
-		switch name, _ := p.Field("event"); {
-		case !sink.Head.Stream:
-		case string(name) != "endpoint":
-			e.inbox.Receive(bytes.Clone(p.Data))
-		case e.endpoint.Load() == nil:
-			base := e.server.URL()
-			endpoint, err := base.Parse(strings.TrimSpace(string(p.Data)))
-			if err != nil || endpoint.Scheme != base.Scheme || !strings.EqualFold(endpoint.Host, base.Host) {
-				return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The upstream wants its messages sent to another host, and the gate never does that.")
-			}
-			e.endpoint.Store(endpoint)
-			close(named)
+		if !sink.Head.Stream {
+			return nil
 		}
+		if name, _ := p.Field("event"); string(name) != "endpoint" {
+			e.inbox.Receive(bytes.Clone(p.Data))
+			return nil
+		}
+		if e.endpoint.Load() != nil {
+			return nil
+		}
+		if err := e.setEndpoint(string(p.Data)); err != nil {
+			return err
+		}
+		close(named)
 		return nil
 	}
-	go func() {
-		err := e.server.Send(e.life, onSession(req, upstream.OpenStream, "", ""), sink)
-		if err == nil && !sink.Head.Stream {
-			err = wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
-				"The upstream answered HTTP %d and opened no event stream. If it speaks Streamable HTTP, the operator must drop `sse` from its upstream line.", sink.Head.Status)
-		}
-		e.inbox.End(cmp.Or[error](err, errStreamEnded))
-	}()
+	go e.listen(req, sink)
+
 	select {
 	case <-named:
 		return nil
@@ -70,6 +68,27 @@ func (e *eventSource) Open(ctx context.Context, req *upstream.Request) error {
 	}
 }
 
+// listen reads the stream, and ends the connection when the stream ends.
+func (e *eventSource) listen(req *upstream.Request, sink *upstream.MessageSink) {
+	err := e.server.Send(e.life, onSession(req, upstream.OpenStream, "", ""), sink)
+	if err == nil && !sink.Head.Stream {
+		err = badGateway("The upstream answered HTTP %d and opened no event stream. "+
+			"If it speaks Streamable HTTP, the operator must drop `sse` from its upstream line.", sink.Head.Status)
+	}
+	e.inbox.End(cmp.Or[error](err, errStreamEnded))
+}
+
+// setEndpoint takes the URL for messages. It must be on the server's own host, since it gets the credential.
+func (e *eventSource) setEndpoint(reference string) error {
+	base := e.server.URL()
+	endpoint, err := base.Parse(strings.TrimSpace(reference))
+	if err != nil || endpoint.Scheme != base.Scheme || !strings.EqualFold(endpoint.Host, base.Host) {
+		return badGateway("The upstream wants its messages sent to another host, and the gate never does that.")
+	}
+	e.endpoint.Store(endpoint)
+	return nil
+}
+
 func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inbox) error {
 	sink := upstream.Discard()
 	err := e.post(ctx, req, sink)
@@ -78,7 +97,7 @@ func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inb
 		return err
 	}
 	if !sessionLost(ctx, req, status, e.post) {
-		return turnedAway(req, status)
+		return rejection(req, status)
 	}
 	return endLost(reply, e.inbox)
 }

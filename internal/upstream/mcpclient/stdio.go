@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"strings"
 	"sync/atomic"
 
 	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
-	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/text/redact"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
@@ -34,16 +32,21 @@ type Command struct {
 	Logger func() *slog.Logger
 }
 
-// Stdio returns the kind that runs a command.
+// Stdio returns the connector that runs a command.
 func Stdio(cmd Command) Connector {
 	return Connector{
-		Noun: "process", Max: maxProcesses, MaxPerCaller: maxProcessesPerCaller, Shared: cmd.Shared, Local: true,
+		Noun:         "process",
+		Max:          maxProcesses,
+		MaxPerCaller: maxProcessesPerCaller,
+		Shared:       cmd.Shared,
+		Local:        true,
 		New: func(life context.Context, inbox Inbox) Transport {
 			return &stdio{cmd: cmd, life: life, inbox: inbox, lines: make(chan []byte)}
 		},
 	}
 }
 
+// stdio is the Transport to a child process, with one message to a line.
 type stdio struct {
 	cmd     Command
 	life    context.Context //nolint:containedctx // the connection's
@@ -67,7 +70,7 @@ func (s *stdio) Open(_ context.Context, req *upstream.Request) (err error) {
 	spec.Stderr = func(line string) { s.log().Info("standard error", "line", s.cmd.Secrets.Text(line)) }
 	s.process, err = subprocess.Start(spec)
 	if err != nil {
-		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The command %s could not be started: %v.", s.cmd.Name, err)
+		return badGateway("The command %s could not be started: %v.", s.cmd.Name, err)
 	}
 	s.log().Info("process started", "pid", s.process.PID())
 	go s.write()
@@ -80,18 +83,12 @@ func (s *stdio) Send(ctx context.Context, req *upstream.Request, _ Inbox) error 
 		s.served.Store(true)
 	}
 	// In valid JSON a line break is only white space, and here it would end the message.
-	line := append(req.Message.Raw, '\n') //nolint:gocritic // the link made Raw for this one use
-	for _, lineBreak := range []byte("\r\n") {
-		for rest := line[:len(line)-1]; ; {
-			i := bytes.IndexByte(rest, lineBreak)
-			if i < 0 {
-				break
-			}
-			rest[i], rest = ' ', rest[i+1:]
-		}
-	}
+	raw := req.Message.Raw // The connection made it for this one use.
+	blankOut(raw, '\r')
+	blankOut(raw, '\n')
+	raw = append(raw, '\n')
 	select {
-	case s.lines <- line:
+	case s.lines <- raw:
 		return nil
 	case <-s.life.Done():
 		return NotSent(context.Cause(s.life))
@@ -100,7 +97,19 @@ func (s *stdio) Send(ctx context.Context, req *upstream.Request, _ Inbox) error 
 	}
 }
 
-// write is apart from Send so that a caller can leave while the process is not reading.
+// blankOut replaces each b in text by a space.
+func blankOut(text []byte, b byte) {
+	for {
+		i := bytes.IndexByte(text, b)
+		if i < 0 {
+			return
+		}
+		text[i] = ' '
+		text = text[i+1:]
+	}
+}
+
+// write has its own goroutine, so that a caller can leave while the process is not reading.
 func (s *stdio) write() {
 	for {
 		select {
@@ -123,7 +132,8 @@ func (s *stdio) read() {
 		line, err := readLine(lines)
 		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))
 		if len(line) > 0 && !s.inbox.Receive(line) {
-			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", fmt.Sprintf("%.500s", s.cmd.Secrets.Text(string(line))))
+			shown := fmt.Sprintf("%.500s", s.cmd.Secrets.Text(string(line)))
+			s.log().Warn("skipped a line of standard output that is not JSON-RPC", "line", shown)
 		}
 		if errors.Is(err, errLongLine) {
 			what = fmt.Sprintf("sent a message over the limit of %d MiB", upstream.MaxMessage>>20)
@@ -145,19 +155,22 @@ var errLongLine = errors.New("the line is too long")
 // readLine returns a line that the caller may keep.
 func readLine(r *bufio.Reader) ([]byte, error) {
 	var pieces [][]byte
-	for size := 0; size <= upstream.MaxMessage; {
+	size := 0
+	for size <= upstream.MaxMessage {
 		piece, err := r.ReadSlice('\n')
 		if !errors.Is(err, bufio.ErrBufferFull) {
 			return bytes.Join(append(pieces, piece), nil), err
 		}
-		pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+		pieces = append(pieces, bytes.Clone(piece))
+		size += len(piece)
 	}
 	return nil, errLongLine
 }
 
 func (s *stdio) explain(what string) string {
 	what = "the command " + s.cmd.Name + " " + what
-	switch tail := s.process.Stderr(); {
+	tail := s.process.Stderr()
+	switch {
 	case tail == "":
 		return what + ", and wrote nothing to its standard error"
 	case s.cmd.Shared && s.served.Load():

@@ -16,28 +16,31 @@ import (
 // reconnectWait spaces the reopening of a stream that the server has closed.
 const reconnectWait = time.Second
 
-// Streamable returns the kind that holds sessions with an older Streamable HTTP server.
+// Streamable returns the connector that holds sessions with an older Streamable HTTP server.
 func Streamable(server upstream.Upstream) Connector {
 	return Connector{
-		Noun: "session", Max: maxSessions, MaxPerCaller: maxSessionsPerCaller,
+		Noun:         "session",
+		Max:          maxSessions,
+		MaxPerCaller: maxSessionsPerCaller,
 		New: func(life context.Context, inbox Inbox) Transport {
 			return &session{server: server, life: life, inbox: inbox}
 		},
 	}
 }
 
+// session is the Transport to an older Streamable HTTP server.
 type session struct {
 	server upstream.Upstream
 	life   context.Context //nolint:containedctx // the connection's
 	inbox  Inbox
-	first  *upstream.Request
+	opener *upstream.Request
 
 	mu          sync.Mutex
 	id, version string
 }
 
 func (s *session) Open(_ context.Context, req *upstream.Request) error {
-	s.first = req
+	s.opener = req
 	return nil
 }
 
@@ -47,12 +50,12 @@ func (s *session) request(req *upstream.Request, op upstream.Op) *upstream.Reque
 	return onSession(req, op, s.id, s.version)
 }
 
-// agreed opens the stream for the server's own messages, before it can send any.
-func (s *session) agreed(version string) {
+// setVersion also opens the stream for the server's own messages, before it can send any.
+func (s *session) setVersion(version string) {
 	s.mu.Lock()
 	s.version = version
 	s.mu.Unlock()
-	if s.request(s.first, upstream.OpenStream).Session == "" {
+	if s.request(s.opener, upstream.OpenStream).Session == "" {
 		return // a server with no sessions has nobody to address
 	}
 	opened := make(chan struct{})
@@ -74,14 +77,15 @@ func (s *session) agreed(version string) {
 // listen keeps the stream open. A server that offers none says so by its first
 // status. One that is away is asked again.
 func (s *session) listen(sink *upstream.MessageSink) {
-	for streamed := false; ; {
-		err := s.stream(s.life, s.first, sink)
+	streamed := false
+	for {
+		err := s.stream(s.life, s.opener, sink)
 		streamed = streamed || sink.Head.Stream
 		if err == nil && !sink.Head.Stream {
 			if !streamed {
 				return
 			}
-			if sessionLost(s.life, s.first, sink.Head.Status, s.post) {
+			if sessionLost(s.life, s.opener, sink.Head.Status, s.post) {
 				s.inbox.End(errSessionLost) // so that listeners come back, to a new one
 			}
 			sink.LastEventID = "" // it may be only that which the server has forgotten
@@ -114,31 +118,32 @@ func (s *session) Send(ctx context.Context, req *upstream.Request, reply Inbox) 
 	}
 	// The answer is read to its end even once the response is in, which keeps the connection.
 	reading, stop := context.WithCancel(context.WithoutCancel(ctx))
-	unlink := context.AfterFunc(ctx, func() { time.AfterFunc(reconnectWait, stop) })
+	stopWatching := context.AfterFunc(ctx, func() { time.AfterFunc(reconnectWait, stop) })
 	go func() {
 		defer stop()
-		defer unlink()
-		if err := s.exchange(reading, req, reply); err != nil {
+		defer stopWatching()
+		if err := s.roundTrip(reading, req, reply); err != nil {
 			reply.End(err)
 		}
 	}()
 	return nil
 }
 
-// rejected returns the error of a message that got a status of 4xx.
+// rejected returns the error of a message that got a status of 4xx. If the session is lost, it ends the connection.
 func (s *session) rejected(ctx context.Context, req *upstream.Request, status int, reply Inbox) error {
 	switch {
 	case req.Method() == wire.Initialize:
-		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
-			"The upstream answered initialize with HTTP %d %s. The operator must check its URL, and write `upstream sse` if it speaks only HTTP+SSE.", status, http.StatusText(status))
+		return badGateway("The upstream answered initialize with HTTP %d %s. "+
+			"The operator must check its URL, and write `upstream sse` if it speaks only HTTP+SSE.",
+			status, http.StatusText(status))
 	case req.Session != "" && sessionLost(ctx, req, status, s.post):
 		return endLost(reply, s.inbox)
 	}
-	return turnedAway(req, status)
+	return rejection(req, status)
 }
 
-// exchange posts a request, and passes its answer to reply.
-func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inbox) error {
+// roundTrip posts a request, and passes its answer to reply.
+func (s *session) roundTrip(ctx context.Context, req *upstream.Request, reply Inbox) error {
 	answered := false
 	var refusal []byte
 	sink := new(upstream.MessageSink)
@@ -149,28 +154,34 @@ func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inb
 			s.id = sink.Head.Session
 		}
 	}
-	sink.Each = func(p sse.Part, facts *wire.Summary) error {
-		if message := bytes.Clone(p.Data); sink.Head.Status >= http.StatusBadRequest {
+	sink.Each = func(p sse.Part, summary *wire.Summary) error {
+		message := bytes.Clone(p.Data)
+		if sink.Head.Status >= http.StatusBadRequest {
 			refusal = message
-		} else if reply.Receive(message) && facts.Response() {
+		} else if reply.Receive(message) && summary.Response() {
 			answered = true
 		}
 		return nil
 	}
+
 	err := s.server.Send(ctx, req, sink)
-	switch status := sink.Head.Status; {
-	case answered || err == nil && status == http.StatusAccepted: // the response will come on the GET stream
+	status := sink.Head.Status
+	switch {
+	case answered:
 		return nil
+	case err == nil && status == http.StatusAccepted:
+		return nil // The response will come on the GET stream.
 	case err != nil:
 		return err
 	case status >= http.StatusBadRequest:
-		// A lost session has ended the reply by now. Else the server's own words are best.
+		// A lost session has ended the reply by now. Otherwise the server's own error says the most.
 		err = s.rejected(ctx, req, status, reply)
-		if said := wire.ErrorOf(http.StatusOK, refusal); said != nil {
-			return said
+		if own := wire.ErrorOf(http.StatusOK, refusal); own != nil {
+			return own
 		}
 		return err
 	}
+
 	// A server may close the stream of a long call, and expect to be asked for the rest.
 	for !answered && sink.Head.Stream && sink.LastEventID != "" && pause(ctx, reconnectWait) {
 		if s.stream(ctx, req, sink) != nil {
@@ -184,7 +195,7 @@ func (s *session) exchange(ctx context.Context, req *upstream.Request, reply Inb
 }
 
 func (s *session) Close() {
-	if end := s.request(s.first, upstream.EndSession); end.Session != "" {
+	if end := s.request(s.opener, upstream.EndSession); end.Session != "" {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(s.life), reconnectWait)
 		defer cancel()
 		_ = s.server.Send(ctx, end, upstream.Discard()) // else it expires there

@@ -13,7 +13,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
 
-// A session costs the gate one idle connection.
+// The limits on HTTP sessions are high, since one costs the gate only an idle connection.
 const maxSessions, maxSessionsPerCaller = 10_000, 64
 
 var (
@@ -24,12 +24,17 @@ var (
 // onSession returns a request as it goes on a session that the gate holds.
 func onSession(req *upstream.Request, op upstream.Op, session, version string) *upstream.Request {
 	out := *req
-	out.Op, out.Session, out.Version = op, session, version
+	out.Op = op
+	out.Session = session
+	out.Version = version
 	if op != upstream.Post {
 		out.Message = nil
 	}
 	return &out
 }
+
+// postFunc posts a message on a session.
+type postFunc func(context.Context, *upstream.Request, *upstream.MessageSink) error
 
 // unknownSession reports whether a status is one that servers give a session they do not have.
 func unknownSession(status int) bool {
@@ -40,20 +45,24 @@ func unknownSession(status int) bool {
 // Some give the same statuses to a call that ran and failed, which must not be
 // sent again. So the session counts as lost only if a ping is turned away too,
 // and not just because the server has no ping.
-func sessionLost(ctx context.Context, req *upstream.Request, status int, post func(context.Context, *upstream.Request, *upstream.MessageSink) error) bool {
+func sessionLost(ctx context.Context, req *upstream.Request, status int, post postFunc) bool {
 	if !unknownSession(status) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
+	ctx, cancel := context.WithTimeout(ctx, ownRequestTimeout)
 	defer cancel()
-	id, heard := wire.NewID(), false
+
+	id := wire.NewID()
+	hasNoPing := false
 	sink := &upstream.MessageSink{Each: func(p sse.Part, _ *wire.Summary) error {
 		refusal := wire.ErrorOf(status, p.Data)
-		heard = refusal != nil && refusal.Code == wire.CodeMethodNotFound && bytes.Equal(rawjson.Get(p.Data, "id"), id)
+		answersPing := bytes.Equal(rawjson.Get(p.Data, "id"), id)
+		hasNoPing = answersPing && refusal != nil && refusal.Code == wire.CodeMethodNotFound
 		return nil
 	}}
-	err := post(ctx, req.WithMessage(&wire.Message{ID: id, Method: "ping", Raw: wire.Request(id, "ping", nil)}), sink)
-	return err == nil && sink.Head.Status == status && !heard
+	ping := &wire.Message{ID: id, Method: "ping", Raw: wire.Request(id, "ping", nil)}
+	err := post(ctx, req.WithMessage(ping), sink)
+	return err == nil && sink.Head.Status == status && !hasNoPing
 }
 
 // endLost fails the message that found a session lost, as one that was never
@@ -67,9 +76,12 @@ func endLost(reply, connection Inbox) error {
 	return err
 }
 
-func turnedAway(req *upstream.Request, status int) error {
-	if method := req.Method(); status == http.StatusBadRequest && !policy.KnownMethod(method) && !policy.Housekeeping(method) {
+// rejection returns the error for a message that got a status of 4xx on a session that still exists.
+func rejection(req *upstream.Request, status int) error {
+	method := req.Method()
+	known := policy.KnownMethod(method) || policy.Housekeeping(method)
+	if status == http.StatusBadRequest && !known {
 		return upstream.MethodNotFound(req) // Go's SDK says that in plain text
 	}
-	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "The upstream turned the request away with HTTP %d %s.", status, http.StatusText(status))
+	return badGateway("The upstream turned the request away with HTTP %d %s.", status, http.StatusText(status))
 }
