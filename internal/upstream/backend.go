@@ -52,7 +52,7 @@ type Profile struct {
 	Capabilities, Info []byte
 }
 
-// Introduction returns the client's capabilities and information, fit to give a server.
+// Introduction returns the client's capabilities and information, with defaults for what a server requires.
 func (p Profile) Introduction() (capabilities, info []byte) {
 	capabilities, info = p.Capabilities, p.Info
 	if capabilities == nil {
@@ -69,7 +69,7 @@ type Interest struct {
 	Tools, Prompts, Resources bool // changes to these lists
 	// URIs are resources whose updates it wants.
 	URIs []string
-	// Rest is all else that belongs to no request, such as log messages.
+	// Rest is every other message that belongs to no request, such as a log message.
 	Rest bool
 }
 
@@ -84,7 +84,9 @@ func (i Interest) Wants(method, uri string) bool {
 		return i.Resources
 	case "notifications/resources/updated":
 		// A server may name a part of the resource that was subscribed to.
-		return slices.ContainsFunc(i.URIs, func(u string) bool { return uri == u || strings.HasPrefix(uri, strings.TrimSuffix(u, "/")+"/") })
+		return slices.ContainsFunc(i.URIs, func(subscribed string) bool {
+			return uri == subscribed || strings.HasPrefix(uri, strings.TrimSuffix(subscribed, "/")+"/")
+		})
 	}
 	return i.Rest
 }
@@ -100,13 +102,14 @@ const (
 // Filter returns the interest as the filter of subscriptions/listen.
 func (i Interest) Filter() []byte {
 	var members []rawjson.Member
-	for _, list := range []struct {
-		name   string
-		wanted bool
-	}{{FilterTools, i.Tools}, {FilterPrompts, i.Prompts}, {FilterResources, i.Resources}} {
-		if list.wanted {
-			members = append(members, rawjson.M(list.name, rawjson.Bool(true)))
-		}
+	if i.Tools {
+		members = append(members, rawjson.M(FilterTools, rawjson.Bool(true)))
+	}
+	if i.Prompts {
+		members = append(members, rawjson.M(FilterPrompts, rawjson.Bool(true)))
+	}
+	if i.Resources {
+		members = append(members, rawjson.M(FilterResources, rawjson.Bool(true)))
 	}
 	if len(i.URIs) > 0 {
 		members = append(members, rawjson.M(FilterURIs, rawjson.Strings(i.URIs)))
@@ -116,8 +119,8 @@ func (i Interest) Filter() []byte {
 
 var logLevels = []string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}
 
-// Severity orders log levels. It is -1 for what is not one.
+// Severity returns the rank of a log level, or -1 for text that is not a log level.
 func Severity(level string) int { return slices.Index(logLevels, level) }
 
-// SeverityOff is above that of every log level.
+// SeverityOff ranks above every log level, so that no message reaches it.
 var SeverityOff = len(logLevels)

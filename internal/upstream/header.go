@@ -36,10 +36,13 @@ func (r *Request) HTTPMethod() string {
 func (r *Request) HTTPHeader() http.Header {
 	h := make(http.Header, 8)
 	for name, values := range r.Header {
-		if IsForwardedHeader(name) || r.HasParamHeaders && strings.HasPrefix(name, wire.HeaderParamPrefix) {
+		isParam := r.HasParamHeaders && strings.HasPrefix(name, wire.HeaderParamPrefix)
+		if isParam || IsForwardedHeader(name) {
 			h[name] = values
 		}
 	}
+
+	// The values share one array, which saves an allocation for each.
 	values := make([]string, 0, 4)
 	set := func(name, value string) {
 		if value != "" {
@@ -55,7 +58,9 @@ func (r *Request) HTTPHeader() http.Header {
 		set(wire.HeaderLastEvent, r.LastEventID)
 		return h
 	}
-	h["Accept"], h["Content-Type"] = acceptBoth, jsonType
+
+	h["Accept"] = acceptBoth
+	h["Content-Type"] = jsonType
 	if r.Modern() {
 		set(wire.HeaderMethod, r.Message.Method)
 		set(wire.HeaderName, wire.EncodeHeader(r.Message.Name))

@@ -14,7 +14,7 @@ import (
 // maxRedirects is ample for a trailing slash and one move, and ends a loop.
 const maxRedirects = 3
 
-// Redirect is the error of a [Reply] that was a redirect.
+// Redirect is the error of an [HTTPResponse] that was a redirect.
 type Redirect struct {
 	Status   int
 	Location string
@@ -41,10 +41,15 @@ func FollowRedirects(send func(target *url.URL) (asked *url.URL, err error)) err
 	return redirectError("The upstream redirected more than %d times", maxRedirects)
 }
 
+// errDropsBody is the cause of a failure for any redirect but 307 and 308.
+const errDropsBody = PublicError(
+	"following it would drop the request's body, so the operator must give the gate the upstream's final URL")
+
+// target returns the path and query to ask for next, or why the redirect is not followed.
 func (r *Redirect) target(asked *url.URL) (*url.URL, error) {
 	if r.Status != http.StatusTemporaryRedirect && r.Status != http.StatusPermanentRedirect {
 		// After these, and 303 above all, the work may have been done.
-		return nil, &retrypolicy.Failure{Status: r.Status, Err: PublicError("following it would drop the request's body, so the operator must give the gate the upstream's final URL")}
+		return nil, &retrypolicy.Failure{Status: r.Status, Err: errDropsBody}
 	}
 	to, err := asked.Parse(r.Location)
 	if err != nil || r.Location == "" || !strings.HasPrefix(to.Path, "/") || strings.HasPrefix(to.Path, "//") {
@@ -53,11 +58,13 @@ func (r *Redirect) target(asked *url.URL) (*url.URL, error) {
 	// A server that only wants its slash often names itself by an inner address.
 	onlySlash := to.Path != asked.Path && strings.TrimSuffix(to.Path, "/") == strings.TrimSuffix(asked.Path, "/")
 	if !onlySlash && !strings.EqualFold(to.Host, asked.Host) {
-		return nil, redirectError("The upstream redirected to another host, %.200q, and the gate never follows that", to.Host)
+		return nil, redirectError(
+			"The upstream redirected to another host, %.200q, and the gate never follows that", to.Host)
 	}
 	return &url.URL{Path: to.Path, RawPath: to.RawPath, RawQuery: to.RawQuery}, nil
 }
 
 func redirectError(format string, args ...any) error {
-	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, format+". The operator must give the gate the upstream's final URL.", args...)
+	format += ". The operator must give the gate the upstream's final URL."
+	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, format, args...)
 }

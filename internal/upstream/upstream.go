@@ -36,7 +36,7 @@ type Sink interface {
 	Start(Head) error
 	// Write delivers a message, or the next piece of a long one.
 	Write(sse.Part) error
-	// Flush says that nothing more is at hand for now.
+	// Flush says that nothing more has arrived for now.
 	Flush() error
 }
 
@@ -86,7 +86,7 @@ type Request struct {
 	// Credential is how the upstream knows the caller. The gate sets it.
 	Credential Credential
 
-	// Admission is that of the client's request. It is nil where there is no client.
+	// Admission watches the caller's access. It is nil where there is no client.
 	Admission Admission
 	// Began is when the gate took the request, and so when its retry budget started.
 	Began time.Time
@@ -96,7 +96,7 @@ type Request struct {
 	// HasParamHeaders is true if the Mcp-Param-* headers in Header speak of this
 	// message. The gate then checks them against its arguments, and passes them on.
 	HasParamHeaders bool
-	// DetectsHang is true if a server that does not answer in time has hung.
+	// DetectsHang is true if a server that does not answer this in time is taken to have hung.
 	DetectsHang bool
 	// Decision is what let the message through. It has no Class for housekeeping.
 	Decision policy.Decision
@@ -104,7 +104,7 @@ type Request struct {
 	HeaderParams []wire.HeaderParam
 }
 
-// Admission is the leave that a request got when it arrived.
+// Admission tells a waiting request when its caller loses access.
 type Admission interface {
 	// Watch returns a context that ends when the config is replaced or the
 	// caller's token is revoked. It is for a request that waits.
@@ -124,8 +124,8 @@ func (r *Request) IsCall() bool {
 // Modern reports whether the request is of a stateless revision.
 func (r *Request) Modern() bool { return r.Version >= wire.Modern }
 
-// Stateless is Modern, or true for a request of that form which names an
-// impossible revision, and is owed a modern server's refusal.
+// Stateless is like Modern, but is also true for a request in the modern form
+// that names an earlier revision. Such a request gets a modern server's refusal.
 func (r *Request) Stateless() bool { return r.Modern() || r.Message != nil && r.Message.Version != "" }
 
 // Method returns the method of the message, or "" if it has none.
@@ -165,7 +165,8 @@ func (r *Request) WithMessage(m *wire.Message) *Request {
 	own.IsOriginal = false
 	own.HasParamHeaders = false
 	if r.Message == nil || m.Method != r.Message.Method || m.Name != r.Message.Name {
-		own.Decision, own.HeaderParams = policy.Decision{}, nil
+		own.Decision = policy.Decision{}
+		own.HeaderParams = nil
 	}
 	return &own
 }
@@ -173,7 +174,8 @@ func (r *Request) WithMessage(m *wire.Message) *Request {
 // DeriveWithMeta is Derive with the client's protocol metadata added, if it sent any.
 func (r *Request) DeriveWithMeta(method string, params ...rawjson.Member) (*Request, error) {
 	if from := r.Message; from != nil && from.Version != "" {
-		params = append(params, rawjson.M("_meta", wire.Meta(nil, from.Version, from.Capabilities, from.ClientInfo)))
+		meta := wire.Meta(nil, from.Version, from.Capabilities, from.ClientInfo)
+		params = append(params, rawjson.M("_meta", meta))
 	}
 	return r.Derive(method, rawjson.Object(params...))
 }

@@ -13,15 +13,18 @@ import (
 var incidental = regexp.MustCompile(`(?i)^(env|file|system|time|mcp)\.` +
 	`|^http\.(error|response|reverse_proxy|intercept|shutting_down|time_until_shutdown)` +
 	`|^http\.vars\.(client_ip|trace_id|span_id)$` +
-	`|^http\.request\.(uuid|duration|body|remote|local|proto|method|orig_method|tls\.(version|cipher_suite|resumed|proto))` +
+	`|^http\.request\.(uuid|duration|body|remote|local|proto|method|orig_method)` +
+	`|^http\.request\.tls\.(version|cipher_suite|resumed|proto)` +
 	`|^http\.request\.(uri|orig_uri\.path)` +
-	`|^http\.request\.header\.(mcp-|content-|accept|last-event-id|user-agent|forwarded$|x-forwarded-(for|proto)$|baggage$)` +
-	`|^http\.request\.header\..*(-ip|request-?id|correlation-?id|idempotency-key|trace\w*|trace-id|trace-context|span-?id|cf-ray)$` +
+	`|^http\.request\.header\.(mcp-|content-|accept|last-event-id|user-agent)` +
+	`|^http\.request\.header\.(forwarded|x-forwarded-(for|proto)|baggage)$` +
+	`|^http\.request\.header\..*(-ip|request-?id|correlation-?id|idempotency-key)$` +
+	`|^http\.request\.header\..*(trace\w*|trace-id|trace-context|span-?id|cf-ray)$` +
 	`|^http\.request\.header\.(dpop|date|b3|.*-(timestamp|nonce|parent-id|request-start))$`)
 
-func mayTellOfCaller(name string) bool { return !incidental.MatchString(name) }
+func mayIdentifyCaller(name string) bool { return !incidental.MatchString(name) }
 
-// identity returns the digest of what tells of the caller, or "" if nothing does.
+// identity returns a digest of the values that may identify the caller, or "" if all are empty.
 func (s *Source) identity(authorization string, values []string) string {
 	told := authorization != ""
 	text := appendField(make([]byte, 0, 256), authorization)

@@ -14,8 +14,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-var errGateToken = errors.New("a header in the config would send the upstream the token with which you signed in to the gate. " +
-	"The operator must give the upstream a credential of its own, or use `sign_in off`")
+var errGateToken = errors.New(
+	"a header in the config would send the upstream the token with which you signed in to the gate. " +
+		"The operator must give the upstream a credential of its own, or use `sign_in off`")
 
 // Credential implements upstream.CredentialSource.
 func (s *Source) Credential(ctx context.Context, req *upstream.Request) (upstream.Credential, error) {
@@ -27,6 +28,7 @@ func (s *Source) Credential(ctx context.Context, req *upstream.Request) (upstrea
 		c.Header = fixedHeader(s.fixed)
 		return c, nil
 	}
+
 	header := &callerHeader{source: s}
 	if forwards {
 		header.authorization = authorization
@@ -36,6 +38,7 @@ func (s *Source) Credential(ctx context.Context, req *upstream.Request) (upstrea
 	if err != nil {
 		return c, err
 	}
+
 	token := authorization[strings.LastIndexByte(authorization, ' ')+1:]
 	for i, value := range header.values {
 		if signedIn && token != "" && strings.Contains(value, token) {
@@ -73,8 +76,9 @@ func (s *Source) lookUp(ctx context.Context, req *upstream.Request) ([]string, e
 		}
 		values[i] = value
 		if !known && slices.Contains(s.required, name) {
-			return nil, fmt.Errorf("a header in the config uses the placeholder {%s}, and no handler before mcp defines it. "+
-				`The operator must define it, for instance with map, or write \{%[1]s\} for the text itself`, name)
+			return nil, fmt.Errorf(
+				"a header in the config uses the placeholder {%s}, and no handler before mcp defines it. "+
+					`The operator must define it, for instance with map, or write \{%[1]s\} for the text itself`, name)
 		}
 	}
 	return values, nil

@@ -64,7 +64,7 @@ func New(cfg Config) (*Source, error) {
 		secrets: redact.New(cfg.Secrets...),
 	}
 	for _, name := range cfg.Placeholders {
-		if mayTellOfCaller(name) {
+		if mayIdentifyCaller(name) {
 			s.names = append(s.names, name)
 		}
 	}
@@ -81,7 +81,7 @@ func New(cfg Config) (*Source, error) {
 	slices.Sort(s.names)
 	s.names = slices.Compact(s.names)
 	for i, name := range s.names {
-		if mayTellOfCaller(name) {
+		if mayIdentifyCaller(name) {
 			s.identifying = append(s.identifying, i)
 		}
 	}

@@ -21,7 +21,7 @@ import (
 
 // Server is an MCP server at a URL.
 type Server struct {
-	// url takes on a trailing slash that the server asks for, so that it is paid for once.
+	// url gains the trailing slash that a server redirects to, so that only the first request is redirected.
 	url       atomic.Pointer[url.URL]
 	transport *http.Transport
 }
@@ -83,9 +83,10 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 	delete(out.Header, "X-Forwarded-Proto")
 	req.WriteCredential(out.Header)
 	out.Host = wire.Header(out.Header, "Host")
+
 	level := policy.Read
 	if m := req.Message; m != nil {
-		level = policy.Write // whether to repeat a message is the gate's to say
+		level = policy.Write // The gate decides whether to repeat a message, so the transport must not.
 		// net/http sends a body of this very type in one write with the header.
 		body := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(m.Raw)), nil }
 		out.Body, _ = body()
@@ -95,6 +96,7 @@ func (s *Server) SendTo(ctx context.Context, u *url.URL, req *upstream.Request, 
 			out.GetBody = body
 		}
 	}
+
 	resp, err := retrypolicy.Once(s.transport, out.WithContext(ctx), level)
 	if err != nil {
 		return err

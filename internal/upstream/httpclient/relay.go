@@ -17,9 +17,10 @@ var (
 	largeBuffers = sync.Pool{New: func() any { return new(make([]byte, large)) }}
 )
 
-// relay returns why the body was cut, if it was. The reply keeps its own errors.
+// relay copies a body to the reply, and returns why it was cut short, if it was. The reply keeps its own errors.
 func relay(reply *upstream.HTTPResponse, resp *http.Response) error {
-	for long := resp.ContentLength > small; ; {
+	long := resp.ContentLength > small
+	for {
 		reply.Flush()
 		pool := &smallBuffers
 		if long {
@@ -29,7 +30,8 @@ func relay(reply *upstream.HTTPResponse, resp *http.Response) error {
 		n, err := resp.Body.Read(*buf)
 		_, refused := reply.Write((*buf)[:n])
 		// A stream goes quiet only between events, which end in a line break.
-		long = (long || n == small) && n > 0 && (*buf)[n-1] != '\n'
+		midMessage := n > 0 && (*buf)[n-1] != '\n'
+		long = midMessage && (long || n == small)
 		pool.Put(buf)
 		if refused != nil || errors.Is(err, io.EOF) {
 			return nil

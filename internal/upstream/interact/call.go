@@ -26,9 +26,9 @@ func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, clie
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	for round := range maxRounds {
-		result, err := once(ctx, up, req, client)
+		result, err := sendRound(ctx, up, req, client)
 		if round > 0 {
-			err = afterARound(err)
+			err = afterFirstRound(err)
 		}
 		if err != nil || rawjson.Text(result, "resultType") != "input_required" {
 			return result, err
@@ -37,41 +37,51 @@ func Call(ctx context.Context, up upstream.Upstream, req *upstream.Request, clie
 		if err != nil {
 			return nil, err
 		}
-		req, err = req.Derive(req.Method(), rawjson.Set(req.Message.Params,
-			rawjson.M("inputResponses", responses), rawjson.M("requestState", rawjson.Get(result, "requestState"))))
+		params := rawjson.Set(req.Message.Params,
+			rawjson.M("inputResponses", responses),
+			rawjson.M("requestState", rawjson.Get(result, "requestState")),
+		)
+		req, err = req.Derive(req.Method(), params)
 		if err != nil {
 			return nil, err
 		}
 	}
-	return nil, wire.Errorf(http.StatusOK, wire.CodeInternal, "The server still asked for input after the limit of %d rounds.", maxRounds)
+	return nil, wire.Errorf(http.StatusOK, wire.CodeInternal,
+		"The server still asked for input after the limit of %d rounds.", maxRounds)
 }
 
-// afterARound keeps an error from saying that nothing was sent, since an earlier round did arrive.
-func afterARound(err error) error {
+// afterFirstRound keeps an error from saying that nothing was sent, since an earlier round did arrive.
+func afterFirstRound(err error) error {
 	if f, ok := errors.AsType[*retrypolicy.Failure](err); ok && !f.MayHaveActed() {
 		return &retrypolicy.Failure{Err: err}
 	}
 	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Status >= http.StatusInternalServerError {
-		return &retrypolicy.Failure{Err: upstream.PublicError("it took the request, and could not be given the client's input")}
+		cause := upstream.PublicError("it took the request, and could not be given the client's input")
+		return &retrypolicy.Failure{Err: cause}
 	}
 	return err
 }
 
-func once(ctx context.Context, up upstream.Upstream, req *upstream.Request, client upstream.Client) (result []byte, err error) {
-	err = upstream.RoundTrip(ctx, up, req, func(message []byte, facts *wire.Summary) error {
+// sendRound sends a request once, and returns its result.
+func sendRound(
+	ctx context.Context, up upstream.Upstream, req *upstream.Request, client upstream.Client,
+) (result []byte, err error) {
+	toClient := func(message []byte, summary *wire.Summary) error {
 		id := bytes.Clone(rawjson.Get(message, "id"))
 		if id == nil {
 			return client.Notify(message)
 		}
 		// An older server asks on the stream, and takes the response in another request.
-		method, params := facts.Method, bytes.Clone(rawjson.Get(message, "params"))
+		method := summary.Method
+		params := bytes.Clone(rawjson.Get(message, "params"))
 		go func() {
 			result, err := client.Ask(ctx, method, params)
 			response := req.WithMessage(&wire.Message{ID: id, Raw: Respond(id, result, err)})
 			_ = up.Send(ctx, response, upstream.Discard()) // if it is lost, the server fails the call
 		}()
 		return nil
-	}, func(_ upstream.Head, response []byte) error {
+	}
+	err = upstream.RoundTrip(ctx, up, req, toClient, func(_ upstream.Head, response []byte) error {
 		result = bytes.Clone(rawjson.Get(response, "result"))
 		return nil
 	})
@@ -85,7 +95,8 @@ func askAll(ctx context.Context, client upstream.Client, requests []byte) ([]byt
 		method := rawjson.Text(q.Value, "method")
 		result, err := client.Ask(ctx, method, rawjson.Get(q.Value, "params"))
 		if err != nil {
-			return nil, wire.Errorf(http.StatusOK, wire.CodeRefused, "The server needs the client's answer to %.100s, and got none: %v", method, err)
+			return nil, wire.Errorf(http.StatusOK, wire.CodeRefused,
+				"The server needs the client's answer to %.100s, and got none: %v", method, err)
 		}
 		responses = append(responses, rawjson.M(q.Name, result))
 	}

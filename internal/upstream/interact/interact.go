@@ -24,7 +24,7 @@ type Job func(ctx context.Context, client upstream.Client) (result []byte, err e
 var (
 	// ErrGone says that the request had ended before its client could be asked.
 	ErrGone = errors.New("the request has ended")
-	// ErrUnanswered says that the client did not answer within Patience.
+	// ErrUnanswered says that the client did not answer within AnswerTimeout.
 	ErrUnanswered = errors.New("the client did not answer in time")
 )
 
@@ -34,7 +34,11 @@ func CannotAsk(method string) *wire.Error {
 }
 
 // capabilityFor maps the questions to the capability that a client must declare for each.
-var capabilityFor = map[string]string{"elicitation/create": "elicitation", "sampling/createMessage": "sampling", "roots/list": "roots"}
+var capabilityFor = map[string]string{
+	"elicitation/create":     "elicitation",
+	"sampling/createMessage": "sampling",
+	"roots/list":             "roots",
+}
 
 // CanAnswer reports whether a client with these capabilities takes a question.
 func CanAnswer(capabilities []byte, method string) bool {
@@ -72,3 +76,6 @@ func Respond(id, result []byte, err error) []byte {
 	}
 	return refusal.Response(id)
 }
+
+// Accepted is the head of the answer to a notification or a response.
+var Accepted = upstream.Head{Status: http.StatusAccepted}

@@ -43,7 +43,7 @@ func (s *transcript) Write(p sse.Part) error {
 // want returns the last event, once all is quiet.
 func (s *transcript) want(t *testing.T, text string) []byte {
 	t.Helper()
-	time.Sleep(gathering)
+	time.Sleep(batchWindow)
 	synctest.Wait()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -89,21 +89,22 @@ func asker(n int) (Job, chan error) {
 	}, ended
 }
 
-func start(ctx context.Context, d *PendingInput, req *upstream.Request, job Job) *transcript {
+func start(ctx context.Context, p *PendingInput, req *upstream.Request, job Job) *transcript {
 	sink := new(transcript)
-	go func() { _ = d.Run(ctx, req, sink, job) }()
+	go func() { _ = p.Run(ctx, req, sink, job) }()
 	return sink
 }
 
 func TestOlderClientIsAskedOnTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk PendingInput
+		var pending PendingInput
 		job, _ := asker(1)
-		sink := start(t.Context(), &desk, olderCall(t), job)
+		sink := start(t.Context(), &pending, olderCall(t), job)
 		response := `"id":` + string(rawjson.Get(sink.want(t, elicit), "id")) + `,"result":{"a":1}`
 		time.Sleep(keepAlive)
 		sink.want(t, "keep-alive")
-		if desk.Deliver(request(t, "ben", response)) || !desk.Deliver(request(t, "ana", response)) || desk.Deliver(request(t, "ana", response)) {
+		deliver := func(caller string) bool { return pending.Deliver(request(t, caller, response)) }
+		if deliver("ben") || !deliver("ana") || deliver("ana") {
 			t.Error("want the answer taken from its caller only, and once")
 		}
 		time.Sleep(2 * keepAlive)
@@ -113,24 +114,24 @@ func TestOlderClientIsAskedOnTheStream(t *testing.T) {
 
 func TestModernClientIsAskedInRounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk PendingInput
+		var pending PendingInput
 		job, _ := asker(2)
-		round := start(t.Context(), &desk, modernCall(t, ""), job).want(t, `"q1"`)
+		round := start(t.Context(), &pending, modernCall(t, ""), job).want(t, `"q1"`)
 		for _, step := range []struct{ responses, want string }{
 			{`{"other":{}}`, `"q1"`}, {`{"q1":{"a":1}}`, `"q2"`}, {`{"q2":{"b":2}}`, `"answers":[{"a":1},{"b":2}],"resultType":"complete"`},
 		} {
 			time.Sleep(time.Minute)
 			more := fmt.Sprintf(`,"inputResponses":%s,"requestState":%s`, step.responses, rawjson.Get(round, "result", "requestState"))
-			round = start(t.Context(), &desk, modernCall(t, more), nil).want(t, step.want)
+			round = start(t.Context(), &pending, modernCall(t, more), nil).want(t, step.want)
 		}
 	})
 }
 
 func TestQuestionsAskedTogetherShareARound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk PendingInput
-		defer desk.Close()
-		start(t.Context(), &desk, modernCall(t, ""), func(ctx context.Context, client upstream.Client) ([]byte, error) {
+		var pending PendingInput
+		defer pending.Close()
+		start(t.Context(), &pending, modernCall(t, ""), func(ctx context.Context, client upstream.Client) ([]byte, error) {
 			var asking sync.WaitGroup
 			for range 3 {
 				asking.Go(func() { _, _ = client.Ask(ctx, elicit, nil) })
@@ -147,21 +148,21 @@ func TestNoJobWaitsForEver(t *testing.T) {
 		for _, closes := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " closes=", closes), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
-					var desk PendingInput
+					var pending PendingInput
 					job, ended := asker(1)
 					began, want := time.Now(), AnswerTimeout
-					start(t.Context(), &desk, req, job).want(t, elicit)
+					start(t.Context(), &pending, req, job).want(t, elicit)
 					if closes {
-						desk.Close()
+						pending.Close()
 						want = time.Since(began)
 					}
 					if err := <-ended; err == nil || time.Since(began) != want {
 						t.Errorf("ended with %v after %v, want an error after %v", err, time.Since(began), want)
 					}
-					time.Sleep(gathering)
+					time.Sleep(batchWindow)
 					synctest.Wait()
-					if len(desk.parked)+len(desk.questions) > 0 {
-						t.Error("the desk still holds it")
+					if len(pending.parked)+len(pending.questions) > 0 {
+						t.Error("it is still kept")
 					}
 				})
 			})

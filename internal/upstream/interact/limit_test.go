@@ -8,14 +8,14 @@ import (
 
 func TestOneCallerCannotTakeAllTheRoomForWaitingCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var desk PendingInput
-		defer desk.Close()
+		var pending PendingInput
+		defer pending.Close()
 		call := func(caller, want string) {
 			t.Helper()
 			job, _ := asker(1)
 			req := modernCall(t, "")
 			req.Caller.ID = caller
-			start(t.Context(), &desk, req, job).want(t, want)
+			start(t.Context(), &pending, req, job).want(t, want)
 		}
 		for range 1000 {
 			call("ana", "input_required")

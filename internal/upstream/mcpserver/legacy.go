@@ -14,8 +14,10 @@ import (
 )
 
 var (
-	errNoSession = wire.Errorf(http.StatusNotFound, wire.CodeInvalidRequest, "Session not found: start a new one with initialize.")
-	errCancelled = wire.Errorf(http.StatusOK, wire.CodeRefused, "The request was cancelled. Part of it may have been carried out.")
+	errNoSession = wire.Errorf(http.StatusNotFound, wire.CodeInvalidRequest,
+		"Session not found: start a new one with initialize.")
+	errCancelled = wire.Errorf(http.StatusOK, wire.CodeRefused,
+		"The request was cancelled. Part of it may have been carried out.")
 )
 
 func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
@@ -25,42 +27,49 @@ func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink up
 	case req.Version != "" && !slices.Contains(wire.Legacy, req.Version):
 		return badVersion(req.Version)
 	case req.Session == "" && req.Op != upstream.Post:
-		return wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest, "This needs the Mcp-Session-Id that initialize returned.")
+		return wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest,
+			"This needs the Mcp-Session-Id that initialize returned.")
 	}
+
 	// A request with no session is served as that of a client that can do nothing.
 	p := &upstream.Peer{Request: req}
 	if req.Session != "" && !decodeSession(s.name, req.Session, &p.Profile) {
 		return errNoSession
 	}
-	held, err := s.sessions.Acquire(sessionKey{req.Caller.ID, p.Nonce}, req.Caller.ID)
+	lease, err := s.sessions.Acquire(sessionKey{req.Caller.ID, p.Nonce}, req.Caller.ID)
 	if err != nil {
 		return wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "No session can be kept: %v.", err)
 	}
-	defer held.Release()
-	ses := held.Value
-	if ses.ctx.Err() != nil {
+	defer lease.Release()
+	sess := lease.Value
+	if sess.ctx.Err() != nil {
 		return errNoSession
 	}
-	p.LogLevel = ses.logLevel()
+	p.LogLevel = sess.logLevel()
+	return s.serveInSession(ctx, sess, p, sink)
+}
+
+func (s *Server) serveInSession(ctx context.Context, sess *session, p *upstream.Peer, sink upstream.Sink) error {
+	req := p.Request
 	switch {
 	case req.Op == upstream.EndSession:
-		ses.end()
+		sess.end()
 		s.backend.End(p)
 		return upstream.Answer(sink, upstream.Head{Status: http.StatusNoContent}, nil)
 	case req.Op == upstream.OpenStream:
-		return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
-			return nil, ses.listen(ctx, s.backend, p, client)
+		return s.pending.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
+			return nil, sess.listen(ctx, s.backend, p, client)
 		})
 	case !req.Message.IsRequest():
 		if req.Method() == wire.Cancelled {
-			ses.cancel(rawjson.Get(req.Message.Params, "requestId"))
+			sess.cancel(rawjson.Get(req.Message.Params, "requestId"))
 		}
 		return upstream.Answer(sink, interact.Accepted, nil)
 	}
-	return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
-		ctx, done := ses.track(ctx, req.Message.ID)
+	return s.pending.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
+		ctx, done := sess.track(ctx, req.Message.ID)
 		defer done()
-		result, err := s.legacyRequest(ctx, ses, p, client)
+		result, err := s.legacyRequest(ctx, sess, p, client)
 		if err != nil && errors.Is(context.Cause(ctx), errCancelled) {
 			return nil, errCancelled
 		}
@@ -68,43 +77,51 @@ func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink up
 	})
 }
 
-func (s *Server) legacyRequest(ctx context.Context, ses *session, p *upstream.Peer, client upstream.Client) ([]byte, error) {
-	switch m := p.Message; m.Method {
+// legacyRequest answers the methods that concern the session, and hands the rest to the backend.
+func (s *Server) legacyRequest(
+	ctx context.Context, sess *session, p *upstream.Peer, client upstream.Client,
+) ([]byte, error) {
+	m := p.Message
+	switch m.Method {
 	case "ping":
-		return empty, nil
+		return emptyResult, nil
 	case wire.Discover, wire.Listen:
 		return nil, upstream.MethodNotFound(p.Request)
 	case "resources/subscribe":
-		return empty, ses.subscribe(ctx, s.backend, p, rawjson.Text(m.Params, "uri"))
+		return emptyResult, sess.subscribe(ctx, s.backend, p, rawjson.Text(m.Params, "uri"))
 	case "resources/unsubscribe":
-		ses.unsubscribe(rawjson.Text(m.Params, "uri"))
-		return empty, nil
+		sess.unsubscribe(rawjson.Text(m.Params, "uri"))
+		return emptyResult, nil
 	case "logging/setLevel":
 		p.LogLevel = rawjson.Text(m.Params, "level")
 		if upstream.Severity(p.LogLevel) < 0 {
 			return nil, upstream.InvalidParams("level is not a log level.")
 		}
-		ses.setLogLevel(p.LogLevel)
+		sess.setLogLevel(p.LogLevel)
 	}
-	return s.call(p)(ctx, client)
+	return s.call(ctx, p, client)
 }
 
 func (s *Server) initialize(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	params := req.Message.Params
 	p := &upstream.Peer{Request: req, Profile: upstream.Profile{
-		Nonce: rand.Text(), Revision: rawjson.Text(params, "protocolVersion"),
-		Capabilities: rawjson.Get(params, "capabilities"), Info: rawjson.Get(params, "clientInfo"),
+		Nonce:        rand.Text(),
+		Revision:     rawjson.Text(params, "protocolVersion"),
+		Capabilities: rawjson.Get(params, "capabilities"),
+		Info:         rawjson.Get(params, "clientInfo"),
 	}}
 	if !slices.Contains(wire.Legacy, p.Revision) {
 		p.Revision = wire.Legacy[0]
 	}
-	// The backend must see now the same profile as in every later request.
+
+	// The id may leave out part of the profile. The backend must see now what it will see in later requests.
 	id := encodeSession(s.name, p.Profile)
 	decodeSession(s.name, id, &p.Profile)
 	described, err := s.backend.Describe(ctx, p)
 	if err != nil {
 		return err
 	}
+
 	version := p.Revision
 	if offered := rawjson.Text(described, "protocolVersion"); offered != "" {
 		version = min(version, offered)

@@ -13,7 +13,10 @@ import (
 
 func badVersion(requested string) *wire.Error {
 	refusal := wire.Errorf(http.StatusBadRequest, wire.CodeBadVersion, "Unsupported protocol version %.40q.", requested)
-	refusal.Data = rawjson.Object(rawjson.M("supported", supportedVersions), rawjson.M("requested", rawjson.Quote(requested)))
+	refusal.Data = rawjson.Object(
+		rawjson.M("supported", supportedVersions),
+		rawjson.M("requested", rawjson.Quote(requested)),
+	)
 	return refusal
 }
 
@@ -30,23 +33,40 @@ func (s *Server) serveModern(ctx context.Context, req *upstream.Request, sink up
 	case m.Version != wire.Modern:
 		return badVersion(m.Version)
 	}
-	p := &upstream.Peer{Request: req, Profile: upstream.Profile{Capabilities: m.Capabilities, Info: m.ClientInfo}, LogLevel: rawjson.Text(m.Meta, wire.MetaLogLevel)}
-	switch {
-	case p.LogLevel != "" && upstream.Severity(p.LogLevel) < 0:
-		return upstream.InvalidParams(wire.MetaLogLevel + " is not a log level.")
-	case m.Method == wire.Discover:
-		return interact.Run(ctx, req, sink, func(ctx context.Context, _ upstream.Client) ([]byte, error) { return s.discover(ctx, p) })
-	case m.Method == wire.Listen:
-		return interact.Run(ctx, req, sink, func(ctx context.Context, c upstream.Client) ([]byte, error) { return nil, s.listen(ctx, p, c) })
+	p := &upstream.Peer{
+		Request:  req,
+		Profile:  upstream.Profile{Capabilities: m.Capabilities, Info: m.ClientInfo},
+		LogLevel: rawjson.Text(m.Meta, wire.MetaLogLevel),
 	}
-	return s.desk.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
-		result, err := s.call(p)(ctx, client)
-		if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeNoResource {
-			renumbered := *refusal
-			renumbered.Code, err = wire.CodeInvalidParams, &renumbered
-		}
-		return result, err
+	if p.LogLevel != "" && upstream.Severity(p.LogLevel) < 0 {
+		return upstream.InvalidParams(wire.MetaLogLevel + " is not a log level.")
+	}
+
+	switch m.Method {
+	case wire.Discover:
+		return interact.Run(ctx, req, sink, func(ctx context.Context, _ upstream.Client) ([]byte, error) {
+			return s.discover(ctx, p)
+		})
+	case wire.Listen:
+		return interact.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
+			return nil, s.listen(ctx, p, client)
+		})
+	}
+	return s.pending.Run(ctx, req, sink, func(ctx context.Context, client upstream.Client) ([]byte, error) {
+		result, err := s.call(ctx, p, client)
+		return result, withModernCode(err)
 	})
+}
+
+// withModernCode gives the error for a missing resource the code that it has in the modern era.
+func withModernCode(err error) error {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if !ok || refusal.Code != wire.CodeNoResource {
+		return err
+	}
+	renumbered := *refusal
+	renumbered.Code = wire.CodeInvalidParams
+	return &renumbered
 }
 
 func (s *Server) discover(ctx context.Context, p *upstream.Peer) ([]byte, error) {
@@ -54,10 +74,15 @@ func (s *Server) discover(ctx context.Context, p *upstream.Peer) ([]byte, error)
 	if err != nil {
 		return nil, err
 	}
-	result := rawjson.SetIn(described, []string{"_meta"}, rawjson.M(wire.MetaServerInfo, rawjson.Get(described, "serverInfo")))
+	info := rawjson.Get(described, "serverInfo")
+	result := rawjson.SetIn(described, []string{"_meta"}, rawjson.M(wire.MetaServerInfo, info))
 	// Tasks work differently in the two eras, and are not bridged.
 	result = rawjson.SetIn(result, []string{"capabilities"}, rawjson.M("tasks", nil))
-	return rawjson.Set(result, rawjson.M("supportedVersions", supportedVersions), rawjson.M("protocolVersion", nil), rawjson.M("serverInfo", nil)), nil
+	return rawjson.Set(result,
+		rawjson.M("supportedVersions", supportedVersions),
+		rawjson.M("protocolVersion", nil),
+		rawjson.M("serverInfo", nil),
+	), nil
 }
 
 func (s *Server) listen(ctx context.Context, p *upstream.Peer, client upstream.Client) error {
@@ -65,7 +90,19 @@ func (s *Server) listen(ctx context.Context, p *upstream.Peer, client upstream.C
 	if err != nil {
 		return err
 	}
-	filter := rawjson.Get(p.Message.Params, "notifications")
+	interest := grantedInterest(rawjson.Get(p.Message.Params, "notifications"), described)
+	if len(interest.URIs) > maxSubscriptions {
+		return errTooManySubscriptions
+	}
+	tagged := subscriber{client, p.Message.ID}
+	return s.backend.Listen(ctx, p, interest, tagged, func() {
+		params := rawjson.Object(rawjson.M("notifications", interest.Filter()))
+		_ = tagged.Notify(wire.Request(nil, wire.Acknowledged, params)) // If the client has left, ctx says so.
+	})
+}
+
+// grantedInterest returns the part of a client's filter that the described server can notify of.
+func grantedInterest(filter, described []byte) upstream.Interest {
 	has := func(feature, capability string) bool {
 		return rawjson.IsTrue(described, "capabilities", feature, capability)
 	}
@@ -79,13 +116,7 @@ func (s *Server) listen(ctx context.Context, p *upstream.Peer, client upstream.C
 			interest.URIs = append(interest.URIs, uri)
 		}
 	}
-	if len(interest.URIs) > maxSubscriptions {
-		return errTooManySubscriptions
-	}
-	tagged := subscriber{client, p.Message.ID}
-	return s.backend.Listen(ctx, p, interest, tagged, func() {
-		_ = tagged.Notify(wire.Request(nil, wire.Acknowledged, rawjson.Object(rawjson.M("notifications", interest.Filter()))))
-	})
+	return interest
 }
 
 // subscriber marks each notification with the request that subscribed to it.

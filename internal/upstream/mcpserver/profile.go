@@ -14,15 +14,12 @@ const maxPart = 768
 // encodeSession returns the session id that holds a profile.
 func encodeSession(name string, p upstream.Profile) string {
 	if len(p.Capabilities) > maxPart {
-		var kept []rawjson.Member
-		for _, m := range rawjson.Members(p.Capabilities) {
-			if (m.Name == "elicitation" || m.Name == "sampling" || m.Name == "roots") && len(m.Value) <= maxPart/4 {
-				kept = append(kept, m)
-			}
-		}
-		p.Capabilities = rawjson.Object(kept...)
+		p.Capabilities = essentialCapabilities(p.Capabilities)
 	}
-	info := rawjson.Object(rawjson.M("name", rawjson.Get(p.Info, "name")), rawjson.M("version", rawjson.Get(p.Info, "version")))
+	info := rawjson.Object(
+		rawjson.M("name", rawjson.Get(p.Info, "name")),
+		rawjson.M("version", rawjson.Get(p.Info, "version")),
+	)
 	if len(info) > maxPart/4 || p.Info == nil {
 		info = nil
 	}
@@ -30,21 +27,37 @@ func encodeSession(name string, p upstream.Profile) string {
 	return strings.Join([]string{name, p.Nonce, p.Revision, encode(p.Capabilities), encode(info)}, "~")
 }
 
+// essentialCapabilities returns only the capabilities that say which questions a client can answer.
+func essentialCapabilities(capabilities []byte) []byte {
+	var kept []rawjson.Member
+	for _, m := range rawjson.Members(capabilities) {
+		essential := m.Name == "elicitation" || m.Name == "sampling" || m.Name == "roots"
+		if essential && len(m.Value) <= maxPart/4 {
+			kept = append(kept, m)
+		}
+	}
+	return rawjson.Object(kept...)
+}
+
+// decodeSession reads a session id into p, and reports whether it is one of the named server's.
 func decodeSession(name, id string, p *upstream.Profile) bool {
 	parts := strings.Split(id, "~")
 	if len(parts) != 5 || parts[0] != name {
 		return false
 	}
-	p.Nonce, p.Revision = parts[1], parts[2]
-	p.Capabilities, p.Info = decodeObject(parts[3]), decodeObject(parts[4])
+	p.Nonce = parts[1]
+	p.Revision = parts[2]
+	p.Capabilities = decodeObject(parts[3])
+	p.Info = decodeObject(parts[4])
 	return true
 }
 
 func decodeObject(text string) []byte {
-	if object, err := base64.RawURLEncoding.DecodeString(text); err == nil && len(object) > 0 && object[0] == '{' {
-		return object
+	object, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || len(object) == 0 || object[0] != '{' {
+		return nil
 	}
-	return nil
+	return object
 }
 
 // Owns reports whether a session id is one that the server handed out.

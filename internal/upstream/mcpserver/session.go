@@ -2,43 +2,18 @@ package mcpserver
 
 import (
 	"context"
-	"net/http"
-	"sync"
-	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 )
 
-const (
-	maxSubscriptions = 1000
-	// resubscribeWait spaces the attempts to renew a subscription whose server went away.
-	resubscribeWait = 2 * time.Second
-)
-
-var errTooManySubscriptions = wire.Errorf(http.StatusOK, wire.CodeRefused, "The limit of %d subscribed resources is reached.", maxSubscriptions)
-
-type sessionKey struct{ caller, nonce string }
-
-// session is the part of an older client's session that changes. Losing it
-// loses only the log level and the subscriptions.
-type session struct {
-	ctx  context.Context //nolint:containedctx // the session's lifetime
-	stop context.CancelFunc
-
-	mu            sync.Mutex
-	level         string
-	running       map[*running]struct{}
-	subscriptions map[string]context.CancelFunc
-	stream        *stream
-}
-
+// running is a request in progress, which its client may cancel.
 type running struct {
 	id     string
 	cancel context.CancelCauseFunc
 }
 
+// stream is a session's GET stream.
 type stream struct {
 	client upstream.Client
 	stop   context.CancelFunc
@@ -92,13 +67,18 @@ func (s *session) cancel(id []byte) {
 // within returns a context that also ends with the session.
 func (s *session) within(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	unlink := context.AfterFunc(s.ctx, cancel)
-	return ctx, func() { unlink(); cancel() }
+	stopWatching := context.AfterFunc(s.ctx, cancel)
+	return ctx, func() {
+		stopWatching()
+		cancel()
+	}
 }
 
 // listen serves the session's GET stream. A new one ends the old, since no
 // message may go on both.
-func (s *session) listen(ctx context.Context, backend upstream.Backend, p *upstream.Peer, client upstream.Client) error {
+func (s *session) listen(
+	ctx context.Context, backend upstream.Backend, p *upstream.Peer, client upstream.Client,
+) error {
 	listening, stop := s.within(ctx)
 	defer stop()
 	mine := &stream{client, stop}
@@ -108,77 +88,17 @@ func (s *session) listen(ctx context.Context, backend upstream.Backend, p *upstr
 	}
 	s.stream = mine
 	s.mu.Unlock()
-	filtered := tactful{client, p.Capabilities, func() int { return upstream.Severity(s.logLevel()) }}
-	err := backend.Listen(listening, p, upstream.Interest{Tools: true, Prompts: true, Resources: true, Rest: true}, filtered, func() { _ = interact.Open(client) })
+
+	filtered := filteredClient{
+		Client:       client,
+		capabilities: p.Capabilities,
+		minSeverity:  func() int { return upstream.Severity(s.logLevel()) },
+	}
+	everything := upstream.Interest{Tools: true, Prompts: true, Resources: true, Rest: true}
+	err := backend.Listen(listening, p, everything, filtered, func() { _ = interact.Open(client) })
 	if listening.Err() != nil && ctx.Err() == nil {
+		// The session has ended or has a newer stream, so this one ends with no error.
 		return interact.Open(client)
 	}
 	return err
-}
-
-// Notify makes the session the Client of its subscriptions, which outlast any one stream.
-func (s *session) Notify(message []byte) error {
-	s.mu.Lock()
-	current := s.stream
-	s.mu.Unlock()
-	if current != nil {
-		_ = current.client.Notify(message) // with no stream open, the client misses it
-	}
-	return nil
-}
-
-func (*session) Ask(_ context.Context, method string, _ []byte) ([]byte, error) {
-	return nil, interact.CannotAsk(method)
-}
-
-// subscribe returns once the backend has taken the subscription, or refused it.
-func (s *session) subscribe(ctx context.Context, backend upstream.Backend, p *upstream.Peer, uri string) error {
-	s.mu.Lock()
-	switch {
-	case s.subscriptions[uri] != nil:
-		s.mu.Unlock()
-		return nil
-	case len(s.subscriptions) >= maxSubscriptions:
-		s.mu.Unlock()
-		return errTooManySubscriptions
-	}
-	subscribed, stop := s.within(context.WithoutCancel(ctx))
-	s.subscriptions[uri] = stop
-	s.mu.Unlock()
-
-	taken := make(chan error, 1)
-	report := func(err error) {
-		select {
-		case taken <- err:
-		default:
-		}
-	}
-	go func() {
-		for subscribed.Err() == nil {
-			report(backend.Listen(subscribed, p, upstream.Interest{URIs: []string{uri}}, s, func() { report(nil) }))
-			select {
-			case <-subscribed.Done():
-			case <-time.After(resubscribeWait):
-			}
-		}
-	}()
-	var err error
-	select {
-	case err = <-taken:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	if err != nil {
-		s.unsubscribe(uri)
-	}
-	return err
-}
-
-func (s *session) unsubscribe(uri string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if stop := s.subscriptions[uri]; stop != nil {
-		stop()
-		delete(s.subscriptions, uri)
-	}
 }

@@ -14,8 +14,8 @@ import (
 // PendingInput keeps the questions that clients have yet to answer. It is in memory, so
 // an answer must come back to the process that asked.
 type PendingInput struct {
-	// Name goes in what the desk hands to clients, so that it knows its own
-	// even once it has forgotten them. Desks on one path need different names.
+	// Name marks the request states that clients get, so that one is recognized even
+	// after it has expired. Two PendingInputs on one request's path need different names.
 	Name string
 
 	mu        sync.Mutex
@@ -53,83 +53,85 @@ func (q *question) wait(ctx context.Context) ([]byte, error) {
 
 // Run answers a request with a job that can notify and ask the client. For a
 // request that resumes an earlier one, that one's job goes on and job is unused.
-func (d *PendingInput) Run(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
+func (p *PendingInput) Run(ctx context.Context, req *upstream.Request, sink upstream.Sink, job Job) error {
 	switch {
 	case !req.Modern():
-		c := &streamClient{line: line{req: req, sink: sink}, desk: d}
+		c := &streamClient{responder: responder{req: req, sink: sink}, pending: p}
 		return c.finish(job(ctx, c))
-	case d.Resumes(req):
-		return d.resume(ctx, req, sink)
+	case p.Resumes(req):
+		return p.resume(ctx, req, sink)
 	case MayAskForInput(req.Method()) && CanAnswerAny(req.Message.Capabilities):
-		return d.begin(ctx, req, sink, job)
+		return p.begin(ctx, req, sink, job)
 	}
 	return Run(ctx, req, sink, job)
 }
 
-// Close fails the questions that are open, for when their answers can no longer
-// come to this desk. Else their jobs would hold on for all of Patience.
-func (d *PendingInput) Close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, q := range d.questions {
+// Close fails the open questions, for when their answers can no longer arrive
+// here. Their jobs would otherwise wait for all of AnswerTimeout.
+func (p *PendingInput) Close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, q := range p.questions {
 		q.answer <- answer{err: ErrUnanswered}
 	}
-	for _, c := range d.parked {
+	for _, c := range p.parked {
 		c.expiry.Stop()
 		c.end(ErrUnanswered)
 	}
-	d.questions, d.parked, d.parkedBy = nil, nil, nil
+	p.questions = nil
+	p.parked = nil
+	p.parkedBy = nil
 }
 
 // streamClient asks an older client by a request on the stream.
 type streamClient struct {
-	line
-	desk *PendingInput
+	responder
+	pending *PendingInput
 }
 
 func (c *streamClient) Ask(ctx context.Context, method string, params []byte) ([]byte, error) {
-	d, id, q := c.desk, wire.NewID(), newQuestion(c.req, method, params)
+	p := c.pending
+	id := wire.NewID()
+	q := newQuestion(c.req, method, params)
 	key, _ := rawjson.String(id)
-	d.mu.Lock()
-	if d.questions == nil {
-		d.questions = map[string]*question{}
+	p.mu.Lock()
+	if p.questions == nil {
+		p.questions = map[string]*question{}
 	}
-	d.questions[key] = q
-	d.mu.Unlock()
+	p.questions[key] = q
+	p.mu.Unlock()
 	if c.Notify(wire.Request(id, method, params)) != nil {
-		d.take(key, q.caller)
+		p.take(key, q.caller)
 		return nil, ErrGone
 	}
 	result, err := q.wait(ctx)
-	if d.take(key, q.caller) != nil {
+	if p.take(key, q.caller) != nil {
 		_ = c.Notify(wire.Cancellation(id)) // if it is still there
 	}
 	return result, err
 }
 
-func (d *PendingInput) take(key, caller string) *question {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	q := d.questions[key]
+// take removes and returns an open question, if it was put to that caller.
+func (p *PendingInput) take(key, caller string) *question {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	q := p.questions[key]
 	if q == nil || q.caller != caller {
 		return nil
 	}
-	delete(d.questions, key)
+	delete(p.questions, key)
 	return q
 }
 
-// Accepted is the head of the answer to a notification or a response.
-var Accepted = upstream.Head{Status: http.StatusAccepted}
-
-// Deliver reports whether a request is an older client's response to one of the
-// desk's questions, and if so hands it to the job that asked.
-func (d *PendingInput) Deliver(req *upstream.Request) bool {
+// Deliver reports whether a request is an older client's response to an open
+// question, and if so hands it to the job that asked.
+func (p *PendingInput) Deliver(req *upstream.Request) bool {
 	m := req.Message
 	if m == nil || m.Method != "" {
 		return false
 	}
 	key, _ := rawjson.String(m.ID)
-	q := d.take(key, req.Caller.ID)
+	q := p.take(key, req.Caller.ID)
 	if q == nil {
 		return false
 	}

@@ -39,8 +39,10 @@ func (r *HTTPResponse) Begin(status int, header http.Header) {
 		return
 	}
 	r.head = Head{
-		Status: status, Header: header, Session: wire.Header(header, wire.HeaderSession),
-		Stream: status < 300 && MediaType(wire.Header(header, "Content-Type")) == "text/event-stream",
+		Status:  status,
+		Header:  header,
+		Session: wire.Header(header, wire.HeaderSession),
+		Stream:  status < 300 && MediaType(wire.Header(header, "Content-Type")) == "text/event-stream",
 	}
 	if length := wire.Header(header, "Content-Length"); length != "" {
 		r.head.Length, _ = strconv.Atoi(length)
@@ -52,18 +54,23 @@ func (r *HTTPResponse) Begin(status int, header http.Header) {
 	}
 }
 
+// failureOf returns why a response is not an answer to pass on, or nil if it is one.
 func failureOf(status int, h http.Header) error {
-	switch encoding := wire.Header(h, "Content-Encoding"); {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusProxyAuthRequired:
+	switch {
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		// Passed on, this would send the client off to sign in again, in vain.
 		return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
-			"The upstream refused the gate with HTTP %d %s. Signing in again will not help: the operator must check the credential that the gate sends to the upstream.",
+			"The upstream refused the gate with HTTP %d %s. Signing in again will not help: "+
+				"the operator must check the credential that the gate sends to the upstream.",
 			status, http.StatusText(status))
 	case status >= 300 && status < 400:
 		return &Redirect{Status: status, Location: h.Get("Location")}
-	case status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests:
-		return &retrypolicy.Failure{Status: status, RetryAfter: retrypolicy.ParseRetryAfter(h.Get("Retry-After"), time.Now())}
-	case encoding != "" && !strings.EqualFold(encoding, "identity"):
+	case status >= 500, status == http.StatusRequestTimeout, status == http.StatusTooManyRequests:
+		retryAfter := retrypolicy.ParseRetryAfter(h.Get("Retry-After"), time.Now())
+		return &retrypolicy.Failure{Status: status, RetryAfter: retryAfter}
+	}
+	encoding := wire.Header(h, "Content-Encoding")
+	if encoding != "" && !strings.EqualFold(encoding, "identity") {
 		return fmt.Errorf("it answered in the encoding %.20q, which the gate did not ask for", encoding)
 	}
 	return nil
@@ -105,6 +112,7 @@ func (r *HTTPResponse) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// deliver passes on the body that has been held so far.
 func (r *HTTPResponse) deliver(more bool) error {
 	if err := r.start(); err != nil || r.held == nil {
 		return err
@@ -134,8 +142,8 @@ func (r *HTTPResponse) End(cut error) error {
 	switch {
 	case r.failure != nil:
 		if f, ok := errors.AsType[*retrypolicy.Failure](r.failure); ok && r.held != nil {
-			if said := wire.ErrorOf(f.Status, *r.held); said != nil {
-				f.Err = PublicError(fmt.Sprintf("%.500s", said.Message))
+			if own := wire.ErrorOf(f.Status, *r.held); own != nil {
+				f.Err = PublicError(fmt.Sprintf("%.500s", own.Message))
 			}
 		}
 		return r.failure
@@ -150,15 +158,3 @@ func (r *HTTPResponse) End(cut error) error {
 	}
 	return r.deliver(false)
 }
-
-// PublicError is an account of a failure that is fit for the caller to read. Other
-// causes go only to the log, since they name inner addresses.
-type PublicError string
-
-func (s PublicError) Error() string { return string(s) }
-
-// ToolFailure is the whole account of a failure, from an upstream that is itself
-// the tool. If no retry helps, the caller gets it as the tool's result.
-type ToolFailure string
-
-func (r ToolFailure) Error() string { return "the API reported an error" } // the text is a result, and not for logs

@@ -1,0 +1,81 @@
+package upstream
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// linger is how long a stream may stay open after its response. Most servers close
+// it at once, and waiting for that lets the next request reuse the connection.
+const linger = 200 * time.Millisecond
+
+// ErrNoResponse is the cause of a Failure when an answer ends with no response in it.
+var ErrNoResponse = PublicError("its answer ended before the response")
+
+// RoundTrip sends a request, and calls use with its successful response. An error
+// response comes back as a *wire.Error. other, which may be nil, gets the
+// messages before the response. Their bytes are valid only during each call.
+func RoundTrip(
+	ctx context.Context, up Upstream, req *Request,
+	other func(message []byte, summary *wire.Summary) error,
+	use func(head Head, response []byte) error,
+) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var answered bool
+	var outcome error
+	sink := new(MessageSink)
+	if req.Method() == wire.ToolsList {
+		sink.limit = wire.MaxList
+	}
+	sink.Each = func(p sse.Part, summary *wire.Summary) error {
+		if answered {
+			return nil
+		}
+		if summary.Method != "" && other != nil {
+			return other(p.Data, summary)
+		}
+		if !summary.Response() {
+			return nil
+		}
+		answered = true
+		if sink.Head.Stream {
+			time.AfterFunc(linger, cancel)
+		}
+		if summary.Result {
+			outcome = use(sink.Head, p.Data)
+		} else {
+			outcome = responseError(sink.Head.Status, p.Data)
+		}
+		return nil
+	}
+
+	err := up.Send(ctx, req, sink)
+	status := sink.Head.Status
+	switch {
+	case answered:
+		return outcome
+	case err != nil:
+		return err
+	case status >= http.StatusBadRequest:
+		return wire.Errorf(status, wire.CodeRefused,
+			"The upstream answered HTTP %d %s.", status, http.StatusText(status))
+	}
+	return &retrypolicy.Failure{Err: ErrNoResponse}
+}
+
+// responseError returns the error in a response, and keeps none of its bytes.
+func responseError(status int, response []byte) error {
+	if refusal := wire.ErrorOf(status, bytes.Clone(response)); refusal != nil {
+		return refusal
+	}
+	return errors.New("it answered with an error that has no code")
+}
