@@ -30,12 +30,17 @@ func (s *Server) signAccessToken(ctx context.Context, g store.Grant) (string, er
 	now := time.Now()
 	token := jwt.NewWithClaims(jwt.SigningMethodES256, accessClaims{
 		RegisteredClaims: jwt.RegisteredClaims{
-			Issuer: s.cfg.Issuer, Subject: callerID(g.Person), Audience: jwt.ClaimStrings{s.resourceURL(g.Path)}, ID: newID(),
-			IssuedAt: jwt.NewNumericDate(now), ExpiresAt: jwt.NewNumericDate(now.Add(accessTokenTTL)),
+			Issuer:    s.cfg.Issuer,
+			Subject:   callerID(g.Person),
+			Audience:  jwt.ClaimStrings{s.resourceURL(g.Path)},
+			ID:        newID(),
+			IssuedAt:  jwt.NewNumericDate(now),
+			ExpiresAt: jwt.NewNumericDate(now.Add(accessTokenTTL)),
 		},
 		ClientID: g.ClientID, Scope: scopeText(storedLevel(g.Level)), Grant: g.ID,
 	})
-	token.Header["typ"], token.Header["kid"] = accessTokenType, keys[0].id
+	token.Header["typ"] = accessTokenType
+	token.Header["kid"] = keys[0].id
 	return token.SignedString(keys[0].private)
 }
 
@@ -43,7 +48,7 @@ func (s *Server) signAccessToken(ctx context.Context, g store.Grant) (string, er
 func (s *Server) parseAccessToken(ctx context.Context, token string) (*accessClaims, error) {
 	var claims accessClaims
 	var outage error
-	_, err := jwt.ParseWithClaims(token, &claims, func(t *jwt.Token) (any, error) {
+	findKey := func(t *jwt.Token) (any, error) {
 		id, _ := t.Header["kid"].(string)
 		if t.Header["typ"] != accessTokenType || claims.Issuer != s.cfg.Issuer {
 			return nil, errInvalidToken
@@ -54,7 +59,13 @@ func (s *Server) parseAccessToken(ctx context.Context, token string) (*accessCla
 			return nil, errInvalidToken
 		}
 		return key, nil
-	}, jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}), jwt.WithExpirationRequired(), jwt.WithStrictDecoding())
+	}
+
+	_, err := jwt.ParseWithClaims(token, &claims, findKey,
+		jwt.WithValidMethods([]string{jwt.SigningMethodES256.Alg()}),
+		jwt.WithExpirationRequired(),
+		jwt.WithStrictDecoding(),
+	)
 	switch {
 	case outage != nil:
 		return nil, fmt.Errorf("reading the signing keys: %w", outage)
@@ -76,21 +87,27 @@ func (s *Server) verifyAccessToken(ctx context.Context, token string) (*verified
 	grant, err := s.db.Grant(ctx, s.cfg.Issuer, claims.Grant)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, errRevokedToken
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	caller, err := s.holder(grant)
+	caller, err := s.grantHolder(grant)
 	if err != nil {
 		return nil, err
 	}
 	if takesChallengeInResult(grant) {
 		s.resultClients.Store(grant.ClientID, true)
 	}
-	return &verified{caller, s.endpoint(grant.Path), claims.ExpiresAt.Time, [2]string{grant.ID, grant.Person.ID}}, nil
+	return &verified{
+		caller:   caller,
+		endpoint: s.endpoint(grant.Path),
+		expires:  claims.ExpiresAt.Time,
+		rows:     [2]string{grant.ID, grant.Person.ID},
+	}, nil
 }
 
-// holder returns the caller behind a grant, if the current config still stands behind it.
-func (s *Server) holder(g store.Grant) (*policy.Caller, error) {
+// grantHolder returns the caller that holds a grant, if the current config still allows the grant.
+func (s *Server) grantHolder(g store.Grant) (*policy.Caller, error) {
 	caller, err := s.admit(g.Person)
 	switch {
 	case err != nil:

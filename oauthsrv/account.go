@@ -8,7 +8,7 @@ import (
 
 const maxListedGrants = 500
 
-var accountPage = load[accountView]("account")
+var accountPage = loadPage[accountView]("account")
 
 type accountView struct {
 	Account, Proof string
@@ -25,31 +25,44 @@ func (s *Server) serveAccount(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	ctx, own := r.Context(), store.Filter{Issuer: s.cfg.Issuer, PersonID: v.person.ID}
-	if id := r.PostForm.Get("disconnect"); id != "" && v.posted(r) {
+	own := store.Filter{Issuer: s.cfg.Issuer, PersonID: v.person.ID}
+	if id := r.PostForm.Get("disconnect"); id != "" && v.hasCSRFToken(r) {
 		own.ID = id
-		n, err := s.db.RevokeGrants(ctx, own)
-		switch {
-		case s.cfg.Store.applied(ctx, err) != nil:
-			s.failPage(w, err)
-		case n == 0:
-			s.goTo(w, "/account")
-		default:
-			s.cfg.OnEvent("revoke", "ok")
-			s.log.Info("disconnected a client", "grant", id, "who", v.caller.ID)
-			s.goTo(w, "/account?disconnected")
-		}
+		s.disconnect(w, r, v, own)
 		return
 	}
-	grants, err := s.cfg.Store.grants(ctx, own, maxListedGrants)
+
+	grants, err := s.cfg.Store.grants(r.Context(), own, maxListedGrants)
 	if err != nil {
 		s.failPage(w, err)
 		return
 	}
-	view := accountView{Account: label(v.person), Proof: v.proof(), Grants: grants, Disconnected: r.URL.Query().Has("disconnected")}
-	view.SharedAccount = sharedAccount
+	view := accountView{
+		Account:       accountLabel(v.person),
+		Proof:         v.csrfToken(),
+		SharedAccount: sharedAccount,
+		Grants:        grants,
+		Disconnected:  r.URL.Query().Has("disconnected"),
+	}
 	if e := s.soleEndpoint(); e != nil {
 		view.Resource = s.resourceURL(e.Path)
 	}
 	accountPage.Render(w, s.site, http.StatusOK, view)
+}
+
+// disconnect revokes one of the visitor's own grants.
+func (s *Server) disconnect(w http.ResponseWriter, r *http.Request, v *visitor, grant store.Filter) {
+	revoked, err := s.db.RevokeGrants(r.Context(), grant)
+	err = s.cfg.Store.afterWrite(r.Context(), err)
+	if err != nil {
+		s.failPage(w, err)
+		return
+	}
+	if revoked == 0 {
+		s.goTo(w, "/account")
+		return
+	}
+	s.cfg.OnEvent("revoke", "ok")
+	s.log.Info("disconnected a client", "grant", grant.ID, "who", v.caller.ID)
+	s.goTo(w, "/account?disconnected")
 }

@@ -33,7 +33,8 @@ func api(method string, serve http.HandlerFunc) http.HandlerFunc {
 			serve(w, r)
 		default:
 			h.Set("Allow", method+", OPTIONS")
-			writeJSON(w, http.StatusMethodNotAllowed, apiError{"invalid_request", "This path takes " + method + " only."})
+			refusal := apiError{"invalid_request", "This path takes " + method + " only."}
+			writeJSON(w, http.StatusMethodNotAllowed, refusal)
 		}
 	}
 }
@@ -55,51 +56,69 @@ func writeJSON[T any](w http.ResponseWriter, status int, body T) {
 // explain returns an error's OAuth code and its most specific words.
 func explain(err error) apiError {
 	e := fosite.ErrorToRFC6749Error(err)
-	return apiError{e.ErrorField, description(cmp.Or(e.HintField, e.DescriptionField))}
+	return apiError{e.ErrorField, headerSafe(cmp.Or(e.HintField, e.DescriptionField))}
 }
 
-// description keeps to the characters that RFC 6749 §5.2 allows, which are also safe in a header.
-func description(text string) string {
+// headerSafe limits a text to the characters that RFC 6749 §5.2 allows, which are also safe in a header.
+func headerSafe(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '"' {
 			return '\''
-		} else if r < ' ' || r > '~' || r == '\\' {
+		}
+		if r < ' ' || r > '~' || r == '\\' {
 			return '?'
 		}
 		return r
 	}, text[:min(len(text), 500)])
 }
 
-// ourFault reports whether err says nothing about the request.
-func ourFault(err error) bool {
-	return errors.Is(err, ErrUnavailable) || fosite.ErrorToRFC6749Error(err).CodeField >= http.StatusInternalServerError
+// isServerError reports whether err is a failure of this server, and not a fault in the request.
+func isServerError(err error) bool {
+	if errors.Is(err, ErrUnavailable) {
+		return true
+	}
+	return fosite.ErrorToRFC6749Error(err).CodeField >= http.StatusInternalServerError
 }
 
 // refuse answers a program with an OAuth error, and records it as the outcome of event.
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, event string, err error) {
-	status, body, outcome := fosite.ErrorToRFC6749Error(err).CodeField, explain(err), "refused"
-	switch {
-	case ourFault(err):
-		id := rand.Text()[:10]
-		s.log.Error("cannot answer an OAuth request", "id", id, "event", event, "error", rootCause(err))
-		if !errors.Is(err, fosite.ErrTemporarilyUnavailable) {
-			body = apiError{"temporarily_unavailable", "The server cannot reach its store. Try again shortly."}
-		}
-		status, outcome, body.Description = http.StatusServiceUnavailable, "unavailable", body.Description+" Log id: "+id
-		w.Header().Set("Retry-After", retryAfter)
-	case errors.Is(err, errReused):
+	if isServerError(err) {
+		s.answerUnavailable(w, event, err)
+		return
+	}
+
+	status := fosite.ErrorToRFC6749Error(err).CodeField
+	outcome := "refused"
+	if errors.Is(err, errReused) {
 		outcome = "reused"
-	case status == http.StatusUnauthorized && r.Header.Get("Authorization") != "":
+	} else if status == http.StatusUnauthorized && r.Header.Get("Authorization") != "" {
 		w.Header().Set("WWW-Authenticate", `Basic realm="`+s.cfg.Issuer+`"`) // RFC 6749 §5.2
 	}
-	if outcome != "unavailable" {
-		s.log.Info("refused an OAuth request", "event", event, "error", body.Error, "reason", body.Description, "address", s.cfg.ClientIP(r))
-	}
+
+	body := explain(err)
+	s.log.Info("refused an OAuth request",
+		"event", event, "error", body.Error, "reason", body.Description, "address", s.cfg.ClientIP(r))
 	s.cfg.OnEvent(event, outcome)
 	writeJSON(w, status, body)
 }
 
-// rootCause looks under fosite's errors, whose text is only their code.
+// answerUnavailable answers 503. The cause goes only to the log, under an id that the answer names.
+func (s *Server) answerUnavailable(w http.ResponseWriter, event string, err error) {
+	id := rand.Text()[:10]
+	s.log.Error("cannot answer an OAuth request", "id", id, "event", event, "error", rootCause(err))
+
+	body := apiError{"temporarily_unavailable", "The server cannot reach its store. Try again shortly."}
+	if errors.Is(err, fosite.ErrTemporarilyUnavailable) {
+		body = explain(err)
+	}
+	body.Description += " Log id: " + id
+
+	w.Header().Set("Retry-After", retryAfter)
+	s.cfg.OnEvent(event, "unavailable")
+	writeJSON(w, http.StatusServiceUnavailable, body)
+}
+
+// rootCause unwraps fosite's errors, whose text is only their code.
 func rootCause(err error) error {
 	var wrapper *fosite.RFC6749Error
 	for errors.As(err, &wrapper) && wrapper.Cause() != nil {
@@ -126,15 +145,16 @@ func readForm(w http.ResponseWriter, r *http.Request) (url.Values, error) {
 	if err != nil {
 		return nil, err
 	}
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	form, err := url.ParseQuery(string(body))
-	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); err != nil || kind != "application/x-www-form-urlencoded" {
+	if err != nil || mediaType != "application/x-www-form-urlencoded" {
 		return nil, fosite.ErrInvalidRequest.WithHint("The body must be application/x-www-form-urlencoded.")
 	}
-	return form, unambiguous(form)
+	return form, checkSingleValues(form)
 }
 
-// unambiguous refuses a parameter with two values (RFC 6749 §3.1).
-func unambiguous(form url.Values) error {
+// checkSingleValues refuses a parameter with two values (RFC 6749 §3.1).
+func checkSingleValues(form url.Values) error {
 	for name, values := range form {
 		for _, value := range values[1:] {
 			if value != values[0] && name != "resource" {

@@ -11,9 +11,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-// plainName is a name that can stand in a list of callers.
-var plainName = safetext.Name
-
 // APIKey describes a key for a client that has no browser.
 type APIKey struct {
 	Name string `json:"name"`
@@ -31,18 +28,22 @@ func (s *Store) CreateKey(ctx context.Context, issuer string, key APIKey) (strin
 	switch {
 	case err != nil:
 		return "", err
-	case !plainName.MatchString(key.Name):
-		return "", fmt.Errorf("%q cannot name a key: use up to 64 letters, digits, dots, dashes and underscores", key.Name)
+	case !safetext.Name.MatchString(key.Name):
+		return "", fmt.Errorf("%q cannot name a key: use up to 64 letters, digits, dots, dashes and underscores",
+			key.Name)
 	case key.Ceiling == policy.CeilingNone:
 		return "", errors.New("a key needs a ceiling: read, stage, write or delete")
 	}
+
 	secret := keyPrefix + random()
 	err = s.db.CreateKey(ctx, store.APIKey{
-		Hash: hash(secret), Issuer: issuer, Name: key.Name, Path: key.Endpoint, Level: key.Ceiling.String(), Expires: key.Expires,
+		Hash: hash(secret), Issuer: issuer, Name: key.Name,
+		Path: key.Endpoint, Level: key.Ceiling.String(), Expires: key.Expires,
 	})
 	if errors.Is(err, store.ErrExists) {
 		return "", fmt.Errorf("a key named %s already exists: revoke it first, or choose another name", key.Name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return "", err
 	}
 	return secret, nil
@@ -57,7 +58,9 @@ func (s *Store) Keys(ctx context.Context, issuer string) ([]APIKey, error) {
 	rows, err := s.db.Keys(ctx, issuer)
 	keys := make([]APIKey, len(rows))
 	for i, k := range rows {
-		keys[i] = APIKey{k.Name, k.Path, storedLevel(k.Level), k.Created, k.Expires}
+		keys[i] = APIKey{
+			Name: k.Name, Endpoint: k.Path, Ceiling: storedLevel(k.Level), Created: k.Created, Expires: k.Expires,
+		}
 	}
 	return keys, err
 }
@@ -68,13 +71,13 @@ func (s *Store) RevokeKey(ctx context.Context, issuer, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.applied(ctx, s.db.RevokeKey(ctx, issuer, name))
+	return s.afterWrite(ctx, s.db.RevokeKey(ctx, issuer, name))
 }
 
 func (s *Server) verifyKey(ctx context.Context, token string) (*verified, error) {
 	key, err := s.db.Key(ctx, s.cfg.Issuer, hash(token))
 	if key.Expires.IsZero() {
-		key.Expires = time.Now().Add(365 * day)
+		key.Expires = time.Now().Add(365 * day) // the cache of verified tokens needs an expiry
 	}
 	switch {
 	case errors.Is(err, store.ErrNotFound):
@@ -87,5 +90,7 @@ func (s *Server) verifyKey(ctx context.Context, token string) (*verified, error)
 		return nil, errOtherEndpoint
 	}
 	caller := &policy.Caller{ID: "key:" + key.Name, Kind: policy.Key, Subject: key.Name, Token: storedLevel(key.Level)}
-	return &verified{caller, s.endpoint(key.Path), key.Expires, [2]string{key.Hash}}, nil
+	return &verified{
+		caller: caller, endpoint: s.endpoint(key.Path), expires: key.Expires, rows: [2]string{key.Hash},
+	}, nil
 }

@@ -20,30 +20,39 @@ const (
 	maxAssertionAge = time.Hour
 )
 
-// assertions holds those that were used, until they expire.
+// assertions holds the client assertions that have been used, until they expire.
 var assertions = store.Table[struct{}]{Kind: "assertion", PerSource: 20000, Total: 50000}
 
 // assertedClient returns the id that an assertion claims, which a request need not repeat (RFC 7521 §4.2).
 func assertedClient(form url.Values) string {
 	var claims jwt.RegisteredClaims
-	_, _, _ = jwt.NewParser().ParseUnverified(form.Get("client_assertion"), &claims) // what cannot be read names no client
+	// An assertion that cannot be read names no client.
+	_, _, _ = jwt.NewParser().ParseUnverified(form.Get("client_assertion"), &claims)
 	return claims.Subject
 }
 
-// checkAssertion is private_key_jwt (RFC 7523 §3).
+// checkAssertion authenticates a client by private_key_jwt (RFC 7523 §3).
 func (s *Server) checkAssertion(ctx context.Context, c *client, form url.Values) error {
 	if form.Get("client_assertion_type") != assertionType {
-		return fosite.ErrInvalidClient.WithHintf("This client must send a client_assertion of the type %s.", assertionType)
+		return fosite.ErrInvalidClient.WithHintf(
+			"This client must send a client_assertion of the type %s.", assertionType)
 	}
-	if !c.vouched {
-		// Nobody has let it in, so it has no grant, and is not worth a fetch or a row.
+	if !c.approved {
+		// Nobody has approved this client, so it has no grant. Neither fetch its keys nor store anything.
 		return store.ErrNotFound
 	}
+
 	var claims jwt.RegisteredClaims
 	assertion := form.Get("client_assertion")
-	_, err := jwt.ParseWithClaims(assertion, &claims, func(token *jwt.Token) (any, error) { return s.clientKeys(ctx, c, token) },
-		jwt.WithValidMethods(idp.Algorithms), jwt.WithIssuer(c.ID), jwt.WithSubject(c.ID), jwt.WithExpirationRequired(), jwt.WithLeeway(idp.Leeway),
-		jwt.WithAudience(s.cfg.Issuer, s.cfg.Issuer+"/token", s.cfg.Issuer+"/revoke"))
+	findKeys := func(token *jwt.Token) (any, error) { return s.clientKeys(ctx, c, token) }
+	_, err := jwt.ParseWithClaims(assertion, &claims, findKeys,
+		jwt.WithValidMethods(idp.Algorithms),
+		jwt.WithIssuer(c.ID),
+		jwt.WithSubject(c.ID),
+		jwt.WithExpirationRequired(),
+		jwt.WithLeeway(idp.Leeway),
+		jwt.WithAudience(s.cfg.Issuer, s.cfg.Issuer+"/token", s.cfg.Issuer+"/revoke"),
+	)
 	switch {
 	case errors.Is(err, idp.ErrUnreachable):
 		return fosite.ErrTemporarilyUnavailable.WithHint("The client's jwks_uri cannot be fetched.").WithWrap(err)
@@ -52,9 +61,12 @@ func (s *Server) checkAssertion(ctx context.Context, c *client, form url.Values)
 	case time.Until(claims.ExpiresAt.Time) > maxAssertionAge+idp.Leeway:
 		return fosite.ErrInvalidClient.WithHint("The client_assertion must expire within an hour.")
 	}
-	// The signed part, since a signature can be rewritten and still verify.
+
+	// Only the signed part identifies an assertion, since a signature can be rewritten and still verify.
 	signed := assertion[:strings.LastIndexByte(assertion, '.')]
-	err = assertions.Add(ctx, s.db, store.Record[struct{}]{ID: hash(signed), Source: hash(c.ID), Expires: claims.ExpiresAt.Add(idp.Leeway)})
+	err = assertions.Add(ctx, s.db, store.Record[struct{}]{
+		ID: hash(signed), Source: hash(c.ID), Expires: claims.ExpiresAt.Add(idp.Leeway),
+	})
 	if errors.Is(err, store.ErrExists) {
 		return fosite.ErrInvalidClient.WithHint("The client_assertion was used before.")
 	}

@@ -28,18 +28,21 @@ var (
 // [Server.Challenge], and its text is safe to show.
 func (s *Server) Authenticate(ctx context.Context, token, resourcePath string) (*policy.Caller, error) {
 	v, epoch := s.verified.get(token)
-	if now := time.Now(); v == nil || !now.Before(v.expires) || !s.cfg.Store.current(now) {
+	now := time.Now()
+	if v == nil || !now.Before(v.expires) || !s.cfg.Store.current(now) {
 		var err error
 		v, err = s.verify(ctx, token)
 		if errors.Is(err, ErrUnavailable) {
 			s.log.Debug("cannot verify a token", "error", err)
-			return nil, err
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 		v = s.verified.put(token, v, epoch)
 	}
-	if e := v.endpoint; e != nil && e.Path != resourcePath && e != s.requested(resourcePath) {
+
+	goodHere := v.endpoint == nil || v.endpoint.Path == resourcePath || v.endpoint == s.requested(resourcePath)
+	if !goodHere {
 		return nil, errOtherEndpoint
 	}
 	return v.caller, nil

@@ -49,17 +49,17 @@ func (s *Server) serveAuthorize(w http.ResponseWriter, r *http.Request) {
 		s.failPage(w, err)
 	case r.PostForm.Get("decision") == "deny":
 		s.cfg.OnEvent("authorize", "declined")
-		s.sendBack(w, a, fosite.ErrAccessDenied.WithHint("The person declined."), visitor != nil)
+		s.redirectError(w, a, fosite.ErrAccessDenied.WithHint("The person declined."), visitor != nil)
 	case visitor == nil:
 		s.showSignIn(w, http.StatusOK, signInView{Next: a.path(), Client: a.client.label()})
-	case r.Method == http.MethodPost && visitor.posted(r):
+	case r.Method == http.MethodPost && visitor.hasCSRFToken(r):
 		s.approve(w, r, a, visitor)
 	default:
 		s.showConsent(w, r, a, visitor)
 	}
 }
 
-// readAuthorization answers the request itself if it is not a good one.
+// readAuthorization checks an authorization request. If it returns false, it has answered the request.
 func (s *Server) readAuthorization(w http.ResponseWriter, r *http.Request, raw string) (*authorization, bool) {
 	a, problem := s.verifyClient(r, raw)
 	if problem != nil {
@@ -71,32 +71,44 @@ func (s *Server) readAuthorization(w http.ResponseWriter, r *http.Request, raw s
 		s.site.Fail(w, *problem)
 		return nil, false
 	}
+
 	a.asked = highestScope(strings.Fields(a.query.Get("scope")), policy.CeilingDelete)
-	var err error
-	switch mode := a.query.Get("response_mode"); {
-	case a.query.Get("response_type") != "code":
-		err = fosite.ErrUnsupportedResponseType.WithHint("response_type must be code.")
-	case mode != "" && mode != "query":
-		err = fosite.ErrInvalidRequest.WithHint("response_mode must be query.")
-	case a.query.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(a.query.Get("code_challenge")):
-		err = fosite.ErrInvalidRequest.WithHint("PKCE is required: send a code_challenge, with code_challenge_method S256.")
-	case a.query.Get("prompt") == "none":
-		err = fosite.ErrConsentRequired.WithHint("Every authorization needs a person's consent.")
-	default:
+	err := checkAuthorizeParams(a.query)
+	if err == nil {
 		a.endpoint, err = s.target(a.query["resource"], s.soleEndpoint())
 	}
 	if err != nil {
 		s.cfg.OnEvent("authorize", "refused")
 		s.log.Info("refused an authorization request", "client", a.client.ID, "reason", explain(err).Description)
-		s.sendBack(w, a, err, false)
+		s.redirectError(w, a, err, false)
+		return nil, false
 	}
-	return a, err == nil
+	return a, true
+}
+
+// checkAuthorizeParams refuses anything but the code flow, with PKCE and a person's consent.
+func checkAuthorizeParams(query url.Values) error {
+	mode := query.Get("response_mode")
+	switch {
+	case query.Get("response_type") != "code":
+		return fosite.ErrUnsupportedResponseType.WithHint("response_type must be code.")
+	case mode != "" && mode != "query":
+		return fosite.ErrInvalidRequest.WithHint("response_mode must be query.")
+	case query.Get("code_challenge_method") != "S256" || !s256Challenge.MatchString(query.Get("code_challenge")):
+		return fosite.ErrInvalidRequest.WithHint(
+			"PKCE is required: send a code_challenge, with code_challenge_method S256.")
+	case query.Get("prompt") == "none":
+		return fosite.ErrConsentRequired.WithHint("Every authorization needs a person's consent.")
+	}
+	return nil
 }
 
 // verifyClient finds the faults for which the browser must not be redirected (RFC 6749 §4.1.2.1).
 func (s *Server) verifyClient(r *http.Request, raw string) (*authorization, *page.Problem) {
 	const reconnect = "Remove this server from your app and add it again, so that the app registers afresh."
-	problem := &page.Problem{Status: http.StatusBadRequest, Title: "This sign-in link is not valid", Advice: "Start again from your app."}
+	problem := &page.Problem{
+		Status: http.StatusBadRequest, Title: "This sign-in link is not valid", Advice: "Start again from your app.",
+	}
 	if len(raw) > maxAuthorizeQuery {
 		problem.Detail = "The link is longer than the limit of 16 KiB."
 		return nil, problem
@@ -106,36 +118,43 @@ func (s *Server) verifyClient(r *http.Request, raw string) (*authorization, *pag
 		problem.Detail = "It is garbled, or does not say which app it is for. If you copied it, copy all of it."
 		return nil, problem
 	}
-	if err := unambiguous(query); err != nil {
+	if err := checkSingleValues(query); err != nil {
 		problem.Detail = explain(err).Description
 		return nil, problem
 	}
+
 	c, err := s.findClient(r, query.Get("client_id"))
 	if err != nil {
-		problem.Title, problem.Advice, problem.Cause = "This server does not know your app", reconnect, rootCause(err)
-		if ourFault(err) {
+		problem.Title = "This server does not know your app"
+		problem.Advice = reconnect
+		problem.Cause = rootCause(err)
+		if isServerError(err) {
 			*problem = outage(problem.Cause)
 		}
 		if errors.Is(err, fosite.ErrTemporarilyUnavailable) {
-			problem.Title, problem.Detail = "Your app's details could not be fetched", explain(err).Description
+			problem.Title = "Your app's details could not be fetched"
+			problem.Detail = explain(err).Description
 		}
 		return nil, problem
 	}
+
 	redirect, ok := matchRedirect(c.RedirectURIs, query.Get("redirect_uri"))
 	if !ok {
-		problem.Title, problem.Advice = "Your app asked to return to an unknown address", reconnect
-		problem.Detail = "This redirect URI is not one that the app registered: " + printable(query.Get("redirect_uri"), 200)
+		problem.Title = "Your app asked to return to an unknown address"
+		problem.Advice = reconnect
+		problem.Detail = "This redirect URI is not one that the app registered: " +
+			printable(query.Get("redirect_uri"), 200)
 		return nil, problem
 	}
 	return &authorization{query: query, client: c, redirect: redirect}, nil
 }
 
-// sendBack returns an error to the client. Anybody can register any web address,
+// redirectError returns an error to the client. Anybody can register any web address,
 // so until a person has had a say, the browser goes there only on a click (RFC 9700 §4.11.2).
-func (s *Server) sendBack(w http.ResponseWriter, a *authorization, err error, chosen bool) {
+func (s *Server) redirectError(w http.ResponseWriter, a *authorization, err error, chosen bool) {
 	e := explain(err)
 	target := s.responseURL(a, url.Values{"error": {e.Error}, "error_description": {e.Description}})
-	if chosen || a.client.vouched || onDevice(a.redirect) {
+	if chosen || a.client.approved || onDevice(a.redirect) {
 		page.Redirect(w, target)
 		return
 	}

@@ -53,14 +53,16 @@ func TestBadAuthorizationRequests(t *testing.T) {
 	for _, c := range [][3]string{
 		{"code_challenge", "", "invalid_request"}, {"code_challenge", "short", "invalid_request"},
 		{"code_challenge_method", "plain", "invalid_request"}, {"code_challenge_method", "", "invalid_request"},
-		{"response_type", "token", "unsupported_response_type"}, {"response_mode", "fragment", "invalid_request"}, {"prompt", "none", "consent_required"},
+		{"response_type", "token", "unsupported_response_type"}, {"response_mode", "fragment", "invalid_request"},
+		{"prompt", "none", "consent_required"},
 	} {
 		back := b.get(a.link(c[0], c[1])).sentBack()
 		same(t, back.Get("error")+" "+back.Get("state")+" "+back.Get("iss"), c[2]+" s "+issuer)
 	}
 	for link, text := range map[string]string{
-		a.link("client_id", "mcpc_gone"): "add it again", "/authorize": "which app", a.link() + "&redirect_uri=https://other.example": "more than once",
-		a.link("state", strings.Repeat("x", 17<<10)): "16 KiB", a.link() + "&x=%zz": "garbled",
+		a.link("client_id", "mcpc_gone"): "add it again", "/authorize": "which app",
+		a.link() + "&redirect_uri=https://other.example": "more than once",
+		a.link("state", strings.Repeat("x", 17<<10)):     "16 KiB", a.link() + "&x=%zz": "garbled",
 	} {
 		id := b.get(link).want(400, text).problemID()
 		has(t, s.log.String(), id)
@@ -72,7 +74,9 @@ func TestStrangersCannotUseTheServerToRedirect(t *testing.T) {
 	a.redirect = "https://stranger.example/"
 	b := a.browser()
 	b.get(a.link("code_challenge", "")).want(400, "Return to stranger.example", "PKCE")
-	for _, next := range []string{"https://stranger.example/", "@stranger.example", ".stranger.example", "//stranger.example/", `/\stranger.example`} {
+	for _, next := range []string{
+		"https://stranger.example/", "@stranger.example", ".stranger.example", "//stranger.example/", `/\stranger.example`,
+	} {
 		target := a.do("POST", "/account/sign-out", "next="+url.QueryEscape(next)).want(303).Header().Get("Location")
 		same(t, must(url.Parse(target)).Host, "mcp.example.com")
 	}

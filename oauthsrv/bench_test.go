@@ -10,7 +10,8 @@ import (
 // crowd adds grants, each with a refresh token.
 func (s *site) crowd(n int) {
 	s.exec(fmt.Sprintf(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d)
-		INSERT INTO mcp_grants SELECT hex(randomblob(10)), issuer, person_id, client_id, client_name, client_host, path, level, created_at, used_at, expires_at
+		INSERT INTO mcp_grants SELECT hex(randomblob(10)), issuer, person_id, client_id, client_name, client_host,
+			path, level, created_at, used_at, expires_at
 		FROM n, mcp_grants WHERE i > 1;
 		INSERT INTO mcp_tokens SELECT hex(randomblob(21)), id, '', '', 0, expires_at FROM mcp_grants`, n))
 }

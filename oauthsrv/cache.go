@@ -19,11 +19,11 @@ type verified struct {
 	// endpoint is nil for a token that is good at all of them.
 	endpoint *endpoint
 	expires  time.Time
-	// rows are the ids whose change in the store calls for checking it again.
+	// rows are the ids of the token's rows in the store. When one changes, the token is checked again.
 	rows [2]string
 }
 
-// tokenCache remembers verified tokens. Only those get in, so strangers cannot fill it.
+// tokenCache remembers verified tokens. It holds no others, so unauthenticated requests cannot fill it.
 type tokenCache struct {
 	mu     sync.RWMutex
 	tokens map[string]*verified // nil once closed
@@ -39,9 +39,8 @@ func newTokenCache() *tokenCache {
 
 func (c *tokenCache) get(token string) (v *verified, epoch int) {
 	c.mu.RLock()
-	v, epoch = c.tokens[token], c.epoch
-	c.mu.RUnlock()
-	return v, epoch
+	defer c.mu.RUnlock()
+	return c.tokens[token], c.epoch
 }
 
 // put remembers v, unless something was revoked since get returned epoch: the
@@ -53,19 +52,29 @@ func (c *tokenCache) put(token string, v *verified, epoch int) *verified {
 	if c.tokens == nil || c.epoch != epoch {
 		return v
 	}
-	if first := c.tokens[token]; first != nil && now.Before(first.expires) {
-		return first
-	} else if first != nil {
+	if earlier := c.tokens[token]; earlier != nil {
+		if now.Before(earlier.expires) {
+			return earlier
+		}
 		c.bytes -= len(token)
 	}
 	c.tokens[strings.Clone(token)] = v
 	c.bytes += len(token)
+
 	if c.bytes > maxCachedBytes || now.Sub(c.pruned) > time.Minute {
-		full := c.bytes > maxCachedBytes
-		c.pruned = now
-		c.drop(func(v *verified) bool { return now.After(v.expires) || full && c.bytes > maxCachedBytes*9/10 })
+		c.prune(now)
 	}
 	return v
+}
+
+// prune drops the tokens that have expired. If the cache is full, it also frees a tenth of its room.
+func (c *tokenCache) prune(now time.Time) {
+	full := c.bytes > maxCachedBytes
+	c.pruned = now
+	c.drop(func(v *verified) bool {
+		needsRoom := full && c.bytes > maxCachedBytes*9/10
+		return needsRoom || now.After(v.expires)
+	})
 }
 
 func (c *tokenCache) drop(unwanted func(*verified) bool) {

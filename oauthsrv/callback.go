@@ -16,11 +16,13 @@ import (
 const (
 	callbackPath = "/callback"
 	attemptTTL   = 30 * time.Minute
+	// randomLength is the length of what random returns.
+	randomLength = 43
 )
 
 var attempts = store.Table[attempt]{Kind: "sign-in", PerSource: 200, Total: 2000}
 
-// attempt is a sign-in that is away at a provider. Its id is the state parameter.
+// attempt is a sign-in that is under way at a provider. Its id is the state parameter.
 type attempt struct {
 	Provider string `json:"provider"`
 	Next     string `json:"next"`
@@ -29,7 +31,8 @@ type attempt struct {
 	Browser string `json:"browser"`
 }
 
-// bound derives the PKCE verifier from the cookie, so that the store need not hold it.
+// bound returns the attempt as a provider needs it. The PKCE verifier is derived
+// from the cookie, so that the store need not hold it.
 func (a attempt) bound(state, cookie string) idp.Attempt {
 	return idp.Attempt{State: state, Nonce: a.Nonce, Verifier: hash("verifier " + state + cookie)}
 }
@@ -38,27 +41,38 @@ func (a attempt) bound(state, cookie string) idp.Attempt {
 // names end at random, so that two tabs which start at once each keep theirs.
 func (s *Server) browserCookies(r *http.Request) []*http.Cookie {
 	prefix := s.cookieName("browser_")
-	return slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool { return !strings.HasPrefix(c.Name, prefix) || len(c.Value) != 43 })
+	return slices.DeleteFunc(r.Cookies(), func(c *http.Cookie) bool {
+		return !strings.HasPrefix(c.Name, prefix) || len(c.Value) != randomLength
+	})
 }
 
 // beginAtProvider sends the browser to the provider that the person chose.
 func (s *Server) beginAtProvider(w http.ResponseWriter, r *http.Request) {
-	p, next := s.provider(r.PostForm.Get("provider")), r.PostForm.Get("next")
+	p := s.provider(r.PostForm.Get("provider"))
+	next := r.PostForm.Get("next")
 	if p == nil || len(next) > maxAuthorizeQuery+100 {
 		s.goTo(w, next)
 		return
 	}
-	name, cookie := s.cookieName("browser_"+newID()[:6]), random()
+
+	name := s.cookieName("browser_" + newID()[:6])
+	cookie := random()
 	if known := s.browserCookies(r); len(known) > 0 {
-		name, cookie = known[0].Name, known[0].Value
+		name = known[0].Name
+		cookie = known[0].Value
 	}
-	state, a := random(), attempt{Provider: p.Issuer, Next: next, Nonce: random(), Browser: hash(cookie)}
-	target, err := p.Begin(r.Context(), a.bound(state, cookie), len(r.CookiesNamed(s.cookieName("switch"))) > 0)
+
+	state := random()
+	a := attempt{Provider: p.Issuer, Next: next, Nonce: random(), Browser: hash(cookie)}
+	switchAccount := len(r.CookiesNamed(s.cookieName("switch"))) > 0
+	target, err := p.Begin(r.Context(), a.bound(state, cookie), switchAccount)
 	if err != nil {
 		s.providerFailed(w, p, next, err)
 		return
 	}
-	record := store.Record[attempt]{ID: s.recordID(state), Source: s.source(r), Data: a, Expires: time.Now().Add(attemptTTL)}
+	record := store.Record[attempt]{
+		ID: s.recordID(state), Source: s.source(r), Data: a, Expires: time.Now().Add(attemptTTL),
+	}
 	if err := attempts.Add(r.Context(), s.db, record); err != nil {
 		s.cfg.OnEvent("sign_in", "unavailable")
 		s.failPage(w, err)
@@ -77,7 +91,8 @@ func (s *Server) takeAttempt(r *http.Request) (attempt, idp.Attempt, error) {
 	}
 	for _, cookie := range s.browserCookies(r) {
 		if equal(hash(cookie.Value), record.Data.Browser) {
-			return record.Data, record.Data.bound(state, cookie.Value), attempts.Delete(r.Context(), s.db, record.ID)
+			err := attempts.Delete(r.Context(), s.db, record.ID)
+			return record.Data, record.Data.bound(state, cookie.Value), err
 		}
 	}
 	return attempt{}, idp.Attempt{}, errors.New("the sign-in was started in another browser")
@@ -85,41 +100,57 @@ func (s *Server) takeAttempt(r *http.Request) (attempt, idp.Attempt, error) {
 
 func (s *Server) serveCallback(w http.ResponseWriter, r *http.Request) {
 	a, bound, err := s.takeAttempt(r)
-	p, query := s.provider(a.Provider), r.URL.Query()
-	problem := page.Problem{Status: http.StatusBadRequest, Cause: err}
-	switch {
-	case errors.Is(err, ErrUnavailable):
+	if errors.Is(err, ErrUnavailable) {
 		s.cfg.OnEvent("sign_in", "unavailable")
 		s.failPage(w, err)
 		return
-	case err != nil || p == nil:
-		problem.Title = "This sign-in has expired, or began in another browser"
-		problem.Advice = "Start again from your app, and finish in the browser that it opens. Cookies must be on."
-	case query.Has("error"):
-		problem.Title, problem.Advice = p.Title+" did not sign you in", "If you did not cancel, ask whoever runs this server to give you access at "+p.Title+"."
-		problem.Detail = printable(query.Get("error")+" "+query.Get("error_description"), 300)
-		problem.Link, problem.LinkText = s.siteURL(a.Next), "Try again"
-	default:
-		if id, credential, err := p.Finish(r.Context(), bound, query); err != nil {
-			s.providerFailed(w, p, a.Next, err)
-		} else {
-			s.welcome(w, r, p, id, credential, a.Next)
-		}
+	}
+	p := s.provider(a.Provider)
+	if err != nil || p == nil {
+		s.cfg.OnEvent("sign_in", "refused")
+		s.site.Fail(w, page.Problem{
+			Status: http.StatusBadRequest,
+			Title:  "This sign-in has expired, or began in another browser",
+			Advice: "Start again from your app, and finish in the browser that it opens. Cookies must be on.",
+			Cause:  err,
+		})
 		return
 	}
-	s.cfg.OnEvent("sign_in", "refused")
-	s.site.Fail(w, problem)
+
+	query := r.URL.Query()
+	if query.Has("error") {
+		s.cfg.OnEvent("sign_in", "refused")
+		s.site.Fail(w, page.Problem{
+			Status: http.StatusBadRequest,
+			Title:  p.Title + " did not sign you in",
+			Advice: "If you did not cancel, ask whoever runs this server to give you access at " + p.Title + ".",
+			Detail: printable(query.Get("error")+" "+query.Get("error_description"), 300),
+			Link:   s.siteURL(a.Next), LinkText: "Try again",
+		})
+		return
+	}
+
+	id, credential, err := p.Finish(r.Context(), bound, query)
+	if err != nil {
+		s.providerFailed(w, p, a.Next, err)
+		return
+	}
+	s.finishSignIn(w, r, p, id, credential, a.Next)
 }
 
-// welcome starts the session of somebody whom a provider has vouched for, if allow admits them.
-func (s *Server) welcome(w http.ResponseWriter, r *http.Request, p *provider, id idp.Identity, credential []byte, next string) {
+// finishSignIn starts the session of somebody whom a provider has signed in, if the allow list admits them.
+func (s *Server) finishSignIn(
+	w http.ResponseWriter, r *http.Request, p *provider, id idp.Identity, credential []byte, next string,
+) {
 	person := s.personAt(p, id)
 	if _, err := s.admit(person); err == nil {
 		s.setCookie(w, s.cookieName("switch"), "", -time.Second)
 		s.startSession(w, r, person, credential, next)
 		return
 	}
-	// A stranger is not stored, but the news must reach the grants of somebody who is.
+
+	// Somebody who is refused is not stored. If they already are, the record is
+	// updated, so that their existing grants are judged by what the provider says now.
 	if _, err := s.db.Person(r.Context(), person.ID); err == nil {
 		if err := s.savePerson(r.Context(), person, credential); err != nil {
 			s.failPage(w, err)
@@ -129,9 +160,13 @@ func (s *Server) welcome(w http.ResponseWriter, r *http.Request, p *provider, id
 	s.cfg.OnEvent("sign_in", "refused")
 	s.offerSwitch(w)
 	problem := page.Problem{
-		Status: http.StatusForbidden, Title: "This account has no access", Link: s.siteURL(next), LinkText: "Use another account",
-		Advice: fmt.Sprintf("You signed in with %s as %s. Use another account, or ask whoever runs this server to allow this one.", p.Title, label(person)),
-		Cause:  fmt.Errorf("not in allow: sub %q, email %q, domain %q, teams %q", person.Subject, person.Email, person.Profile.Domain, person.Profile.Teams),
+		Status: http.StatusForbidden,
+		Title:  "This account has no access",
+		Advice: fmt.Sprintf("You signed in with %s as %s. "+
+			"Use another account, or ask whoever runs this server to allow this one.", p.Title, accountLabel(person)),
+		Link: s.siteURL(next), LinkText: "Use another account",
+		Cause: fmt.Errorf("not in allow: sub %q, email %q, domain %q, teams %q",
+			person.Subject, person.Email, person.Profile.Domain, person.Profile.Teams),
 	}
 	if len(id.Doubts) > 0 {
 		problem.Detail = "It may matter that " + strings.Join(id.Doubts, ", and that ") + "."
@@ -147,7 +182,11 @@ func (s *Server) offerSwitch(w http.ResponseWriter) {
 func (s *Server) providerFailed(w http.ResponseWriter, p *provider, next string, err error) {
 	s.cfg.OnEvent("sign_in", "unavailable")
 	s.site.Fail(w, page.Problem{
-		Status: http.StatusBadGateway, Title: "Sign-in with " + p.Title + " failed", Cause: err, Link: s.siteURL(next), LinkText: "Try again",
-		Advice: p.Title + " could not be reached, or gave an answer that this server cannot accept. If it happens again, tell whoever runs this server.",
+		Status: http.StatusBadGateway,
+		Title:  "Sign-in with " + p.Title + " failed",
+		Advice: p.Title + " could not be reached, or gave an answer that this server cannot accept. " +
+			"If it happens again, tell whoever runs this server.",
+		Link: s.siteURL(next), LinkText: "Try again",
+		Cause: err,
 	})
 }

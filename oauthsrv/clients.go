@@ -40,8 +40,8 @@ type client struct {
 	FreshUntil   time.Time `json:"fresh_until,omitzero"`
 	FailingSince time.Time `json:"failing_since,omitzero"`
 
-	// vouched means that the operator configured it, or that a person has let it in.
-	vouched bool
+	// approved means that the operator configured the client, or that a person has approved it.
+	approved bool
 	// expires is when a self-registered client will be forgotten.
 	expires time.Time
 }
@@ -58,7 +58,8 @@ func selfRegistered(id string) bool {
 func (c Client) Check() error {
 	switch {
 	case c.ID == "" || selfRegistered(c.ID):
-		return fmt.Errorf("client %q needs an id of its own, such as my-app; a client that has a URL as its id needs no config", c.ID)
+		return fmt.Errorf("client %q needs an id of its own, such as my-app; "+
+			"a client that has a URL as its id needs no config", c.ID)
 	case len(c.RedirectURIs) == 0:
 		return fmt.Errorf("client %s needs a redirect_uri", c.ID)
 	}
@@ -79,7 +80,7 @@ func (s *Server) setUpClients() error {
 		if s.configured[c.ID] != nil {
 			return fmt.Errorf("client %s is given twice", c.ID)
 		}
-		s.configured[c.ID] = &client{ID: c.ID, Name: c.ID, RedirectURIs: c.RedirectURIs, vouched: true}
+		s.configured[c.ID] = &client{ID: c.ID, Name: c.ID, RedirectURIs: c.RedirectURIs, approved: true}
 		if c.Secret != "" {
 			s.configured[c.ID].SecretHash = hash(c.Secret)
 		}
@@ -94,10 +95,13 @@ func (s *Server) findClient(r *http.Request, id string) (*client, error) {
 	if !selfRegistered(id) {
 		return nil, errUnknownClient
 	}
+
 	var known *client
-	if record, err := registrations.Get(r.Context(), s.db, s.recordID(id)); err == nil {
+	record, err := registrations.Get(r.Context(), s.db, s.recordID(id))
+	if err == nil {
 		known = &record.Data
-		known.vouched, known.expires = record.Source == "", record.Expires
+		known.approved = record.Source == ""
+		known.expires = record.Expires
 	} else if !errors.Is(err, store.ErrNotFound) {
 		return nil, err
 	}
@@ -113,7 +117,9 @@ func (s *Server) findClient(r *http.Request, id string) (*client, error) {
 // keepClient renews the registration of a client that a person relies on.
 func (s *Server) keepClient(ctx context.Context, c *client) error {
 	until := s.registrationExpiry()
-	if !selfRegistered(c.ID) || c.vouched && until.Sub(c.expires) < s.cfg.ClientRegistrationTTL/100 {
+	// Skip the write if it would add next to nothing.
+	justRenewed := c.approved && until.Sub(c.expires) < s.cfg.ClientRegistrationTTL/100
+	if !selfRegistered(c.ID) || justRenewed {
 		return nil
 	}
 	return registrations.Keep(ctx, s.db, s.recordID(c.ID), until)

@@ -53,7 +53,8 @@ func TestRegistrationReply(t *testing.T) {
 		"grant_types":["authorization_code","urn:ietf:params:oauth:grant-type:device_code"]}`).
 		want(201, `"grant_types":["authorization_code","refresh_token"]`, `"client_secret_expires_at":0`, "!device_code", `!""`)
 	for body, want := range map[string]string{
-		``: "JSON object", `[]`: "JSON object", `{}`: "at least one", `{"redirect_uris":"https://a.example/"}`: "redirect_uris cannot be a JSON string",
+		``: "JSON object", `[]`: "JSON object", `{}`: "at least one",
+		`{"redirect_uris":"https://a.example/"}`:                                                   "redirect_uris cannot be a JSON string",
 		`{"redirect_uris":["https://a.example/"],"grant_types":["client_credentials"]}`:            "API key",
 		`{"redirect_uris":["https://a.example/"],"response_types":["token"]}`:                      "must include code",
 		`{"redirect_uris":["https://a.example/"],"token_endpoint_auth_method":"tls"}`:              "must be one of",
@@ -68,9 +69,11 @@ func TestRegistrationReply(t *testing.T) {
 }
 
 var badRedirects = []string{
-	"javascript:alert(1)", "JaVaScRiPt://x/%0aalert(1)", " javascript://x/", "java\tscript://x/", "data:text/html,x", "vbscript://x/", "file:///etc/passwd",
+	"javascript:alert(1)", "JaVaScRiPt://x/%0aalert(1)", " javascript://x/", "java\tscript://x/", "data:text/html,x",
+	"vbscript://x/", "file:///etc/passwd",
 	"http://localhost@other.example/", "http://localhost:80@other.example/", `http://localhost\@other.example/`, "http://other.example/cb",
-	"http://localhost.other.example/", "http://127.0.0.1.other.example/", "https://a.example/cb#x", "https:///cb", "https:a.example", "//a.example/", "/cb", "",
+	"http://localhost.other.example/", "http://127.0.0.1.other.example/", "https://a.example/cb#x", "https:///cb",
+	"https:a.example", "//a.example/", "/cb", "",
 	"https://*.example.com/cb", "https://аpple.example/", "https://%D0%B0pple.example/", "view-source://a.example/",
 	"x-safari-https://a.example/", "googlechromes://a.example/",
 }

@@ -7,8 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -45,8 +43,8 @@ type Config struct {
 	Providers []Provider
 	// TrustedIssuers have their own access tokens accepted.
 	TrustedIssuers []TrustedIssuer
-	// Allow lists whom, of those that providers and trusted issuers vouch for,
-	// to let in, as [policy.ParseWho] reads it. They require it.
+	// Allow lists who is let in, of the people whom providers and trusted issuers
+	// identify. [policy.ParseWho] reads it. It is required if there is any of either.
 	Allow []string
 	// Clients are registered in advance. Others register themselves.
 	Clients []Client
@@ -77,7 +75,7 @@ type Config struct {
 	// register, sign_in, authorize, token, refresh and revoke. Outcomes are ok,
 	// refused, unavailable, throttled (sign_in), declined (authorize) and reused (refresh).
 	OnEvent func(event, outcome string)
-	// ClientIP returns the address by which strangers are limited. Default: the peer's.
+	// ClientIP returns the address by which unauthenticated requests are limited. Default: the peer's.
 	ClientIP func(*http.Request) string
 	// ProviderTransport reaches providers and trusted issuers. Default: http.DefaultTransport.
 	ProviderTransport http.RoundTripper
@@ -121,9 +119,11 @@ func (c *Config) normalize() (err error) {
 		// What is typed is trimmed too: a pasted passphrase often brings a space along.
 		c.OwnerPassphrase = strings.TrimSpace(c.OwnerPassphrase)
 		if utf8.RuneCountInString(c.OwnerPassphrase) < minPassphrase {
-			return fmt.Errorf("the owner's passphrase needs at least %d characters; leave it out to have one made", minPassphrase)
+			return fmt.Errorf("the owner's passphrase needs at least %d characters; leave it out to have one made",
+				minPassphrase)
 		}
 	}
+
 	c.RefreshTokenTTL = cmp.Or(c.RefreshTokenTTL, 90*day)
 	c.ClientRegistrationTTL = cmp.Or(c.ClientRegistrationTTL, 400*day)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -140,35 +140,4 @@ func (c *Config) normalize() (err error) {
 		}
 	}
 	return nil
-}
-
-// CanonicalIssuer checks a public URL and returns its one spelling: lower
-// case, with no default port and no trailing slash.
-func CanonicalIssuer(publicURL string) (string, error) {
-	u, err := url.Parse(publicURL)
-	switch {
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return "", fmt.Errorf("the public URL %q must look like https://mcp.example.com", publicURL)
-	case !secure(u):
-		return "", fmt.Errorf("the public URL %q must be https, since tokens travel to it; only localhost may be http", publicURL)
-	case strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil:
-		return "", fmt.Errorf("the public URL must be just %s; a path belongs on an endpoint line", origin(u))
-	}
-	return origin(u), nil
-}
-
-func origin(u *url.URL) string {
-	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
-}
-
-// secure reports whether what is sent to a web URL is safe from the network.
-func secure(u *url.URL) bool {
-	return u.Scheme == "https" && u.Hostname() != "" || u.Scheme == "http" && loopback(u)
-}
-
-func loopback(u *url.URL) bool {
-	host := strings.ToLower(u.Hostname())
-	ip, err := netip.ParseAddr(host)
-	return err == nil && ip.IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }

@@ -15,7 +15,7 @@ import (
 const sharedAccount = "Calls are logged under your name, but the tools act through this server's shared account, " +
 	"not through an account of your own."
 
-var consentPage = load[consentView]("consent")
+var consentPage = loadPage[consentView]("consent")
 
 type consentView struct {
 	Request, Next, Proof string
@@ -43,16 +43,22 @@ var choices = []choice{
 	{Level: policy.Delete, Title: "Change and delete", Meaning: "Also remove things, with no undo."},
 }
 
-// offered is at least read. The config is applied to each call anyway, so a
-// token never does more than the config permits at the time.
+// offered returns the highest level on the consent page, which is at least read.
+// The config is applied to each call anyway, so a token never does more than it permits at the time.
 func (a *authorization) offered(v *visitor) policy.Ceiling {
 	return a.asked.Min(a.endpoint.offer(v.caller)).Max(policy.CeilingRead)
 }
 
 func (s *Server) showConsent(w http.ResponseWriter, r *http.Request, a *authorization, v *visitor) {
 	view := consentView{
-		Request: a.query.Encode(), Next: a.path(), Proof: v.proof(), Client: a.client.label(), Account: label(v.person),
-		Resource: s.site.Host + a.endpoint.Path, Destination: destination(a.redirect), OnDevice: onDevice(a.redirect),
+		Request:       a.query.Encode(),
+		Next:          a.path(),
+		Proof:         v.csrfToken(),
+		Client:        a.client.label(),
+		Account:       accountLabel(v.person),
+		Resource:      s.site.Host + a.endpoint.Path,
+		Destination:   destination(a.redirect),
+		OnDevice:      onDevice(a.redirect),
 		SharedAccount: sharedAccount,
 	}
 	if u, err := url.Parse(a.client.ID); err == nil && u.Scheme == "https" {
@@ -61,6 +67,7 @@ func (s *Server) showConsent(w http.ResponseWriter, r *http.Request, a *authoriz
 	if ceiling := a.endpoint.offer(v.caller); ceiling.Below(a.asked) {
 		view.Capped = ceiling.String()
 	}
+
 	view.Choices = append(view.Choices, choices[:len(a.offered(v).Levels())]...)
 	selected := s.chosenLevel(r, a).Min(a.offered(v))
 	view.Choices[len(selected.Levels())-1].Chosen = true
@@ -73,10 +80,12 @@ func (s *Server) approve(w http.ResponseWriter, r *http.Request, a *authorizatio
 		s.cfg.OnEvent("authorize", "refused")
 		s.site.Fail(w, page.Problem{
 			Status: http.StatusBadRequest, Title: "That level is not on offer",
-			Advice: "The server's settings may have changed since the page was loaded.", Link: a.path(), LinkText: "Choose again",
+			Advice: "The server's settings may have changed since the page was loaded.",
+			Link:   a.path(), LinkText: "Choose again",
 		})
 		return
 	}
+
 	grant := store.Grant{
 		ID: newID(), Issuer: s.cfg.Issuer, Person: v.person, Path: a.endpoint.Path, Level: level.String(),
 		ClientID: a.client.ID, ClientName: a.client.label(), ClientHost: destination(a.redirect),
@@ -87,6 +96,7 @@ func (s *Server) approve(w http.ResponseWriter, r *http.Request, a *authorizatio
 		s.failPage(w, rootCause(err))
 		return
 	}
+
 	s.cfg.OnEvent("authorize", "ok")
 	s.log.Info("granted access", "grant", grant.ID, "who", v.caller.ID, "email", v.caller.Email,
 		"client", grant.ClientID, "client_name", grant.ClientName, "endpoint", grant.Path, "level", grant.Level)
@@ -97,7 +107,10 @@ func (s *Server) issueCode(r *http.Request, a *authorization, grant store.Grant)
 	if err := s.keepClient(r.Context(), a.client); err != nil {
 		return "", err
 	}
-	code := store.Token{Grant: grant, Challenge: a.query.Get("code_challenge"), RedirectURI: a.query.Get("redirect_uri")}
+
+	code := store.Token{
+		Grant: grant, Challenge: a.query.Get("code_challenge"), RedirectURI: a.query.Get("redirect_uri"),
+	}
 	r = fositeRequest(r.Context(), a.client, a.redirect.String(), code, url.Values{
 		"client_id": {a.client.ID}, "response_type": {"code"}, "scope": {scopeText(storedLevel(grant.Level))},
 		"code_challenge": {code.Challenge}, "code_challenge_method": {"S256"},

@@ -27,7 +27,8 @@ func (s *Server) rememberChoice(w http.ResponseWriter, r *http.Request, a *autho
 // chosenLevel returns what the person last chose for this request, or the default.
 func (s *Server) chosenLevel(r *http.Request, a *authorization) policy.Ceiling {
 	name := r.PostForm.Get("level")
-	if cookie, err := r.Cookie(s.choiceCookie(a)); name == "" && err == nil {
+	cookie, err := r.Cookie(s.choiceCookie(a))
+	if name == "" && err == nil {
 		name = cookie.Value
 	}
 	if level := storedLevel(name); level != policy.CeilingNone {

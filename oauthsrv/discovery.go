@@ -54,10 +54,14 @@ func (s *Server) serveWellKnown(w http.ResponseWriter, r *http.Request) {
 	before, rest, _ := strings.Cut(r.URL.Path, wellKnown)
 	name, _, _ := strings.Cut(rest, "/")
 	path := before + rest[len(name):]
-	atRoot, known := path == "" || path == "/", s.endpoint(path) != nil
-	if sole := s.soleEndpoint(); atRoot && !known && sole != nil {
-		path, known = sole.Path, true
+	atRoot := path == "" || path == "/"
+	known := s.endpoint(path) != nil
+	sole := s.soleEndpoint()
+	if atRoot && !known && sole != nil {
+		path = sole.Path
+		known = true
 	}
+
 	switch {
 	case name == serverDocument && (atRoot || known):
 		writeJSON(w, http.StatusOK, s.metadata())
@@ -67,11 +71,12 @@ func (s *Server) serveWellKnown(w http.ResponseWriter, r *http.Request) {
 			Scopes: scopes(s.firstScopes()), BearerMethods: []string{"header"},
 		})
 	default:
-		writeJSON(w, http.StatusNotFound, apiError{"not_found", "There is no such document. Start at " + s.cfg.Issuer + wellKnown + serverDocument})
+		advice := "There is no such document. Start at " + s.cfg.Issuer + wellKnown + serverDocument
+		writeJSON(w, http.StatusNotFound, apiError{"not_found", advice})
 	}
 }
 
-// tokenSources is where clients should go for a token: elsewhere, if nobody can sign in here.
+// tokenSources returns the issuers that clients should ask for a token: the trusted ones, if nobody can sign in here.
 func (s *Server) tokenSources() []string {
 	if s.cfg.OwnerPassphrase != "" || len(s.providers) > 0 || len(s.trusted) == 0 {
 		return []string{s.cfg.Issuer}
@@ -104,7 +109,9 @@ func (s *Server) serveKeys(w http.ResponseWriter, r *http.Request) {
 	}
 	var set jose.JSONWebKeySet
 	for _, key := range keys {
-		set.Keys = append(set.Keys, jose.JSONWebKey{Key: &key.private.PublicKey, KeyID: key.id, Algorithm: string(jose.ES256), Use: "sig"})
+		set.Keys = append(set.Keys, jose.JSONWebKey{
+			Key: &key.private.PublicKey, KeyID: key.id, Algorithm: string(jose.ES256), Use: "sig",
+		})
 	}
 	writeJSON(w, http.StatusOK, set)
 }

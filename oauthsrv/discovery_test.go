@@ -18,7 +18,8 @@ func TestWellKnownProbes(t *testing.T) {
 	probe := func(path string, status int, texts ...string) {
 		t.Helper()
 		same(t, s.Handles(path), true)
-		h := s.do("GET", "https://spoofed.example"+path, "", "X-Forwarded-Host", "spoofed.example").want(status, append(texts, "!spoofed")...).Header()
+		h := s.do("GET", "https://spoofed.example"+path, "", "X-Forwarded-Host", "spoofed.example").
+			want(status, append(texts, "!spoofed")...).Header()
 		same(t, h.Get("Content-Type")+" "+h.Get("Access-Control-Allow-Origin"), "application/json *")
 	}
 	for _, path := range []string{resourceDoc, resourceDoc + "/mcp", "/mcp" + resourceDoc} {
@@ -26,9 +27,13 @@ func TestWellKnownProbes(t *testing.T) {
 	}
 	for _, path := range []string{serverDoc, serverDoc + "/mcp", "/mcp" + serverDoc} {
 		probe(path, 200, `"issuer":"`+issuer+`"`, `"token_endpoint":"`+issuer+`/token"`, `"code_challenge_methods_supported":["S256"]`,
-			`"client_id_metadata_document_supported":true`, `"token_endpoint_auth_methods_supported":["none",`, `iss_parameter_supported":true`)
+			`"client_id_metadata_document_supported":true`, `"token_endpoint_auth_methods_supported":["none",`,
+			`iss_parameter_supported":true`)
 	}
-	for _, path := range []string{"/.well-known/openid-configuration", "/mcp/.well-known/openid-configuration", resourceDoc + "/other", serverDoc + "/x", "/.well-known/"} {
+	for _, path := range []string{
+		"/.well-known/openid-configuration", "/mcp/.well-known/openid-configuration", resourceDoc + "/other",
+		serverDoc + "/x", "/.well-known/",
+	} {
 		probe(path, 404)
 	}
 	same(t, s.Handles("/mcp") || s.Handles("/") || s.Handles("/token/x"), false)
@@ -50,7 +55,8 @@ func TestCrossOrigin(t *testing.T) {
 	const headers = "authorization, content-type, mcp-protocol-version"
 	for _, path := range []string{"/register", "/token", "/revoke", "/jwks.json", serverDoc, resourceDoc + "/mcp"} {
 		h := s.do("OPTIONS", path, "", "Origin", "https://app.example", "Access-Control-Request-Headers", headers).want(204).Header()
-		same(t, h.Get("Access-Control-Allow-Origin")+h.Get("Access-Control-Allow-Headers")+h.Get("Access-Control-Allow-Credentials"), "*"+headers)
+		allowed := h.Get("Access-Control-Allow-Origin") + h.Get("Access-Control-Allow-Headers") + h.Get("Access-Control-Allow-Credentials")
+		same(t, allowed, "*"+headers)
 	}
 	same(t, s.do("POST", "/token", "").want(400).Header().Get("Access-Control-Allow-Origin"), "*")
 	for _, path := range []string{"/authorize", "/account", "/callback"} {
@@ -70,7 +76,9 @@ func TestChallenges(t *testing.T) {
 	has(t, challenge, `error="insufficient_scope"`, metadata, `scope="mcp:read mcp:stage mcp:write"`)
 
 	key := a.accepts(a.key("ci", policy.CeilingRead))
-	for need, caller := range map[policy.Level]*policy.Caller{policy.Read: person, policy.Delete: person, policy.Activate: person, policy.Write: key} {
+	for need, caller := range map[policy.Level]*policy.Caller{
+		policy.Read: person, policy.Delete: person, policy.Activate: person, policy.Write: key,
+	} {
 		challenge, _ := a.ScopeChallenge("/mcp", caller, need)
 		same(t, challenge, "")
 	}

@@ -41,20 +41,20 @@ type documents struct {
 	web     *http.Client
 	flights singleflight.Group
 
-	mu       sync.Mutex
-	askers   ledger
-	underWay int
-	keys     sync.Map // jwks_uri → *idp.RemoteKeys, for clients that a person has let in
+	mu         sync.Mutex
+	perAddress rateLimiter
+	underWay   int
+	keys       sync.Map // jwks_uri → *idp.RemoteKeys, for clients that a person has let in
 }
 
-// admit limits strangers, who could otherwise aim this server at any web site.
+// admit limits the fetches for unknown clients. Otherwise anybody could aim this server at any web site.
 func (d *documents) admit(source string) (done func(), ok bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.underWay >= maxNewDocuments || d.askers.wait(documentBudget, source) > 0 {
+	if d.underWay >= maxNewDocuments || d.perAddress.wait(documentBudget, source) > 0 {
 		return nil, false
 	}
-	d.askers.charge(documentBudget, source)
+	d.perAddress.charge(documentBudget, source)
 	d.underWay++
 	return func() {
 		d.mu.Lock()
@@ -63,11 +63,14 @@ func (d *documents) admit(source string) (done func(), ok bool) {
 	}, true
 }
 
-// fetchableURL is the rule for a client id, and serves for its jwks_uri too.
+// fetchableURL reports whether a URL may be a client's id or its jwks_uri.
 func fetchableURL(text string) bool {
 	u, err := url.Parse(text)
-	return err == nil && u.Scheme == "https" && CheckRedirectURI(text) == nil && len(u.Path) > 1 &&
-		!slices.ContainsFunc(strings.Split(u.Path, "/"), func(segment string) bool { return segment == "." || segment == ".." })
+	if err != nil || u.Scheme != "https" || CheckRedirectURI(text) != nil || len(u.Path) <= 1 {
+		return false
+	}
+	segments := strings.Split(u.Path, "/")
+	return !slices.Contains(segments, ".") && !slices.Contains(segments, "..")
 }
 
 // documentClient returns the client whose id is a URL. known is the stored copy, or nil.
@@ -76,13 +79,16 @@ func (s *Server) documentClient(r *http.Request, id string, known *client) (*cli
 		return known, nil
 	}
 	if !fetchableURL(id) {
-		return nil, fosite.ErrInvalidClient.WithHint("A client id that is a URL needs a path, and can have no dot segments, user name or fragment.")
+		return nil, fosite.ErrInvalidClient.WithHint(
+			"A client id that is a URL needs a path, and can have no dot segments, user name or fragment.")
 	}
+
 	source := s.source(r)
-	if known == nil || !known.vouched {
+	if known == nil || !known.approved {
 		done, ok := s.documents.admit(source)
 		if !ok {
-			return nil, fosite.ErrTemporarilyUnavailable.WithHint("Too many client metadata documents are being fetched. Try again shortly.")
+			return nil, fosite.ErrTemporarilyUnavailable.WithHint(
+				"Too many client metadata documents are being fetched. Try again shortly.")
 		}
 		defer done()
 	}
@@ -93,6 +99,7 @@ func (s *Server) documentClient(r *http.Request, id string, known *client) (*cli
 	return c, err
 }
 
+// renewDocument fetches and stores a client's document. While its URL fails, the stored copy serves for a time.
 func (s *Server) renewDocument(ctx context.Context, id, source string, known *client) (*client, error) {
 	c, err := s.fetchDocument(ctx, id)
 	var answer *fetch.AnswerError
@@ -104,20 +111,27 @@ func (s *Server) renewDocument(ctx context.Context, id, source string, known *cl
 		}
 		return nil, fosite.ErrInvalidClient.WithHint("The client's publisher has withdrawn its metadata document.")
 	case known != nil && (known.FailingSince.IsZero() || time.Since(known.FailingSince) < lastGoodCopy):
-		s.log.Warn("using the last good copy of a client's metadata document", "client", id, "error", documentFault(err), "cause", rootCause(err))
+		s.log.Warn("using the last good copy of a client's metadata document",
+			"client", id, "error", documentFault(err), "cause", rootCause(err))
 		c = *known
 		if c.FailingSince.IsZero() {
 			c.FailingSince = time.Now()
 		}
 		c.FreshUntil = time.Now().Add(minDocumentAge)
 	default:
-		return nil, fosite.ErrTemporarilyUnavailable.WithHintf("The client's metadata document cannot be used: %s", documentFault(err)).WithWrap(rootCause(err))
+		return nil, fosite.ErrTemporarilyUnavailable.
+			WithHintf("The client's metadata document cannot be used: %s", documentFault(err)).
+			WithWrap(rootCause(err))
 	}
-	c.vouched, c.expires = known != nil && known.vouched, s.registrationExpiry()
-	return &c, registrations.Put(ctx, s.db, store.Record[client]{ID: s.recordID(id), Source: source, Data: c, Expires: c.expires})
+
+	c.approved = known != nil && known.approved
+	c.expires = s.registrationExpiry()
+	record := store.Record[client]{ID: s.recordID(id), Source: source, Data: c, Expires: c.expires}
+	return &c, registrations.Put(ctx, s.db, record)
 }
 
-// documentFault says nothing of why a host was not reached, which would map the network behind this server.
+// documentFault describes a failed fetch to the client. It does not say why a host
+// was not reached, since that would reveal the network behind this server.
 func documentFault(err error) string {
 	var answer *fetch.AnswerError
 	var invalid *fosite.RFC6749Error

@@ -15,7 +15,9 @@ import (
 type oneBody struct{ io.Reader }
 
 func (b oneBody) RoundTrip(*http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: 200, Header: http.Header{"Content-Type": {"application/json"}}, ContentLength: -1, Body: io.NopCloser(b)}, nil
+	return &http.Response{
+		StatusCode: 200, Header: http.Header{"Content-Type": {"application/json"}}, ContentLength: -1, Body: io.NopCloser(b),
+	}, nil
 }
 
 func TestDocumentLimit(t *testing.T) {

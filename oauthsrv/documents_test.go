@@ -75,7 +75,8 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 	a, w := documentedApp(t, nil)
 	for reason, more := range map[string]object{
 		"its own URL": {"client_id": "https://claude.ai/client.json"}, "64 KiB": {"padding": strings.Repeat("x", 64<<10)},
-		"client secret": {"token_endpoint_auth_method": "client_secret_post"}, "redirect URI": {"redirect_uris": []string{"javascript:alert(1)"}},
+		"client secret":    {"token_endpoint_auth_method": "client_secret_post"},
+		"redirect URI":     {"redirect_uris": []string{"javascript:alert(1)"}},
 		"jwks_uri must be": {"jwks_uri": "http://app.example/keys"}, "needs a jwks_uri": {"token_endpoint_auth_method": "private_key_jwt"},
 	} {
 		w.serve(documentURL, 200, document(more))
@@ -89,7 +90,9 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 	same(t, w.hits[documentURL+"/moved"], 0)
 
 	clear(w.hits)
-	for _, id := range []string{"http://app.example/c", "https://app.example", "https://app.example/a/../c", "https://u@app.example/c", documentURL + "#f"} {
+	for _, id := range []string{
+		"http://app.example/c", "https://app.example", "https://app.example/a/../c", "https://u@app.example/c", documentURL + "#f",
+	} {
 		a.redeem("x", "client_id", id).want(401, "invalid_client")
 	}
 	same(t, len(w.hits), 0)
@@ -124,7 +127,10 @@ func TestDocumentOnLoopbackIsNeverDialed(t *testing.T) {
 // The transport is the real one, but for its check of addresses and the roots that it trusts.
 func TestDocumentOverARealConnection(t *testing.T) {
 	publisher := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		more := object{"client_id": "https://" + r.Host + r.URL.Path, "token_endpoint_auth_method": "private_key_jwt", "jwks_uri": "https://" + r.Host + "/keys"}
+		more := object{
+			"client_id": "https://" + r.Host + r.URL.Path, "token_endpoint_auth_method": "private_key_jwt",
+			"jwks_uri": "https://" + r.Host + "/keys",
+		}
 		switch r.URL.Path {
 		case "/keys":
 			answer(w, 200, firstKey.set())
@@ -175,8 +181,10 @@ func TestPrivateKeyJWT(t *testing.T) {
 			got := a.redeem(a.code(), asserting(used)...).tokens()
 			a.refresh(got.refresh, append(asserting(firstKey.sign(own, object{"aud": issuer})), "client_id", "")...).tokens()
 			for _, bad := range []string{
-				used, "junk", secondKey.sign(own), signer{"first", secondKey.key}.sign(own), firstKey.sign(own, object{"aud": "https://other.example/token"}),
-				firstKey.sign(own, object{"iss": "other"}), firstKey.sign(own, object{"sub": "other"}), firstKey.sign(own, object{"exp": 1}),
+				used, "junk", secondKey.sign(own), signer{"first", secondKey.key}.sign(own),
+				firstKey.sign(own, object{"aud": "https://other.example/token"}),
+				firstKey.sign(own, object{"iss": "other"}), firstKey.sign(own, object{"sub": "other"}),
+				firstKey.sign(own, object{"exp": 1}),
 				firstKey.sign(own, object{"exp": nil}), firstKey.sign(own, object{"exp": time.Now().Add(day).Unix()}),
 			} {
 				a.refresh(got.refresh, asserting(bad)...).want(401, "invalid_client")

@@ -23,7 +23,8 @@ func (s *Server) setUpEndpoints() error {
 			e.Ceiling = func(*policy.Caller) policy.Ceiling { return policy.CeilingRead }
 		}
 		for _, path := range append([]string{e.Path}, e.Aliases...) {
-			switch other := s.endpoint(path); {
+			other := s.endpoint(path)
+			switch {
 			case !strings.HasPrefix(path, "/") || strings.Contains(path, "?"):
 				return fmt.Errorf("the endpoint %q must start with a slash, and can have no query", path)
 			case s.Handles(path):
@@ -51,7 +52,7 @@ func withQuery(url, query string) string {
 	if query == "" {
 		return url
 	}
-	return url + "?" + description(query)
+	return url + "?" + headerSafe(query)
 }
 
 // soleEndpoint returns the endpoint that is meant when none is named, or nil.
@@ -77,14 +78,11 @@ func (s *Server) target(resources []string, implied *endpoint) (*endpoint, error
 		if resource == "" {
 			continue
 		}
-		var e *endpoint
-		if u, err := url.Parse(resource); err == nil && u.User == nil && origin(u) == s.cfg.Issuer {
-			e = s.endpoint(u.Path)
-			if e == nil && strings.Trim(u.Path, "/") == "" {
-				e = implied
-			}
+		e := s.endpointAt(resource, implied)
+		if e == nil {
+			return nil, s.wrongTarget()
 		}
-		if e == nil || named != nil && named != e {
+		if named != nil && named != e {
 			return nil, s.wrongTarget()
 		}
 		named = e
@@ -96,6 +94,19 @@ func (s *Server) target(resources []string, implied *endpoint) (*endpoint, error
 		return implied, nil
 	}
 	return nil, s.wrongTarget()
+}
+
+// endpointAt returns the endpoint at a URL, or nil. The bare public URL stands for implied.
+func (s *Server) endpointAt(resource string, implied *endpoint) *endpoint {
+	u, err := url.Parse(resource)
+	if err != nil || u.User != nil || origin(u) != s.cfg.Issuer {
+		return nil
+	}
+	e := s.endpoint(u.Path)
+	if e == nil && strings.Trim(u.Path, "/") == "" {
+		return implied
+	}
+	return e
 }
 
 func (s *Server) wrongTarget() error {

@@ -42,13 +42,17 @@ type GrantFilter struct {
 	Limit int
 }
 
+func (f GrantFilter) at(issuer string) store.Filter {
+	return store.Filter{Issuer: issuer, ID: f.ID, Person: f.Person, Client: f.Client}
+}
+
 // Grants lists grants at the site at issuer, most recently refreshed first.
 func (s *Store) Grants(ctx context.Context, issuer string, f GrantFilter) ([]Grant, error) {
 	issuer, err := CanonicalIssuer(issuer)
 	if err != nil {
 		return nil, err
 	}
-	return s.grants(ctx, store.Filter{Issuer: issuer, ID: f.ID, Person: f.Person, Client: f.Client}, cmp.Or(f.Limit, math.MaxInt32))
+	return s.grants(ctx, f.at(issuer), cmp.Or(f.Limit, math.MaxInt32))
 }
 
 func (s *Store) grants(ctx context.Context, f store.Filter, limit int) ([]Grant, error) {
@@ -75,8 +79,8 @@ func (s *Store) RevokeGrants(ctx context.Context, issuer string, f GrantFilter) 
 	if f.ID == "" && f.Person == "" && f.Client == "" {
 		return 0, errors.New("name the grant, person or client to revoke")
 	}
-	n, err := s.db.RevokeGrants(ctx, store.Filter{Issuer: issuer, ID: f.ID, Person: f.Person, Client: f.Client})
-	return n, s.applied(ctx, err)
+	n, err := s.db.RevokeGrants(ctx, f.at(issuer))
+	return n, s.afterWrite(ctx, err)
 }
 
 // Grants is [Store.Grants] for this server.

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/internal/platform/fetch"
+	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -18,6 +20,13 @@ import (
 const (
 	Google = idp.GoogleIssuer
 	GitHub = idp.GitHubIssuer
+)
+
+var (
+	// defaultNames gives the name of a well-known issuer.
+	defaultNames = map[string]string{Google: "google", GitHub: "github"}
+	// titles gives the spelling of a name on the sign-in page.
+	titles = map[string]string{"google": "Google", "github": "GitHub"}
 )
 
 // Provider is a service at which people sign in. Its redirect URI
@@ -63,20 +72,25 @@ type issuerNames map[string]string
 
 func (names issuerNames) add(issuer, name string) error {
 	u, err := url.Parse(issuer)
-	if err != nil || !secure(u) || u.RawQuery != "" || u.Fragment != "" || u.User != nil {
+	if err != nil || !isSecure(u) || u.RawQuery != "" || u.Fragment != "" || u.User != nil {
 		return fmt.Errorf("the issuer %q must be an https URL, such as https://login.example.com", issuer)
 	}
-	if strings.Contains(u.Path, wellKnown) {
-		return fmt.Errorf("the issuer is the URL without its %s part: %s", wellKnown, origin(u)+strings.Split(u.Path, wellKnown)[0])
+	if path, _, found := strings.Cut(u.Path, wellKnown); found {
+		return fmt.Errorf("the issuer is the URL without its %s part: %s", wellKnown, origin(u)+path)
 	}
+
 	issuer = issuerKey(issuer)
-	name = cmp.Or(name, names[issuer], map[string]string{Google: "google", GitHub: "github"}[issuer], u.Hostname())
-	if !plainName.MatchString(name) || name == "key" {
-		return fmt.Errorf("%q cannot name the provider %s: use letters, digits, dots, dashes and underscores, and not the word key", name, issuer)
+	name = cmp.Or(name, names[issuer], defaultNames[issuer], u.Hostname())
+	if !safetext.Name.MatchString(name) || name == "key" {
+		return fmt.Errorf("%q cannot name the provider %s: "+
+			"use letters, digits, dots, dashes and underscores, and not the word key", name, issuer)
 	}
-	for other, taken := range names {
-		if (other == issuer) != (taken == name) {
-			return fmt.Errorf("%s is named %s and %s is named %s: give each issuer one name of its own", other, taken, issuer, name)
+	for other, otherName := range names {
+		sameIssuer := other == issuer
+		sameName := otherName == name
+		if sameIssuer != sameName {
+			return fmt.Errorf("%s is named %s and %s is named %s: give each issuer one name of its own",
+				other, otherName, issuer, name)
 		}
 	}
 	names[issuer] = name
@@ -115,7 +129,8 @@ func ParseAllow(entries, issuerNames []string) (policy.Who, error) {
 		return allow, fmt.Errorf("allow: %w", err)
 	}
 	if len(issuerNames) > 0 && allow.Empty() {
-		return allow, errors.New("a provider or trusted issuer needs an allow line that is not blank, such as `allow @example.com`; " +
+		return allow, errors.New("a provider or trusted issuer needs an allow line that is not blank, " +
+			"such as `allow @example.com`; " +
 			"to admit everybody who has an account there, write `allow anyone`")
 	}
 	return allow, nil
@@ -130,21 +145,37 @@ func (s *Server) setUpIssuers() error {
 	if err != nil {
 		return err
 	}
+
 	web := fetch.NewClient(s.cfg.ProviderTransport)
+	if err := s.setUpProviders(web, names); err != nil {
+		return err
+	}
+	return s.setUpTrustedIssuers(web, names)
+}
+
+func (s *Server) setUpProviders(web *http.Client, names issuerNames) error {
 	for _, p := range s.cfg.Providers {
 		issuer := issuerKey(p.Issuer)
+		name := names[issuer]
 		if p.ClientID == "" || p.Secret == "" {
-			return fmt.Errorf("the provider %s needs a client id and a secret", names[issuer])
+			return fmt.Errorf("the provider %s needs a client id and a secret", name)
 		}
 		connect := idp.NewOIDC
 		if issuer == GitHub {
 			connect = idp.NewGitHub
 		}
-		s.providers = append(s.providers, &provider{connect(idp.Config{
+		config := idp.Config{
 			Issuer: issuer, ClientID: p.ClientID, Secret: p.Secret, RedirectURI: s.cfg.Issuer + callbackPath,
 			Scopes: p.Scopes, GroupsClaim: cmp.Or(p.GroupsClaim, "groups"), Client: web,
-		}), names[issuer], cmp.Or(map[string]string{"google": "Google", "github": "GitHub"}[names[issuer]], names[issuer]), issuer})
+		}
+		s.providers = append(s.providers, &provider{
+			Provider: connect(config), Name: name, Title: cmp.Or(titles[name], name), Issuer: issuer,
+		})
 	}
+	return nil
+}
+
+func (s *Server) setUpTrustedIssuers(web *http.Client, names issuerNames) error {
 	audiences := map[string][]string{}
 	for _, t := range s.cfg.TrustedIssuers {
 		issuer := issuerKey(t.Issuer)
@@ -153,9 +184,12 @@ func (s *Server) setUpIssuers() error {
 		}
 		audiences[issuer] = append(audiences[issuer], t.Audience)
 	}
+
 	s.trusted = map[string]trustedIssuer{}
 	for issuer, list := range audiences {
-		failed := func(err error) { s.log.Error("cannot fetch a trusted issuer's keys", "issuer", issuer, "error", err) }
+		failed := func(err error) {
+			s.log.Error("cannot fetch a trusted issuer's keys", "issuer", issuer, "error", err)
+		}
 		s.trusted[issuer] = trustedIssuer{idp.NewTrusted(web, issuer, list, failed), names[issuer]}
 	}
 	return nil

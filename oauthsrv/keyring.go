@@ -46,7 +46,8 @@ type keyring struct {
 func (r *keyring) forget() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.keys, r.epoch = nil, r.epoch+1
+	r.keys = nil
+	r.epoch++
 }
 
 // matching returns the keys, from the store if those in memory are not enough.
@@ -61,6 +62,7 @@ func (r *keyring) matching(ctx context.Context, enough func([]signingKey) bool) 
 	if err != nil {
 		return nil, err
 	}
+
 	keys = make([]signingKey, len(secrets))
 	for i, secret := range secrets {
 		keys[i] = signingKey{id: strings.TrimPrefix(secret.Name, signingPrefix), created: secret.Created}
@@ -72,6 +74,7 @@ func (r *keyring) matching(ctx context.Context, enough func([]signingKey) bool) 
 			keys[i].until = keys[i-1].created.Add(keyOverlap)
 		}
 	}
+
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.epoch == epoch {
@@ -80,20 +83,32 @@ func (r *keyring) matching(ctx context.Context, enough func([]signingKey) bool) 
 	return keys, nil
 }
 
-// live returns the keys in use. The first signs, and is made here when one is due.
+// live returns the keys in use. The first signs. It is made here if there is none, or it is too old.
 func (r *keyring) live(ctx context.Context) ([]signingKey, error) {
-	young := func(keys []signingKey) bool { return len(keys) > 0 && time.Since(keys[0].created) < signingKeyAge }
-	keys, err := r.matching(ctx, young)
-	if err == nil && !young(keys) {
-		r.renewing.Lock()
-		defer r.renewing.Unlock()
-		if keys, err = r.matching(ctx, young); err == nil && !young(keys) {
-			if err = r.rotate(ctx); err == nil {
-				keys, err = r.matching(ctx, young)
-			}
-		}
+	keys, err := r.matching(ctx, hasYoungKey)
+	if err == nil && !hasYoungKey(keys) {
+		keys, err = r.renew(ctx)
 	}
 	return slices.DeleteFunc(slices.Clone(keys), signingKey.retired), err
+}
+
+func hasYoungKey(keys []signingKey) bool {
+	return len(keys) > 0 && time.Since(keys[0].created) < signingKeyAge
+}
+
+// renew makes a new key, unless another request has just made one.
+func (r *keyring) renew(ctx context.Context) ([]signingKey, error) {
+	r.renewing.Lock()
+	defer r.renewing.Unlock()
+
+	keys, err := r.matching(ctx, hasYoungKey)
+	if err != nil || hasYoungKey(keys) {
+		return keys, err
+	}
+	if err := r.rotate(ctx); err != nil {
+		return nil, err
+	}
+	return r.matching(ctx, hasYoungKey)
 }
 
 // public returns the key with this id, or nil. Another replica may just have made it.
@@ -119,6 +134,7 @@ func (r *keyring) rotate(ctx context.Context) error {
 			}
 		}
 	}
+
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return err

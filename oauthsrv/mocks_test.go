@@ -53,7 +53,8 @@ func (p *mockProvider) redeem(r *http.Request) (url.Values, bool) {
 	asked := p.codes[r.FormValue("code")]
 	delete(p.codes, r.FormValue("code"))
 	return asked, asked.Get("redirect_uri") == issuer+"/callback" && r.FormValue("redirect_uri") == issuer+"/callback" &&
-		asked.Get("code_challenge_method") == "S256" && asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier"))
+		asked.Get("code_challenge_method") == "S256" &&
+		asked.Get("code_challenge") == oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier"))
 }
 
 func newOIDC(w *web, at string, claims object) *mockProvider {
@@ -75,7 +76,10 @@ func newOIDC(w *web, at string, claims object) *mockProvider {
 			answer(w, 400, object{"error": "invalid_grant"})
 			return
 		}
-		body := object{"access_token": "at", "token_type": "Bearer", "id_token": firstKey.sign(object{"iss": at, "aud": "gate", "nonce": asked.Get("nonce")}, p.claims)}
+		body := object{
+			"access_token": "at", "token_type": "Bearer",
+			"id_token": firstKey.sign(object{"iss": at, "aud": "gate", "nonce": asked.Get("nonce")}, p.claims),
+		}
 		// Google gives a refresh token once, at consent. The others rotate theirs.
 		offline := asked.Get("access_type") == "offline" || strings.Contains(asked.Get("scope"), "offline_access")
 		if offline && strings.Contains(asked.Get("prompt"), "consent") || asked == nil && !google {

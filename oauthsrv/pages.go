@@ -9,7 +9,7 @@ import (
 //go:embed pages/*.html
 var pages embed.FS
 
-func load[T any](name string) *page.Template[T] {
+func loadPage[T any](name string) *page.Template[T] {
 	source, err := pages.ReadFile("pages/" + name + ".html")
 	if err != nil {
 		panic(err)

@@ -25,8 +25,8 @@ func callerID(p store.Person) string {
 	return p.ProviderName + ":" + p.Subject
 }
 
-// label names an account to the person who owns it.
-func label(p store.Person) string {
+// accountLabel names an account to the person who owns it.
+func accountLabel(p store.Person) string {
 	if p.Provider == "" {
 		return "the owner"
 	}
@@ -55,9 +55,12 @@ func callerOf(p store.Person, kind policy.Kind) *policy.Caller {
 	}
 }
 
-// personAt is somebody whom a provider has just vouched for.
+// personAt returns the record of somebody whom a provider has just identified.
 func (s *Server) personAt(at *provider, id idp.Identity) store.Person {
-	p := s.describe(store.Person{ID: s.personID(at.Issuer, id.Subject), Provider: at.Issuer, ProviderName: at.Name, Confirmed: time.Now()}, id)
+	p := store.Person{
+		ID: s.personID(at.Issuer, id.Subject), Provider: at.Issuer, ProviderName: at.Name, Confirmed: time.Now(),
+	}
+	p = s.describe(p, id)
 	if len(id.Doubts) > 0 {
 		s.log.Info("the provider did not prove everything that rules can name", "who", callerID(p), "doubts", id.Doubts)
 	}
@@ -68,18 +71,24 @@ func (s *Server) personAt(at *provider, id idp.Identity) store.Person {
 // that allow admits: on GitHub, a work address is seldom the main one.
 func (s *Server) describe(p store.Person, id idp.Identity) store.Person {
 	p.Subject = id.Subject
-	p.Profile = store.Profile{Label: printable(id.Label, 200), Teams: slices.Compact(slices.Sorted(slices.Values(id.Teams)))}
-	p.Profile.Addresses = slices.Concat(id.Emails, id.Claimed)
-	if len(id.Emails) > 0 {
-		p.Email = id.Emails[max(0, slices.IndexFunc(id.Emails, func(email string) bool {
-			return s.allow.Has(&policy.Caller{Kind: policy.Person, Email: email, Domain: id.DomainOf(email)})
-		}))]
-		p.Profile.Domain = id.DomainOf(p.Email)
+	p.Profile = store.Profile{
+		Label:     printable(id.Label, 200),
+		Teams:     slices.Compact(slices.Sorted(slices.Values(id.Teams))),
+		Addresses: slices.Concat(id.Emails, id.Claimed),
 	}
+	if len(id.Emails) == 0 {
+		return p
+	}
+
+	admitted := slices.IndexFunc(id.Emails, func(email string) bool {
+		return s.allow.Has(&policy.Caller{Kind: policy.Person, Email: email, Domain: id.DomainOf(email)})
+	})
+	p.Email = id.Emails[max(0, admitted)]
+	p.Profile.Domain = id.DomainOf(p.Email)
 	return p
 }
 
 func (s *Server) savePerson(ctx context.Context, p store.Person, credential []byte) error {
 	p.Issuer = s.cfg.Issuer
-	return s.cfg.Store.applied(ctx, s.db.SavePerson(ctx, p, credential))
+	return s.cfg.Store.afterWrite(ctx, s.db.SavePerson(ctx, p, credential))
 }

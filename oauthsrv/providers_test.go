@@ -17,30 +17,60 @@ func describe(c *policy.Caller) string {
 }
 
 func TestWhatProvidersProve(t *testing.T) {
-	overflow := object{"_claim_names": object{"groups": "src1"}, "_claim_sources": object{"src1": object{"endpoint": "https://graph.example/groups"}}}
+	overflow := object{
+		"_claim_names": object{"groups": "src1"}, "_claim_sources": object{"src1": object{"endpoint": "https://graph.example/groups"}},
+	}
 	for name, c := range map[string]struct {
 		issuer, allow    string
 		claims, userInfo object
 		// want is the caller, or else refusal is on the page.
 		want, refusal string
 	}{
-		"Google Workspace":      {issuer: oauthsrv.Google, allow: "@example.com", claims: object{"hd": "example.com"}, want: "google:ana-1 Ana@Example.com example.com "},
-		"Google's short issuer": {issuer: oauthsrv.Google, allow: "ana@example.com", claims: object{"iss": "accounts.google.com"}, want: "google:ana-1 Ana@Example.com  "},
-		"Google with no hd":     {issuer: oauthsrv.Google, allow: "@example.com", refusal: "personal Google account"},
-		"Google, another hd":    {issuer: oauthsrv.Google, allow: "@example.com", claims: object{"hd": "other.example"}, refusal: "with Google as Ana@Example.com"},
-		"Google, unverified":    {issuer: oauthsrv.Google, allow: "@example.com ana@example.com", claims: object{"hd": "example.com", "email_verified": false}, refusal: "not verified"},
-		"verified as a string":  {allow: "@example.com", claims: object{"email_verified": "true"}, want: "login.example.com:ana-1 Ana@Example.com Example.com "},
-		"Entra's verification":  {allow: "@example.com", claims: object{"email_verified": nil, "xms_edov": true}, want: "login.example.com:ana-1 Ana@Example.com Example.com "},
-		"not said if verified":  {allow: "@example.com", claims: object{"email_verified": nil}, refusal: "not verified"},
+		"Google Workspace": {
+			issuer: oauthsrv.Google, allow: "@example.com", claims: object{"hd": "example.com"},
+			want: "google:ana-1 Ana@Example.com example.com ",
+		},
+		"Google's short issuer": {
+			issuer: oauthsrv.Google, allow: "ana@example.com", claims: object{"iss": "accounts.google.com"},
+			want: "google:ana-1 Ana@Example.com  ",
+		},
+		"Google with no hd": {issuer: oauthsrv.Google, allow: "@example.com", refusal: "personal Google account"},
+		"Google, another hd": {
+			issuer: oauthsrv.Google, allow: "@example.com", claims: object{"hd": "other.example"},
+			refusal: "with Google as Ana@Example.com",
+		},
+		"Google, unverified": {
+			issuer: oauthsrv.Google, allow: "@example.com ana@example.com",
+			claims: object{"hd": "example.com", "email_verified": false}, refusal: "not verified",
+		},
+		"verified as a string": {
+			allow: "@example.com", claims: object{"email_verified": "true"},
+			want: "login.example.com:ana-1 Ana@Example.com Example.com ",
+		},
+		"Entra's verification": {
+			allow: "@example.com", claims: object{"email_verified": nil, "xms_edov": true},
+			want: "login.example.com:ana-1 Ana@Example.com Example.com ",
+		},
+		"not said if verified": {allow: "@example.com", claims: object{"email_verified": nil}, refusal: "not verified"},
 		"another address verified": {
 			allow: "ana@example.com", claims: object{"email_verified": nil}, refusal: "as bo@other.example",
 			userInfo: object{"sub": "ana-1", "email": "bo@other.example", "email_verified": true},
 		},
-		"by subject":       {allow: "sub:ana-1", claims: object{"email_verified": false}, want: "login.example.com:ana-1   "},
-		"groups":           {allow: "team:ops", claims: object{"groups": []string{"ops", "dev"}, "email": nil}, want: "login.example.com:ana-1   dev+ops"},
-		"a single group":   {allow: "team:Help Desk", claims: object{"groups": "Help Desk", "email": nil}, want: "login.example.com:ana-1   Help Desk"},
-		"userinfo's":       {allow: "team:ops", claims: object{"email": nil}, userInfo: object{"sub": "ana-1", "groups": "ops"}, want: "login.example.com:ana-1   ops"},
-		"another's groups": {allow: "team:ops", userInfo: object{"sub": "bo", "groups": "ops"}, refusal: "no list of teams in the groups claim"},
+		"by subject": {allow: "sub:ana-1", claims: object{"email_verified": false}, want: "login.example.com:ana-1   "},
+		"groups": {
+			allow: "team:ops", claims: object{"groups": []string{"ops", "dev"}, "email": nil},
+			want: "login.example.com:ana-1   dev+ops",
+		},
+		"a single group": {
+			allow: "team:Help Desk", claims: object{"groups": "Help Desk", "email": nil}, want: "login.example.com:ana-1   Help Desk",
+		},
+		"userinfo's": {
+			allow: "team:ops", claims: object{"email": nil}, userInfo: object{"sub": "ana-1", "groups": "ops"},
+			want: "login.example.com:ana-1   ops",
+		},
+		"another's groups": {
+			allow: "team:ops", userInfo: object{"sub": "bo", "groups": "ops"}, refusal: "no list of teams in the groups claim",
+		},
 		"groups not names": {allow: "team:ops", claims: object{"groups": []object{{"name": "ops"}}}, refusal: "no list of teams"},
 		"Entra's overflow": {allow: "team:ops team:src1", claims: overflow, refusal: "too many groups"},
 	} {
@@ -80,7 +110,9 @@ func TestGitHub(t *testing.T) {
 		}
 		a := newSite(t, p.allowing("ceo@example.com", "public@example.com", "sub:octocat")).app()
 		p.signIn(a).want(403, "with GitHub as octocat")
-		for allow, email := range map[string]string{"@example.com": "cat@example.com", "team:Acme": "cat@home.example", "team:acme/t249": "cat@home.example"} {
+		for allow, email := range map[string]string{
+			"@example.com": "cat@example.com", "team:Acme": "cat@home.example", "team:acme/t249": "cat@home.example",
+		} {
 			a.reload(p.allowing(allow))
 			caller := a.accepts(p.connect(a).access)
 			same(t, caller.ID+" "+caller.Email, "github:583231 "+email)
@@ -123,11 +155,14 @@ func TestProviderAnswersThatAreRefused(t *testing.T) {
 	p := newOIDC(newWeb(), okta, ana(nil))
 	a := newSite(t, p.allowing("anyone")).app()
 	b := a.browser()
-	b.get(p.visit(b, a.link(), "error", "access_denied", "error_description", "<b>no</b>")).want(400, "did not sign you in", "&lt;b&gt;no", "Try again")
+	b.get(p.visit(b, a.link(), "error", "access_denied", "error_description", "<b>no</b>")).
+		want(400, "did not sign you in", "&lt;b&gt;no", "Try again")
 	b.get(p.visit(b, a.link(), "iss", "https://other.example")).want(502)
 	b.get(p.visit(b, a.link(), "iss", "")).want(502)
 	same(t, p.hits[okta+"/token"], 0)
-	for _, claims := range []object{{"nonce": "other"}, {"nonce": nil}, {"aud": "other"}, {"iss": "https://other.example"}, {"exp": 1}, {"sub": nil}} {
+	for _, claims := range []object{
+		{"nonce": "other"}, {"nonce": nil}, {"aud": "other"}, {"iss": "https://other.example"}, {"exp": 1}, {"sub": nil},
+	} {
 		p.claims = ana(claims)
 		p.signIn(a).want(502, "failed")
 	}
@@ -144,7 +179,8 @@ func TestSeveralProvidersKeepPeopleApart(t *testing.T) {
 	a := newSite(t, w.use, func(c *oauthsrv.Config) {
 		c.Allow = []string{"team:ours:ops", "sub:ours:ana-1"}
 		c.Providers = []oauthsrv.Provider{
-			{Issuer: okta + "/", Name: "ours", ClientID: "gate", Secret: "gate-secret"}, {Issuer: theirs.issuer, ClientID: "gate", Secret: "gate-secret"},
+			{Issuer: okta + "/", Name: "ours", ClientID: "gate", Secret: "gate-secret"},
+			{Issuer: theirs.issuer, ClientID: "gate", Secret: "gate-secret"},
 		}
 	}).app()
 	b := a.browser()

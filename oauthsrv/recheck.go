@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// recheckAfter is how old a provider's word may be before tokens are issued on it.
+	// recheckAfter is how old a provider's confirmation of a person may be when tokens are issued.
 	recheckAfter = 10 * time.Minute
 	// recheckInterval spaces out the questions about one person, across replicas.
 	recheckInterval = time.Minute
@@ -22,17 +22,17 @@ const (
 	retryLimit = time.Hour
 )
 
-// holds are kept by person, and last until the provider vouches for them again.
+// holds are kept by person, and last until the provider confirms the person again.
 var holds = store.Table[hold]{Kind: "hold"}
 
-// hold means that a person gets no tokens on the provider's last word.
+// hold means that a person gets no tokens on the strength of the provider's last confirmation.
 type hold struct {
 	Since time.Time `json:"since"`
-	// Confirmed is the time of that last word. A later one lifts the hold.
+	// Confirmed is the time of that confirmation. A later one lifts the hold.
 	Confirmed time.Time `json:"confirmed"`
 }
 
-// unconfirmedLimit is how long a provider's word stands if it cannot be asked again.
+// unconfirmedLimit is how long a confirmation counts if the provider cannot be asked again.
 func unconfirmedLimit(p store.Person) time.Duration {
 	if len(p.Profile.Teams) > 0 {
 		return day
@@ -42,17 +42,22 @@ func unconfirmedLimit(p store.Person) time.Duration {
 
 // recheck returns a person as their provider knows them now, as far as it can be asked.
 func (s *Server) recheck(ctx context.Context, p store.Person) (store.Person, error) {
-	at, age := s.provider(p.Provider), time.Since(p.Confirmed)
-	switch {
-	case at == nil || age < recheckAfter || !p.HasCredential && age < unconfirmedLimit(p):
+	at := s.provider(p.Provider)
+	age := time.Since(p.Confirmed)
+	if at == nil || age < recheckAfter {
 		return p, nil
-	case !p.HasCredential:
+	}
+	if !p.HasCredential {
+		if age < unconfirmedLimit(p) {
+			return p, nil
+		}
 		return p, fosite.ErrInvalidGrant.WithHintf("The sign-in with %s is too old. Sign in again.", at.Title)
 	}
+
 	credential, err := s.db.ClaimCredential(ctx, p.ID, recheckInterval)
 	if err == nil {
 		// The provider may replace the credential, so a client that leaves must not cut this short.
-		err = s.ask(context.WithoutCancel(ctx), at, p, credential)
+		err = s.askProvider(context.WithoutCancel(ctx), at, p, credential)
 	} else if errors.Is(err, store.ErrNotFound) {
 		err = s.awaitRecheck(ctx, p)
 	}
@@ -107,8 +112,8 @@ func (s *Server) placeHold(ctx context.Context, p store.Person) (time.Time, erro
 	})
 }
 
-// ask stores what the provider says. If it says nothing, its last word stands.
-func (s *Server) ask(ctx context.Context, at *provider, p store.Person, credential []byte) error {
+// askProvider asks the provider about a person, and stores the answer. If there is none, the last confirmation stands.
+func (s *Server) askProvider(ctx context.Context, at *provider, p store.Person, credential []byte) error {
 	asking, cancel := context.WithTimeout(ctx, recheckTimeout)
 	defer cancel()
 	id, renewed, err := at.Recheck(asking, credential)
@@ -119,9 +124,11 @@ func (s *Server) ask(ctx context.Context, at *provider, p store.Person, credenti
 	case err == nil:
 		return s.savePerson(ctx, s.personAt(at, id), renewed)
 	case errors.Is(err, idp.ErrEnded):
-		s.log.Warn("revoked all grants of a person whom the provider no longer vouches for", "who", callerID(p), "email", p.Email, "error", err)
-		return s.cfg.Store.applied(ctx, s.db.DeletePerson(ctx, p.ID))
+		s.log.Warn("revoked all grants of a person whom the provider no longer vouches for",
+			"who", callerID(p), "email", p.Email, "error", err)
+		return s.cfg.Store.afterWrite(ctx, s.db.DeletePerson(ctx, p.ID))
 	}
+
 	if len(renewed) > 0 {
 		if err := s.db.SaveCredential(ctx, p.ID, renewed); err != nil {
 			return err
@@ -137,11 +144,16 @@ func (s *Server) ask(ctx context.Context, at *provider, p store.Person, credenti
 	return nil
 }
 
-// awaitRecheck waits for the request that is asking the provider, if the last word is too old to go on.
-func (s *Server) awaitRecheck(ctx context.Context, p store.Person) (err error) {
-	for start := time.Now(); err == nil && time.Since(p.Confirmed) >= unconfirmedLimit(p) && time.Since(start) < recheckTimeout/2; {
+// awaitRecheck waits for the request that is asking the provider, if the last confirmation is too old to rely on.
+func (s *Server) awaitRecheck(ctx context.Context, p store.Person) error {
+	deadline := time.Now().Add(recheckTimeout / 2)
+	for time.Since(p.Confirmed) >= unconfirmedLimit(p) && time.Now().Before(deadline) {
 		time.Sleep(100 * time.Millisecond)
+		var err error
 		p, err = s.db.Person(ctx, p.ID)
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

@@ -140,7 +140,8 @@ func TestRefusalIsHeardHoweverTheProviderTakesItsSecret(t *testing.T) {
 
 func TestOnlyARefusalOfThePersonEndsTheirGrants(t *testing.T) {
 	for code, status := range map[string]int{
-		"interaction_required": 400, "access_denied": 400, "admin_policy_enforced": 400, "invalid_client": 503, "temporarily_unavailable": 503,
+		"interaction_required": 400, "access_denied": 400, "admin_policy_enforced": 400, "invalid_client": 503,
+		"temporarily_unavailable": 503,
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			p := newOIDC(newWeb(), okta, ana(nil))

@@ -29,7 +29,7 @@ func CheckRedirectURI(uri string) error {
 	switch {
 	case len(uri) > maxRedirectURI:
 		fault = fmt.Sprintf("is longer than %d characters", maxRedirectURI)
-	case err != nil || unsafe || u.Scheme == "" || u.Opaque != "" || u.Host == "" && u.Path == "":
+	case err != nil || unsafe || !absolute(u):
 		fault = "is not an absolute URL in ASCII"
 	case u.User != nil || strings.Contains(uri, "#"):
 		fault = "has a user name or a fragment"
@@ -37,7 +37,7 @@ func CheckRedirectURI(uri string) error {
 		fault = "needs an exact host name in ASCII"
 	case slices.Contains(browserSchemes, u.Scheme) || strings.Contains(u.Scheme, "-http"): // such as x-safari-https
 		fault = "has a scheme that no app owns"
-	case web(u) && !secure(u):
+	case isWeb(u) && !isSecure(u):
 		fault = "must be https, or http on localhost"
 	default:
 		return nil
@@ -45,7 +45,11 @@ func CheckRedirectURI(uri string) error {
 	return fmt.Errorf("the redirect URI %.200q %s", uri, fault)
 }
 
-func web(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
+func absolute(u *url.URL) bool {
+	return u.Scheme != "" && u.Opaque == "" && (u.Host != "" || u.Path != "")
+}
+
+func isWeb(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }
 
 // matchRedirect returns the URI to use, if requested is one of those registered.
 // Only a loopback URI may differ, and only in its port (RFC 8252 §7.3).
@@ -58,20 +62,27 @@ func matchRedirect(registered []string, requested string) (*url.URL, bool) {
 		return nil, false
 	}
 	return u, slices.ContainsFunc(registered, func(uri string) bool {
-		known, err := url.Parse(uri)
-		return uri == requested || err == nil && u.Scheme == "http" && known.Scheme == "http" && known.Hostname() == u.Hostname() &&
-			known.RawQuery == u.RawQuery && rooted(known) == rooted(u)
+		return uri == requested || sameButForPort(uri, u)
 	})
+}
+
+// sameButForPort compares two http URIs, which CheckRedirectURI allows on loopback only.
+func sameButForPort(registered string, u *url.URL) bool {
+	known, err := url.Parse(registered)
+	if err != nil || u.Scheme != "http" || known.Scheme != "http" {
+		return false
+	}
+	return known.Hostname() == u.Hostname() && known.RawQuery == u.RawQuery && rooted(known) == rooted(u)
 }
 
 func rooted(u *url.URL) string { return "/" + strings.TrimPrefix(u.EscapedPath(), "/") }
 
 // onDevice reports whether a redirect stays on the person's own device.
-func onDevice(u *url.URL) bool { return !web(u) || loopback(u) }
+func onDevice(u *url.URL) bool { return !isWeb(u) || isLoopback(u) }
 
 // destination names where a redirect leads, in the words that a person can check.
 func destination(u *url.URL) string {
-	if web(u) {
+	if isWeb(u) {
 		return strings.ToLower(u.Host)
 	}
 	return u.Scheme + "://" + u.Host

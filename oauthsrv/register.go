@@ -16,7 +16,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/oauthsrv/internal/idp"
 )
 
-// With the bound on unused registrations, these bound what strangers can store.
+// These limits, and the one on unused registrations, bound what unauthenticated requests can store.
 const (
 	maxClientName   = 80
 	maxClientRecord = 8 << 10
@@ -54,7 +54,7 @@ type registration struct {
 // parseMetadata reads and checks what a client says of itself.
 func parseMetadata(body []byte) (m clientMetadata, err error) {
 	if err := json.Unmarshal(body, &m); err != nil {
-		if wrong := new(json.UnmarshalTypeError); errors.As(err, &wrong) && wrong.Field != "" {
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 			return m, errClientMetadata.WithHintf("%s cannot be a JSON %s.", wrong.Field, wrong.Value)
 		}
 		return m, errClientMetadata.WithHint("The client's metadata must be a JSON object.")
@@ -65,11 +65,13 @@ func parseMetadata(body []byte) (m clientMetadata, err error) {
 	case len(m.RedirectURIs) == 0:
 		return m, errRedirectURI.WithHint("redirect_uris must list at least one URI.")
 	case len(m.GrantTypes) > 0 && !slices.Contains(m.GrantTypes, "authorization_code"):
-		return m, errClientMetadata.WithHint("grant_types must include authorization_code. A client with no browser needs an API key from the operator.")
+		return m, errClientMetadata.WithHint("grant_types must include authorization_code. " +
+			"A client with no browser needs an API key from the operator.")
 	case len(m.ResponseTypes) > 0 && !slices.Contains(m.ResponseTypes, "code"):
 		return m, errClientMetadata.WithHint("response_types must include code.")
 	case !slices.Contains(authMethods, m.AuthMethod):
-		return m, errClientMetadata.WithHintf("token_endpoint_auth_method must be one of %s.", strings.Join(authMethods, ", "))
+		return m, errClientMetadata.WithHintf("token_endpoint_auth_method must be one of %s.",
+			strings.Join(authMethods, ", "))
 	case m.KeysURI != "" && !fetchableURL(m.KeysURI):
 		return m, errClientMetadata.WithHint("jwks_uri must be an https URL.")
 	case m.AuthMethod == "private_key_jwt" && m.KeysURI == "" && len(m.Keys.Keys) == 0:
@@ -80,7 +82,10 @@ func parseMetadata(body []byte) (m clientMetadata, err error) {
 			return m, errRedirectURI.WithHint(err.Error())
 		}
 	}
-	m.Name, m.GrantTypes, m.ResponseTypes = printable(m.Name, maxClientName), grantTypes, []string{"code"}
+
+	m.Name = printable(m.Name, maxClientName)
+	m.GrantTypes = grantTypes
+	m.ResponseTypes = []string{"code"}
 	return m, nil
 }
 
@@ -88,7 +93,8 @@ func (m clientMetadata) client() (client, error) {
 	c := client{ID: m.ID, Name: m.Name, RedirectURIs: m.RedirectURIs, Keys: m.Keys, KeysURI: m.KeysURI}
 	c.NeedsAssertion = m.AuthMethod == "private_key_jwt" && !slices.Contains(m.OtherMethods, "none")
 	if text, err := json.Marshal(c); err != nil || len(text) > maxClientRecord {
-		return c, errClientMetadata.WithHintf("The client's redirect URIs and keys are past the limit of %d KiB.", maxClientRecord>>10)
+		return c, errClientMetadata.WithHintf("The client's redirect URIs and keys are past the limit of %d KiB.",
+			maxClientRecord>>10)
 	}
 	return c, nil
 }
@@ -129,7 +135,8 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) (*registration
 		return nil, err
 	}
 	if reply.usesSecret() {
-		reply.Secret, reply.SecretExpires = secretPrefix+random(), new(int64)
+		reply.Secret = secretPrefix + random()
+		reply.SecretExpires = new(int64) // 0 means never
 		c.SecretHash = hash(reply.Secret)
 	}
 	return reply, registrations.Add(r.Context(), s.db,

@@ -215,7 +215,8 @@ func (a *app) post(path string, changes ...string) reply {
 }
 
 func (a *app) redeem(code string, changes ...string) reply {
-	return a.post("/token", append([]string{"grant_type", "authorization_code", "code", code, "code_verifier", verifier, "redirect_uri", a.redirect}, changes...)...)
+	form := []string{"grant_type", "authorization_code", "code", code, "code_verifier", verifier, "redirect_uri", a.redirect}
+	return a.post("/token", append(form, changes...)...)
 }
 
 func (a *app) refresh(token string, changes ...string) reply {

@@ -17,13 +17,12 @@ const (
 	secretPrefix  = "mcpcs_"
 )
 
-func randomBytes() []byte {
+// random returns 32 random bytes as text.
+func random() string {
 	b := make([]byte, 32)
 	_, _ = rand.Read(b) // never fails
-	return b
+	return base64.RawURLEncoding.EncodeToString(b)
 }
-
-func random() string { return base64.RawURLEncoding.EncodeToString(randomBytes()) }
 
 // newID returns a name that is unique but need not be secret.
 func newID() string { return strings.ToLower(rand.Text()[:20]) }

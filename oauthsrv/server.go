@@ -81,7 +81,8 @@ func configure(cfg Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{cfg: cfg, log: cfg.Logger, verified: newTokenCache()}
-	s.oauth, s.documents.web = newFosite(s), fetch.NewClient(cfg.DocumentTransport)
+	s.oauth = newFosite(s)
+	s.documents.web = fetch.NewClient(cfg.DocumentTransport)
 	s.routes = map[string]http.HandlerFunc{
 		"/register":  api(http.MethodPost, s.serveRegister),
 		"/token":     api(http.MethodPost, s.serveToken),
@@ -93,12 +94,15 @@ func configure(cfg Config) (*Server, error) {
 		signInPath:   s.page(s.serveSignIn),
 		signOutPath:  s.page(s.serveSignOut),
 	}
-	var err error
-	s.site, err = page.NewSite(cfg.Issuer, page.Brand{Name: cfg.Name, Description: cfg.Description, Logo: cfg.Logo}, s.log)
+
+	brand := page.Brand{Name: cfg.Name, Description: cfg.Description, Logo: cfg.Logo}
+	site, err := page.NewSite(cfg.Issuer, brand, s.log)
 	if err != nil {
 		return nil, err
 	}
-	s.siteHolder = page.HoldSite(s.site)
+	s.site = site
+	s.siteHolder = page.HoldSite(site)
+
 	for _, setUp := range []func() error{s.setUpEndpoints, s.setUpClients, s.setUpIssuers} {
 		if err := setUp(); err != nil {
 			return nil, err
@@ -141,7 +145,7 @@ func (s *Server) page(serve http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-// source names a stranger by address. One IPv6 customer has a whole /64.
+// source returns the address by which a request is limited. For IPv6 it is the /64, since one customer has all of it.
 func (s *Server) source(r *http.Request) string {
 	ip, err := netip.ParseAddr(s.cfg.ClientIP(r))
 	if err != nil {
@@ -154,16 +158,17 @@ func (s *Server) source(r *http.Request) string {
 	return ip.String()
 }
 
-// recordID keeps the records of different issuers in one store apart, and the
-// credentials that name some of them out of it.
+// recordID returns the id in the store for a name. It differs by issuer, and is a
+// hash because some names are credentials.
 func (s *Server) recordID(name string) string { return hash(s.cfg.Issuer + " " + name) }
 
 // outage is a failure that is not the person's doing.
 func outage(cause error) page.Problem {
 	return page.Problem{
 		Status: http.StatusServiceUnavailable, Cause: cause,
-		Title:  "Sign-in is unavailable right now",
-		Advice: "Nothing was changed. Wait a moment and reload this page. If it keeps happening, tell whoever runs this server.",
+		Title: "Sign-in is unavailable right now",
+		Advice: "Nothing was changed. Wait a moment and reload this page. " +
+			"If it keeps happening, tell whoever runs this server.",
 	}
 }
 

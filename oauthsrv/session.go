@@ -12,7 +12,7 @@ import (
 )
 
 // sessionTTL is how long a browser stays signed in. It also bounds how old the
-// provider's word on a visitor can be.
+// provider's confirmation of a visitor can be.
 const sessionTTL = time.Hour
 
 var sessions = store.Table[session]{Kind: "session"}
@@ -32,10 +32,13 @@ type visitor struct {
 	cookie string
 }
 
-// proof goes in forms, so that they act only for the session that was shown them.
-func (v *visitor) proof() string { return mac([]byte(v.cookie), "form") }
+// csrfToken is the CSRF token of the visitor's forms, which then work only in the session that was shown them.
+func (v *visitor) csrfToken() string { return mac([]byte(v.cookie), "form") }
 
-func (v *visitor) posted(r *http.Request) bool { return equal(r.PostForm.Get("proof"), v.proof()) }
+// hasCSRFToken reports whether the request is a form with this visitor's CSRF token.
+func (v *visitor) hasCSRFToken(r *http.Request) bool {
+	return equal(r.PostForm.Get("proof"), v.csrfToken())
+}
 
 // Person returns who is signed in to the browser that made the request, and
 // refuses a form that was posted from another site. If it returns false it has
@@ -56,10 +59,13 @@ func (s *Server) requireVisitor(w http.ResponseWriter, r *http.Request) (*visito
 	v, err := s.visitor(r)
 	if err != nil {
 		s.failPage(w, err)
-	} else if v == nil {
-		s.showSignIn(w, http.StatusOK, signInView{Next: r.URL.RequestURI()})
+		return nil, false
 	}
-	return v, v != nil
+	if v == nil {
+		s.showSignIn(w, http.StatusOK, signInView{Next: r.URL.RequestURI()})
+		return nil, false
+	}
+	return v, true
 }
 
 // visitor returns nil if nobody whom the config admits is signed in.
@@ -103,13 +109,16 @@ func (s *Server) startSession(w http.ResponseWriter, r *http.Request, p store.Pe
 		p, err = s.db.Person(r.Context(), p.ID) // for its epoch
 	}
 	if err == nil {
-		err = sessions.Put(r.Context(), s.db, store.Record[session]{ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL)})
+		err = sessions.Put(r.Context(), s.db, store.Record[session]{
+			ID: s.recordID(cookie), Data: s.session(cookie, p), Expires: time.Now().Add(sessionTTL),
+		})
 	}
 	if err != nil {
 		s.cfg.OnEvent("sign_in", "unavailable")
 		s.failPage(w, err)
 		return
 	}
+
 	s.cfg.OnEvent("sign_in", "ok")
 	s.log.Info("signed in", "who", callerID(p), "email", p.Email, "address", s.cfg.ClientIP(r))
 	s.setCookie(w, s.cookieName("session"), cookie, sessionTTL)
@@ -118,7 +127,8 @@ func (s *Server) startSession(w http.ResponseWriter, r *http.Request, p store.Pe
 
 func (s *Server) serveSignOut(w http.ResponseWriter, r *http.Request) {
 	name := s.cookieName("session")
-	if cookie, err := r.Cookie(name); err == nil && r.Method == http.MethodPost {
+	cookie, err := r.Cookie(name)
+	if err == nil && r.Method == http.MethodPost {
 		if err := sessions.Delete(r.Context(), s.db, s.recordID(cookie.Value)); errors.Is(err, ErrUnavailable) {
 			s.failPage(w, err)
 			return
@@ -131,7 +141,7 @@ func (s *Server) serveSignOut(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) goTo(w http.ResponseWriter, path string) { page.Redirect(w, s.siteURL(path)) }
 
-// siteURL stays within the site: after the issuer and a slash, no text leads elsewhere.
+// siteURL returns the URL of a path. It cannot lead to another site, since it starts with the issuer and a slash.
 func (s *Server) siteURL(path string) string {
 	if !strings.HasPrefix(path, "/") {
 		path = "/account"

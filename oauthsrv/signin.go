@@ -16,7 +16,7 @@ const (
 	signOutPath = "/account/sign-out"
 )
 
-var signInPage = load[signInView]("signin")
+var signInPage = loadPage[signInView]("signin")
 
 type signInView struct {
 	// Next is the path to return to.
@@ -29,7 +29,8 @@ type signInView struct {
 }
 
 func (s *Server) showSignIn(w http.ResponseWriter, status int, view signInView) {
-	view.Owner, view.Providers = s.cfg.OwnerPassphrase != "", s.providers
+	view.Owner = s.cfg.OwnerPassphrase != ""
+	view.Providers = s.providers
 	signInPage.Render(w, s.site, status, view)
 }
 
@@ -46,13 +47,17 @@ func (s *Server) serveSignIn(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) signInOwner(w http.ResponseWriter, r *http.Request) {
 	view := signInView{Next: r.PostForm.Get("next"), Client: printable(r.PostForm.Get("client"), maxClientName)}
-	right := equal(hash(strings.TrimSpace(r.PostForm.Get("passphrase"))), hash(s.cfg.OwnerPassphrase)) && s.cfg.OwnerPassphrase != ""
-	switch wait := s.cfg.Store.guesses.try(s.source(r), right, !s.cfg.RandomPassphrase); {
+	typed := strings.TrimSpace(r.PostForm.Get("passphrase"))
+	right := equal(hash(typed), hash(s.cfg.OwnerPassphrase)) && s.cfg.OwnerPassphrase != ""
+	wait := s.cfg.Store.guesses.try(s.source(r), right, !s.cfg.RandomPassphrase)
+
+	switch {
 	case wait > 0:
 		seconds := int(math.Ceil(wait.Seconds()))
 		s.cfg.OnEvent("sign_in", "throttled")
 		w.Header().Set("Retry-After", strconv.Itoa(seconds))
-		view.Error = fmt.Sprintf("Too many wrong passphrases. This one was not checked. Try again in %d seconds.", seconds)
+		view.Error = fmt.Sprintf("Too many wrong passphrases. This one was not checked. Try again in %d seconds.",
+			seconds)
 		s.showSignIn(w, http.StatusTooManyRequests, view)
 	case !right:
 		s.cfg.OnEvent("sign_in", "refused")
@@ -60,6 +65,7 @@ func (s *Server) signInOwner(w http.ResponseWriter, r *http.Request) {
 		view.Error = "That is not the passphrase. Try again."
 		s.showSignIn(w, http.StatusForbidden, view)
 	default:
-		s.startSession(w, r, store.Person{ID: s.personID("", ownerID), Subject: ownerID, Confirmed: time.Now()}, nil, view.Next)
+		owner := store.Person{ID: s.personID("", ownerID), Subject: ownerID, Confirmed: time.Now()}
+		s.startSession(w, r, owner, nil, view.Next)
 	}
 }

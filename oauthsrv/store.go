@@ -38,7 +38,7 @@ type StoreConfig struct {
 	// providers' refresh tokens. The first encrypts; any others are previous
 	// keys. Default: no encryption.
 	Keys []string
-	// Logger hears of outages. Default: slog.Default().
+	// Logger is told of outages. Default: slog.Default().
 	Logger *slog.Logger
 }
 
@@ -61,8 +61,8 @@ type Store struct {
 	seq      int64
 	watchers map[*tokenCache]struct{}
 
-	// stage makes the steps from inspected to started take turns.
-	stage sync.Mutex
+	// lifecycle is the lock for the steps from inspected to started.
+	lifecycle sync.Mutex
 	// stop is nil until the store has started.
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -103,24 +103,24 @@ func InspectStore(ctx context.Context, cfg StoreConfig) (*Store, error) {
 
 // Exists reports whether the store has been created. Until it has, there is nothing to read.
 func (s *Store) Exists() bool {
-	s.stage.Lock()
-	defer s.stage.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	return s.db.Exists()
 }
 
 // CheckWritable reports, without writing, a lack of permission that would make Start fail.
 // For a store that is in use, it checks that it still answers and that the keys still fit.
 func (s *Store) CheckWritable(ctx context.Context) error {
-	s.stage.Lock()
-	defer s.stage.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	return s.db.CheckWritable(ctx)
 }
 
 // Prepare creates and migrates an inspected store, for a program that writes to
 // it and serves nobody. Secrets stay under the key that the running servers have.
 func (s *Store) Prepare(ctx context.Context) error {
-	s.stage.Lock()
-	defer s.stage.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	return s.db.Prepare(ctx)
 }
 
@@ -128,8 +128,8 @@ func (s *Store) Prepare(ctx context.Context) error {
 // brings its secrets under the first key, and starts to follow revocations.
 // Once it has succeeded, further calls do nothing.
 func (s *Store) Start(ctx context.Context) error {
-	s.stage.Lock()
-	defer s.stage.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if s.stop != nil {
 		return nil
 	}
@@ -154,8 +154,8 @@ func (s *Store) Start(ctx context.Context) error {
 
 // Close closes the database.
 func (s *Store) Close() error {
-	s.stage.Lock()
-	defer s.stage.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if s.stop != nil {
 		s.stop()
 	}
@@ -169,72 +169,4 @@ func (s *Store) Close() error {
 // A store that has only been inspected makes none, and returns ErrNotFound.
 func (s *Store) Secret(ctx context.Context, name string) ([]byte, error) {
 	return s.db.RandomSecret(ctx, name)
-}
-
-// every repeats a job, and logs when it starts and stops failing.
-func (s *Store) every(ctx context.Context, interval time.Duration, job string, do func(context.Context) error) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-		err := do(ctx)
-		if err != nil && !failing && ctx.Err() == nil {
-			s.log.Error("the store has stopped answering", "job", job, "error", err)
-		} else if err == nil && failing {
-			s.log.Info("the store answers again", "job", job)
-		}
-		failing = err != nil
-	}
-}
-
-// poll makes this process forget whatever was revoked or changed.
-func (s *Store) poll(ctx context.Context) error {
-	s.mu.Lock()
-	seq, asked := s.seq, time.Since(s.opened)
-	s.mu.Unlock()
-	changes, err := s.db.Changes(ctx, seq)
-	if err != nil {
-		return err
-	}
-	if changes.All || changes.IDs[signingPrefix] {
-		s.keys.forget()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if changes.Seq != seq {
-		for cache := range s.watchers {
-			cache.forget(changes)
-		}
-	}
-	s.seq = changes.Seq
-	s.polled.Store(int64(asked))
-	return nil
-}
-
-// applied passes on the result of a write, which takes hold here at once.
-func (s *Store) applied(ctx context.Context, err error) error {
-	if err == nil {
-		_ = s.poll(ctx) // the write is stored, and the next poll will see it
-	}
-	return err
-}
-
-func (s *Store) current(now time.Time) bool {
-	return now.Sub(s.opened)-time.Duration(s.polled.Load()) < outageGrace
-}
-
-func (s *Store) watch(cache *tokenCache) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.watchers[cache] = struct{}{}
-}
-
-func (s *Store) unwatch(cache *tokenCache) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.watchers, cache)
 }

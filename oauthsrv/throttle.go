@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A budget is some tries at once, and then one in each interval.
+// budget is a rate limit: a burst of tries at once, and then one in each interval.
 type budget struct {
 	burst    int
 	interval time.Duration
@@ -18,21 +18,21 @@ var (
 	siteBudget = budget{100, 5 * time.Second}
 )
 
-// ledger holds when each name will have its whole budget again. Its zero value is ready.
-type ledger struct {
+// rateLimiter holds when each name will have its whole budget again. Its zero value is ready.
+type rateLimiter struct {
 	paid map[string]time.Time
 	// pruneAt keeps the map within twice the number of names that are in debt.
 	pruneAt int
 }
 
-func (l *ledger) debt(name string) time.Duration { return max(0, time.Until(l.paid[name])) }
+func (l *rateLimiter) debt(name string) time.Duration { return max(0, time.Until(l.paid[name])) }
 
 // wait is how long until the name may try again.
-func (l *ledger) wait(b budget, name string) time.Duration {
+func (l *rateLimiter) wait(b budget, name string) time.Duration {
 	return max(0, l.debt(name)-time.Duration(b.burst-1)*b.interval)
 }
 
-func (l *ledger) charge(b budget, name string) {
+func (l *rateLimiter) charge(b budget, name string) {
 	if l.paid == nil {
 		l.paid = map[string]time.Time{}
 	}
@@ -46,7 +46,7 @@ func (l *ledger) charge(b budget, name string) {
 // throttle limits guesses at the passphrase. Its zero value is ready.
 type throttle struct {
 	mu    sync.Mutex
-	wrong ledger
+	wrong rateLimiter
 	// owner is where the passphrase was last right. It is spared the site's
 	// budget, so that a crowd of guessers does not lock the owner out.
 	owner string

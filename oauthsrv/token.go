@@ -13,8 +13,9 @@ import (
 )
 
 var (
-	errUnknownGrant = fosite.ErrInvalidGrant.WithHint("The code or refresh token is unknown, used, expired or revoked. Sign in again.")
-	errReused       = errors.New("a used refresh token came back")
+	errUnknownGrant = fosite.ErrInvalidGrant.WithHint(
+		"The code or refresh token is unknown, used, expired or revoked. Sign in again.")
+	errReused = errors.New("a used refresh token came back")
 )
 
 func (s *Server) serveToken(w http.ResponseWriter, r *http.Request) {
@@ -43,12 +44,10 @@ func (s *Server) serveToken(w http.ResponseWriter, r *http.Request) {
 // issue checks everything before it uses up the code or refresh token, so that
 // a refused request can be put right and repeated.
 func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder, error) {
-	ctx, grantType := r.Context(), form.Get("grant_type")
-	param := map[string]string{"authorization_code": "code", "refresh_token": "refresh_token"}[grantType]
-	if grantType == "" {
-		return nil, fosite.ErrInvalidRequest.WithHint("The request has no grant_type.")
-	} else if param == "" {
-		return nil, fosite.ErrUnsupportedGrantType.WithHint("grant_type must be authorization_code or refresh_token. A client with no browser needs an API key from the operator.")
+	ctx := r.Context()
+	param, err := tokenParam(form.Get("grant_type"))
+	if err != nil {
+		return nil, err
 	}
 	c, err := s.authenticateClient(r, form)
 	if err != nil {
@@ -58,11 +57,12 @@ func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder
 	if err != nil {
 		return nil, err
 	}
+
 	token.Grant.Person, err = s.recheck(ctx, token.Grant.Person)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.holder(token.Grant); err != nil {
+	if _, err := s.grantHolder(token.Grant); err != nil {
 		return nil, fosite.ErrInvalidGrant.WithHint(err.Error())
 	}
 	granted := s.endpoint(token.Grant.Path)
@@ -72,11 +72,38 @@ func (s *Server) issue(r *http.Request, form url.Values) (fosite.AccessResponder
 	if err := s.keepClient(ctx, c); err != nil {
 		return nil, err
 	}
-	passed := url.Values{"grant_type": {grantType}, param: {form.Get(param)}, "code_verifier": form["code_verifier"], "redirect_uri": form["redirect_uri"]}
+	return s.redeem(ctx, c, token, param, form)
+}
+
+// tokenParam returns the name of the parameter that holds a grant type's code or refresh token.
+func tokenParam(grantType string) (string, error) {
+	switch grantType {
+	case "authorization_code":
+		return "code", nil
+	case "refresh_token":
+		return "refresh_token", nil
+	case "":
+		return "", fosite.ErrInvalidRequest.WithHint("The request has no grant_type.")
+	}
+	return "", fosite.ErrUnsupportedGrantType.WithHint("grant_type must be authorization_code or refresh_token. " +
+		"A client with no browser needs an API key from the operator.")
+}
+
+// redeem has fosite check PKCE, use up the code or refresh token, and make the new tokens.
+func (s *Server) redeem(
+	ctx context.Context, c *client, token store.Token, param string, form url.Values,
+) (fosite.AccessResponder, error) {
+	passed := url.Values{
+		"grant_type":    {form.Get("grant_type")},
+		param:           {form.Get(param)},
+		"code_verifier": form["code_verifier"],
+		"redirect_uri":  form["redirect_uri"],
+	}
 	if form.Get("redirect_uri") == "" {
 		passed.Set("redirect_uri", token.RedirectURI) // OAuth 2.1 §10.2: PKCE has taken over its job
 	}
-	r = fositeRequest(ctx, c, token.RedirectURI, token, passed)
+
+	r := fositeRequest(ctx, c, token.RedirectURI, token, passed)
 	request, err := s.oauth.NewAccessRequest(r.Context(), r, &fosite.DefaultSession{})
 	if err != nil {
 		return nil, err
@@ -98,10 +125,14 @@ func (s *Server) findToken(ctx context.Context, c *client, param, value string) 
 	if errors.Is(err, store.ErrNotFound) && param == "refresh_token" {
 		return token, s.checkReuse(ctx, c, value)
 	}
-	if err == nil && (token.Grant.ClientID != c.ID || token.IsCode() != (param == "code")) {
+	if err != nil {
+		return token, err
+	}
+	wantsCode := param == "code"
+	if token.Grant.ClientID != c.ID || token.IsCode() != wantsCode {
 		return token, errUnknownGrant
 	}
-	return token, err
+	return token, nil
 }
 
 // checkReuse ends the grant of a genuine refresh token that is no longer live:
@@ -115,53 +146,17 @@ func (s *Server) checkReuse(ctx context.Context, c *client, token string) error 
 	if err != nil {
 		return err
 	}
-	if idle := time.Since(grant.Used); grant.ClientID != c.ID || idle >= s.cfg.RefreshTokenTTL-time.Second {
+	expired := time.Since(grant.Used) >= s.cfg.RefreshTokenTTL-time.Second
+	if grant.ClientID != c.ID || expired {
 		return errUnknownGrant
 	}
+
 	if _, err := s.RevokeGrants(ctx, GrantFilter{ID: id}); err != nil {
 		return err
 	}
-	s.log.Warn("revoked a grant because a used refresh token came back", "grant", id, "who", callerID(grant.Person), "client", c.ID)
-	return fosite.ErrInvalidGrant.WithHint("The refresh token was used before, so its grant is revoked. Sign in again.").WithWrap(errReused)
-}
-
-// serveRevoke is RFC 7009. Either kind of token ends its whole grant.
-func (s *Server) serveRevoke(w http.ResponseWriter, r *http.Request) {
-	if err := s.revoke(w, r); err != nil && !errors.Is(err, store.ErrNotFound) {
-		s.refuse(w, r, "revoke", err)
-		return
-	}
-	s.cfg.OnEvent("revoke", "ok")
-	writeJSON(w, http.StatusOK, struct{}{})
-}
-
-func (s *Server) revoke(w http.ResponseWriter, r *http.Request) error {
-	form, err := readForm(w, r)
-	if err != nil {
-		return err
-	}
-	c, err := s.authenticateClient(r, form)
-	if err != nil {
-		return err
-	}
-	token := form.Get("token")
-	if token == "" {
-		return fosite.ErrInvalidRequest.WithHint("The request has no token.")
-	}
-	// A token that is unknown, or another client's, gets the same answer and changes nothing.
-	id, genuine := s.refreshGrant(token)
-	if !genuine {
-		claims, err := s.parseAccessToken(r.Context(), token)
-		if errors.Is(err, ErrUnavailable) {
-			return err
-		} else if err != nil {
-			return store.ErrNotFound
-		}
-		id = claims.Grant
-	}
-	grant, err := s.db.Grant(r.Context(), s.cfg.Issuer, id)
-	if err == nil && grant.ClientID == c.ID {
-		_, err = s.RevokeGrants(r.Context(), GrantFilter{ID: id})
-	}
-	return err
+	s.log.Warn("revoked a grant because a used refresh token came back",
+		"grant", id, "who", callerID(grant.Person), "client", c.ID)
+	return fosite.ErrInvalidGrant.
+		WithHint("The refresh token was used before, so its grant is revoked. Sign in again.").
+		WithWrap(errReused)
 }

@@ -34,7 +34,8 @@ func TestAccessTokenIsAVerifiableJWT(t *testing.T) {
 	caller := a.accepts(r.tokens().access)
 	same(t, caller.ID+" "+caller.Client+" "+caller.Token.String(), "owner "+a.id+" write")
 	same(t, caller.Kind, policy.Owner)
-	has(t, a.log.String(), "register:ok", "sign_in:ok", "authorize:ok", "token:ok", "!"+r.tokens().access, "!"+r.tokens().refresh, "!"+passphrase)
+	has(t, a.log.String(), "register:ok", "sign_in:ok", "authorize:ok", "token:ok", "!"+r.tokens().access,
+		"!"+r.tokens().refresh, "!"+passphrase)
 }
 
 func TestCodeIsBoundToClientVerifierAndRedirect(t *testing.T) {
@@ -166,7 +167,9 @@ func TestEitherTokenRevokesTheGrant(t *testing.T) {
 
 func TestResourceSpellings(t *testing.T) {
 	a := newSite(t).app()
-	for _, resource := range []string{"", issuer, issuer + "/", issuer + "/mcp/", "https://MCP.Example.COM/mcp", issuer + ":443/mcp", issuer + "/mcp?x=1"} {
+	for _, resource := range []string{
+		"", issuer, issuer + "/", issuer + "/mcp/", "https://MCP.Example.COM/mcp", issuer + ":443/mcp", issuer + "/mcp?x=1",
+	} {
 		got := a.redeem(a.code("resource", resource), "resource", resource).tokens()
 		claims := jwt.MapClaims{}
 		_, _, err := jwt.NewParser().ParseUnverified(a.refresh(got.refresh).tokens().access, claims)
@@ -174,7 +177,10 @@ func TestResourceSpellings(t *testing.T) {
 		same(t, must(claims.GetAudience())[0], issuer+"/mcp")
 	}
 	code := a.code()
-	foreign := []string{"https://other.example/mcp", issuer + "/other", "http://mcp.example.com/mcp", issuer + ":8443/mcp", "/mcp", "https://x@mcp.example.com/mcp"}
+	foreign := []string{
+		"https://other.example/mcp", issuer + "/other", "http://mcp.example.com/mcp", issuer + ":8443/mcp", "/mcp",
+		"https://x@mcp.example.com/mcp",
+	}
 	for _, resource := range foreign {
 		same(t, a.browser().get(a.link("resource", resource)).sentBack().Get("error"), "invalid_target")
 		a.redeem(code, "resource", resource).want(400, "invalid_target")

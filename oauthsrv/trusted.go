@@ -44,14 +44,18 @@ func (s *Server) verifyTrusted(ctx context.Context, t trustedIssuer, token strin
 	case err != nil:
 		return nil, errors.New("the token was not signed by its issuer")
 	}
+
 	id := s.personID(issuerKey(got.Issuer), got.Subject)
 	person := s.describe(store.Person{ID: id, ProviderName: t.name}, got.Identity)
 	caller := callerOf(person, policy.Trusted)
 	if !s.allow.Has(caller) {
-		s.log.Info("refused a trusted issuer's token: not in allow", "who", caller.ID, "email", caller.Email, "teams", caller.Teams, "doubts", got.Doubts)
+		s.log.Info("refused a trusted issuer's token: not in allow",
+			"who", caller.ID, "email", caller.Email, "teams", caller.Teams, "doubts", got.Doubts)
 		return nil, errNotAdmitted
 	}
-	caller.Client, caller.Token = got.Client, highestScope(got.Scopes, policy.CeilingRead)
+	caller.Client = got.Client
+	caller.Token = highestScope(got.Scopes, policy.CeilingRead)
+
 	v := &verified{caller: caller, expires: time.Now().Add(trustedMemory)}
 	if err := s.recallAddresses(ctx, person, caller); err != nil {
 		s.log.Debug("cannot look up a caller's earlier addresses", "who", caller.ID, "error", err)

@@ -38,7 +38,8 @@ func TestTrustedIssuerTokens(t *testing.T) {
 		same(t, challenge, "")
 	}
 	for reason, claims := range map[string]object{
-		"audience": {"aud": "other"}, "lacks one of": {"aud": nil}, "aud, exp": {"exp": nil}, "and sub": {"sub": nil}, "expired": {"exp": 1},
+		"audience": {"aud": "other"}, "lacks one of": {"aud": nil}, "aud, exp": {"exp": nil}, "and sub": {"sub": nil},
+		"expired":       {"exp": 1},
 		"not valid yet": {"nbf": time.Now().Add(time.Hour).Unix()}, "not one that this server issued": {"iss": okta},
 		"not allowed": {"sub": "ana", "email": "ana@example.com"},
 	} {

@@ -64,7 +64,10 @@ type signer struct {
 	key *rsa.PrivateKey
 }
 
-var firstKey, secondKey = signer{"first", must(rsa.GenerateKey(rand.Reader, 2048))}, signer{"second", must(rsa.GenerateKey(rand.Reader, 2048))}
+var (
+	firstKey  = signer{"first", must(rsa.GenerateKey(rand.Reader, 2048))}
+	secondKey = signer{"second", must(rsa.GenerateKey(rand.Reader, 2048))}
+)
 
 // set lists the key after one that the server must skip.
 func (s signer) set() object {

@@ -28,8 +28,8 @@ func (c claims) text(name string) (text string) {
 	return text
 }
 
-// yes also takes the string that some providers send for a boolean.
-func (c claims) yes(name string) bool { return string(c[name]) == "true" || c.text(name) == "true" }
+// isTrue also takes the string that some providers send for a boolean.
+func (c claims) isTrue(name string) bool { return string(c[name]) == "true" || c.text(name) == "true" }
 
 // list takes an array of strings, or a single one.
 func (c claims) list(name string) (list []string, ok bool) {
@@ -40,7 +40,9 @@ func (c claims) list(name string) (list []string, ok bool) {
 
 // verifiedEmail also believes Entra's xms_edov, since Entra sends no email_verified.
 func (c claims) verifiedEmail() string {
-	if email := c.text("email"); strings.Contains(email, "@") && (c.yes("email_verified") || c.yes("xms_edov")) {
+	email := c.text("email")
+	verified := c.isTrue("email_verified") || c.isTrue("xms_edov")
+	if verified && strings.Contains(email, "@") {
 		return email
 	}
 	return ""
@@ -62,14 +64,17 @@ func identity(issuer, groupsClaim string, sources ...claims) Identity {
 			}
 		}
 	}
-	// An address and the word that it is verified must come from the same source.
+
+	// An address and the claim that it is verified must come from the same source.
 	if email := cmp.Or(first("email_verified").verifiedEmail(), first("xms_edov").verifiedEmail()); email != "" {
-		id.Emails, id.Label = []string{email}, email
+		id.Emails = []string{email}
+		id.Label = email
 	} else if claimed != "" {
 		id.Doubts = append(id.Doubts, "the provider has not verified the address")
 	} else {
 		id.Doubts = append(id.Doubts, "the provider sent no address")
 	}
+
 	if issuer == GoogleIssuer {
 		// Anybody can open a personal Google account under a company's address,
 		// and keep it after leaving. Only hd says that the company manages it.
@@ -80,12 +85,13 @@ func identity(issuer, groupsClaim string, sources ...claims) Identity {
 		}
 		return id
 	}
+
 	var stated bool
 	id.Teams, stated = first(groupsClaim).list(groupsClaim)
 	if stated {
 		return id
 	}
-	if sources[0].get("_claim_names."+groupsClaim) != nil || sources[0].yes("hasgroups") {
+	if sources[0].get("_claim_names."+groupsClaim) != nil || sources[0].isTrue("hasgroups") {
 		id.Doubts = append(id.Doubts, "the account has too many groups for a token, so none was sent")
 	} else {
 		id.Doubts = append(id.Doubts, fmt.Sprintf("the provider sent no list of teams in the %s claim", groupsClaim))

@@ -47,10 +47,15 @@ type gitHubTeam struct {
 
 // NewGitHub returns GitHub as a provider.
 func NewGitHub(c Config) Provider {
-	return &gitHub{c, oauth2.Config{
-		ClientID: c.ClientID, ClientSecret: c.Secret, RedirectURL: c.RedirectURI, Scopes: []string{"user:email", "read:org"},
+	return &gitHub{Config: c, oauth: oauth2.Config{
+		ClientID:     c.ClientID,
+		ClientSecret: c.Secret,
+		RedirectURL:  c.RedirectURI,
+		Scopes:       []string{"user:email", "read:org"},
 		Endpoint: oauth2.Endpoint{
-			AuthURL: GitHubIssuer + "/login/oauth/authorize", TokenURL: GitHubIssuer + "/login/oauth/access_token", AuthStyle: oauth2.AuthStyleInParams,
+			AuthURL:   GitHubIssuer + "/login/oauth/authorize",
+			TokenURL:  GitHubIssuer + "/login/oauth/access_token",
+			AuthStyle: oauth2.AuthStyleInParams,
 		},
 	}}
 }
@@ -100,7 +105,8 @@ func (p *gitHub) identify(ctx context.Context, token *oauth2.Token) (Identity, [
 		group  errgroup.Group
 	)
 	group.Go(func() (err error) {
-		user, _, err = fetch.JSON[gitHubAccount](ctx, p.Client, fetch.Request{URL: gitHubAPI + "/user", Bearer: token.AccessToken})
+		request := fetch.Request{URL: gitHubAPI + "/user", Bearer: token.AccessToken}
+		user, _, err = fetch.JSON[gitHubAccount](ctx, p.Client, request)
 		return err
 	})
 	group.Go(func() error { return allPages(ctx, p.Client, token, "/user/emails", &emails) })

@@ -1,5 +1,5 @@
-// Package idp speaks to those who vouch for people: Google, GitHub, OpenID
-// Connect providers, and issuers whose access tokens are trusted.
+// Package idp speaks to identity providers: Google, GitHub, OpenID Connect
+// providers, and issuers whose access tokens are trusted.
 package idp
 
 import (

@@ -43,8 +43,24 @@ func (p *openID) connect(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	if m.Authorization == "" || m.Token == "" || m.Keys == "" {
-		return nil, fmt.Errorf("%s lacks the endpoints for signing in; for its tokens alone, use trust_issuer", p.Issuer)
+		return nil, fmt.Errorf("%s lacks the endpoints for signing in; for its tokens alone, use trust_issuer",
+			p.Issuer)
 	}
+
+	keys := oidc.NewRemoteKeySet(p.context(ctx), m.Keys)
+	checks := &oidc.Config{ClientID: p.ClientID, SupportedSigningAlgs: Algorithms}
+	return &connection{
+		metadata: m,
+		oauth: oauth2.Config{
+			ClientID: p.ClientID, ClientSecret: p.Secret, RedirectURL: p.RedirectURI, Scopes: p.scopes(m),
+			Endpoint: oauth2.Endpoint{AuthURL: m.Authorization, TokenURL: m.Token},
+		},
+		verifier: oidc.NewVerifier(m.Issuer, keys, checks),
+	}, nil
+}
+
+// scopes returns the scopes to ask of the provider.
+func (p *openID) scopes(m metadata) []string {
 	scopes := slices.Clone(p.Scopes)
 	if len(scopes) == 0 {
 		scopes = []string{"email", "profile"}
@@ -57,11 +73,7 @@ func (p *openID) connect(ctx context.Context) (*connection, error) {
 	if !slices.Contains(scopes, oidc.ScopeOpenID) {
 		scopes = slices.Insert(scopes, 0, oidc.ScopeOpenID)
 	}
-	keys := oidc.NewRemoteKeySet(p.context(ctx), m.Keys)
-	return &connection{m, oauth2.Config{
-		ClientID: p.ClientID, ClientSecret: p.Secret, RedirectURL: p.RedirectURI, Scopes: scopes,
-		Endpoint: oauth2.Endpoint{AuthURL: m.Authorization, TokenURL: m.Token},
-	}, oidc.NewVerifier(m.Issuer, keys, &oidc.Config{ClientID: p.ClientID, SupportedSigningAlgs: Algorithms})}, nil
+	return scopes
 }
 
 // offline reports whether a refresh token outlives the person's session at the
@@ -78,7 +90,8 @@ func (p *openID) Begin(ctx context.Context, a Attempt, switchAccount bool) (stri
 	options := []oauth2.AuthCodeOption{oidc.Nonce(a.Nonce), oauth2.S256ChallengeOption(a.Verifier)}
 	var prompt []string
 	if c.Issuer == GoogleIssuer {
-		options, prompt = append(options, oauth2.AccessTypeOffline), []string{"select_account"}
+		options = append(options, oauth2.AccessTypeOffline)
+		prompt = []string{"select_account"}
 	} else if switchAccount {
 		prompt = []string{"login"}
 	}
@@ -98,7 +111,9 @@ func (p *openID) Finish(ctx context.Context, a Attempt, query url.Values) (Ident
 	if err != nil {
 		return Identity{}, nil, err
 	}
-	if iss := query.Get("iss"); iss != c.Issuer && (iss != "" || c.SendsIss) {
+	iss := query.Get("iss")
+	mustMatch := iss != "" || c.SendsIss
+	if mustMatch && iss != c.Issuer {
 		return Identity{}, nil, mixUp(iss)
 	}
 	token, err := c.oauth.Exchange(p.context(ctx), query.Get("code"), oauth2.VerifierOption(a.Verifier))
@@ -144,6 +159,7 @@ func (p *openID) refresh(ctx context.Context, c *connection, refreshToken string
 	if errors.Is(byBasic, ErrEnded) && refusal.ErrorCode != "invalid_request" {
 		return nil, byBasic
 	}
+
 	token, err = try(oauth2.AuthStyleInParams)
 	if err == nil {
 		return token, nil
@@ -180,7 +196,8 @@ func (m metadata) tellingRefusal(byBasic, inBody error) error {
 // lacks. After a refresh there is no nonce, and may be no ID token.
 func (p *openID) identify(ctx context.Context, c *connection, token *oauth2.Token, nonce string) (Identity, error) {
 	var sources []claims
-	if raw, _ := token.Extra("id_token").(string); raw != "" || nonce != "" {
+	raw, _ := token.Extra("id_token").(string)
+	if raw != "" || nonce != "" {
 		stated, err := p.verify(ctx, c, raw, nonce)
 		if err != nil {
 			return Identity{}, fmt.Errorf("the provider's ID token: %w", err)
@@ -190,14 +207,17 @@ func (p *openID) identify(ctx context.Context, c *connection, token *oauth2.Toke
 			return id, nil
 		}
 	}
+
 	info, _, err := fetch.JSON[claims](ctx, p.Client, fetch.Request{URL: c.UserInfo, Bearer: token.AccessToken})
-	var answer *fetch.AnswerError
-	switch {
-	case err == nil && (sources == nil || info.text("sub") == sources[0].text("sub")): // Core §5.3.2
-		sources = append(sources, info)
-	case sources == nil, err != nil && (!errors.As(err, &answer) || answer.Status >= http.StatusTooManyRequests):
+	if err != nil {
+		answer, answered := errors.AsType[*fetch.AnswerError](err)
+		outage := !answered || answer.Status >= http.StatusTooManyRequests
 		// An outage must not be taken to mean that the person has lost their teams.
-		return Identity{}, err
+		if outage || sources == nil {
+			return Identity{}, err
+		}
+	} else if sources == nil || info.text("sub") == sources[0].text("sub") { // Core §5.3.2
+		sources = append(sources, info)
 	}
 	return identity(c.Issuer, p.GroupsClaim, sources...), nil
 }

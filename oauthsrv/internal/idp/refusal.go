@@ -19,7 +19,7 @@ var (
 	// account is gone or suspended, or its owner withdrew the permission.
 	ErrEnded = errors.New("the provider has ended this sign-in")
 	// ErrUnconfirmed means that the provider refused in a way that may mean
-	// the same, or may pass.
+	// the same, or may be temporary.
 	ErrUnconfirmed = errors.New("the provider would not confirm this sign-in")
 )
 
@@ -36,8 +36,8 @@ var endings = []string{
 	"interaction_required", "login_required", "consent_required",
 }
 
-// impersonal are the answers that are about the provider, or this server's registration there.
-var impersonal = []string{
+// notAboutPerson are the answers that are about the provider, or this server's registration there.
+var notAboutPerson = []string{
 	"invalid_client", "unauthorized_client", "deleted_client", "disabled_client", "incorrect_client_credentials",
 	"server_error", "temporarily_unavailable",
 }
@@ -62,7 +62,7 @@ func refreshError(err error) error {
 	ending := slices.Contains(endings, code)
 	err = tokenError(err)
 	switch {
-	case code == "", slices.Contains(impersonal, code), status == http.StatusTooManyRequests:
+	case code == "", slices.Contains(notAboutPerson, code), status == http.StatusTooManyRequests:
 		return err
 	case status == http.StatusUnauthorized && code != "invalid_grant":
 		// This is about this server's own secret, though Auth0 calls that access_denied.

@@ -33,18 +33,29 @@ type AccessToken struct {
 
 // NewTrusted accepts an issuer's tokens for any of audiences. It finds the keys at first use.
 func NewTrusted(client *http.Client, issuer string, audiences []string, failed func(error)) *Trusted {
-	t := &Trusted{audiences, NewRemoteKeys(client, 0, func(ctx context.Context) (string, error) {
-		m, err := discover(ctx, client, issuer, openIDConfiguration(issuer))
-		if u, bad := url.Parse(issuer); err != nil && bad == nil {
-			u.Path = "/.well-known/oauth-authorization-server" + strings.TrimSuffix(u.Path, "/") // RFC 8414 §3.1
-			if other, again := discover(ctx, client, issuer, u.String()); again == nil {
-				return other.Keys, nil
-			}
-		}
-		return m.Keys, err
-	})}
-	t.keys.cached.Failed = failed
-	return t
+	locate := func(ctx context.Context) (string, error) { return findKeysURL(ctx, client, issuer) }
+	keys := NewRemoteKeys(client, 0, locate)
+	keys.cached.Failed = failed
+	return &Trusted{audiences: audiences, keys: keys}
+}
+
+// findKeysURL reads an issuer's OpenID configuration, or failing that its OAuth metadata.
+func findKeysURL(ctx context.Context, client *http.Client, issuer string) (string, error) {
+	m, openIDErr := discover(ctx, client, issuer, openIDConfiguration(issuer))
+	if openIDErr == nil {
+		return m.Keys, nil
+	}
+
+	u, err := url.Parse(issuer)
+	if err != nil {
+		return "", openIDErr
+	}
+	u.Path = "/.well-known/oauth-authorization-server" + strings.TrimSuffix(u.Path, "/") // RFC 8414 §3.1
+	m, err = discover(ctx, client, issuer, u.String())
+	if err != nil {
+		return "", openIDErr
+	}
+	return m.Keys, nil
 }
 
 type tokenClaims struct {
@@ -59,8 +70,13 @@ func (c *tokenClaims) UnmarshalJSON(text []byte) error {
 // Verify checks a token that names this issuer.
 func (t *Trusted) Verify(ctx context.Context, token string) (AccessToken, error) {
 	var c tokenClaims
-	_, err := jwt.ParseWithClaims(token, &c, func(token *jwt.Token) (any, error) { return t.keys.For(ctx, token) },
-		jwt.WithValidMethods(Algorithms), jwt.WithAudience(t.audiences...), jwt.WithExpirationRequired(), jwt.WithLeeway(Leeway))
+	findKeys := func(token *jwt.Token) (any, error) { return t.keys.For(ctx, token) }
+	_, err := jwt.ParseWithClaims(token, &c, findKeys,
+		jwt.WithValidMethods(Algorithms),
+		jwt.WithAudience(t.audiences...),
+		jwt.WithExpirationRequired(),
+		jwt.WithLeeway(Leeway),
+	)
 	if err != nil {
 		return AccessToken{}, err
 	}

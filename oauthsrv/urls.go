@@ -1,0 +1,46 @@
+package oauthsrv
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// CanonicalIssuer checks a public URL and returns its one spelling: lower
+// case, with no default port and no trailing slash.
+func CanonicalIssuer(publicURL string) (string, error) {
+	u, err := url.Parse(publicURL)
+	switch {
+	case err != nil || u.Hostname() == "" || !isWeb(u):
+		return "", fmt.Errorf("the public URL %q must look like https://mcp.example.com", publicURL)
+	case !isSecure(u):
+		return "", fmt.Errorf("the public URL %q must be https, since tokens travel to it; "+
+			"only localhost may be http", publicURL)
+	case strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" || u.User != nil:
+		return "", fmt.Errorf("the public URL must be just %s; a path belongs on an endpoint line", origin(u))
+	}
+	return origin(u), nil
+}
+
+func origin(u *url.URL) string {
+	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
+}
+
+// isSecure reports whether what is sent to a web URL is safe from the network.
+func isSecure(u *url.URL) bool {
+	if u.Scheme == "https" {
+		return u.Hostname() != ""
+	}
+	return u.Scheme == "http" && isLoopback(u)
+}
+
+func isLoopback(u *url.URL) bool {
+	host := strings.ToLower(u.Hostname())
+	if host == "localhost" || strings.HasSuffix(host, ".localhost") {
+		return true
+	}
+	ip, err := netip.ParseAddr(host)
+	return err == nil && ip.IsLoopback()
+}
