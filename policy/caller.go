@@ -51,7 +51,7 @@ type Caller struct {
 	Hypothetical bool
 }
 
-// vouchedFor reports whether what is known of the caller comes from outside the gate, and so may have gaps.
+// vouchedFor reports whether the facts about the caller come from outside the gate, and so may be incomplete.
 func (c *Caller) vouchedFor() bool { return c.Kind != Owner && c.Kind != Key && !c.Hypothetical }
 
 func (c *Caller) lacksAddress() bool { return c.vouchedFor() && !isAddress(c.Email) }

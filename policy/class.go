@@ -1,5 +1,7 @@
 package policy
 
+import "slices"
+
 // Basis says where a level came from.
 type Basis uint8
 
@@ -34,7 +36,8 @@ type Class struct {
 // Classify gives a tool its level and groups.
 func (p *Policy) Classify(t Tool) *Class {
 	c := p.classify(t)
-	if name, hashed := plainName(t.Name); hashed {
+	name, hashed := plainName(t.Name)
+	if hashed {
 		t.Name = name
 		c.keepRestrictions(p.classify(t))
 	}
@@ -45,13 +48,15 @@ func (p *Policy) classify(t Tool) *Class {
 	c := &Class{Name: t.Name, pins: p.pins, digest: t.Digest}
 	least, level := t.stated()
 	if p.ignoreStated && level != Activate {
-		least, level = 0, 0
+		least = 0
+		level = 0
 	}
 	p.label(c, least, level)
 	if level == Activate && c.Level != Activate {
-		c.Level, c.Basis, c.Rule = Activate, ByTool, ""
+		c.setLevel(Activate, ByTool, "")
 	}
 	p.addCases(c, least)
+
 	for _, g := range p.groups {
 		if g.holds(t) {
 			c.groups = append(c.groups, g)
@@ -65,35 +70,46 @@ func (p *Policy) classify(t Tool) *Class {
 
 func (g *group) holds(t Tool) bool {
 	_, named := g.names.match(t.Name, false)
-	return named || g.stated && t.Group == g.name
+	return named || (g.stated && t.Group == g.name)
 }
 
-// label applies the level and deny rules to something that admits to least,
-// and has the given level if no rule says otherwise.
+func (c *Class) setLevel(level Level, basis Basis, rule string) {
+	c.Level = level
+	c.Basis = basis
+	c.Rule = rule
+}
+
+// label applies the level and deny rules to a tool or method. A pattern cannot
+// put it below least, and level is what it has if no rule says otherwise.
 func (p *Policy) label(c *Class, least, level Level) {
 	var byName, byPattern Level
-	var widest string
+	var patternText string
 	for _, r := range p.levels {
-		switch m, ok := r.names.match(c.Name, c.method); {
-		case !ok || r.when != nil:
-		case m.exact():
+		m, ok := r.names.match(c.Name, c.method)
+		if !ok || r.when != nil {
+			continue
+		}
+		if m.exact() {
 			byName = max(byName, r.level)
-		case r.level > byPattern:
-			byPattern, widest = r.level, m.text
+		} else if r.level > byPattern {
+			byPattern = r.level
+			patternText = m.text
 		}
 	}
+
 	switch {
 	case byName != 0 && byPattern != Activate:
-		c.Level, c.Basis, c.Rule = byName, ByName, c.Name
+		c.setLevel(byName, ByName, c.Name)
 	case byPattern != 0 && byPattern >= least:
-		c.Level, c.Basis, c.Rule = byPattern, ByPattern, widest
+		c.setLevel(byPattern, ByPattern, patternText)
 	case byPattern != 0:
-		c.Level, c.Basis = least, ByTool
+		c.setLevel(least, ByTool, "")
 	case level != 0:
-		c.Level, c.Basis = level, ByTool
+		c.setLevel(level, ByTool, "")
 	default:
-		c.Level, c.Basis = Delete, ByDefault
+		c.setLevel(Delete, ByDefault, "")
 	}
+
 	for _, r := range p.denies {
 		if r.covers(c.Name, c.method) {
 			c.denies = append(c.denies, r)
@@ -114,4 +130,15 @@ func (c *Class) Why() string {
 		return "the tool says so"
 	}
 	return "nothing says what it does"
+}
+
+// Unpinned reports whether the policy has pins, and this definition of the tool is not among them.
+func (c *Class) Unpinned() bool {
+	return c.pins != nil && c.pins.Check(c.Name, c.digest) != ""
+}
+
+// Conditional reports whether a `when` rule applies to the tool, so that the
+// decision on one call says nothing of a call with other arguments.
+func (c *Class) Conditional() bool {
+	return len(c.Cases) > 0 || slices.ContainsFunc(c.denies, func(r *denyRule) bool { return r.when != nil })
 }

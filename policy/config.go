@@ -55,8 +55,8 @@ type DenyRule struct {
 	// Tools are exact names or patterns, in any letter case. A plain * also covers
 	// resources, prompts and every other method that rules apply to.
 	Tools []string `json:"tools"`
-	// For lists the callers who are refused, along with any who cannot be told from
-	// them. Nil is everyone.
+	// For lists the callers who are refused, along with any caller who might be one
+	// of them. Nil is everyone.
 	For []string `json:"for,omitzero"`
 	// When limits the rule as in [LevelRule].
 	When string `json:"when,omitempty"`

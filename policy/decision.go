@@ -38,7 +38,7 @@ type Decision struct {
 	doubt  error  // why that condition could not be evaluated
 	detail string // of the verdicts Unpinned and Ambiguous
 
-	mistakable string // why the caller cannot be told from one whom the deny rule names
+	mistakable string // why the caller might be one whom the deny rule names
 }
 
 // Decide is the decision on a call. arguments is a JSON object with no name
@@ -51,18 +51,20 @@ func (c *Class) Decide(caller *Caller, arguments []byte) Decision {
 	}
 	d.decide(caller, call)
 	if call != nil && call.Ambiguity != nil {
-		d.Verdict, d.detail = Ambiguous, call.Ambiguity.Error()
+		d.Verdict = Ambiguous
+		d.detail = call.Ambiguity.Error()
 	}
 	return d
 }
 
-// Listing is the decision on the call that has the best chance. A tool is
-// listed exactly when it allows that.
+// Listing is the decision on the most harmless call of the tool. A tool is
+// listed exactly when that call is allowed.
 func (c *Class) Listing(caller *Caller) Decision {
 	d := Decision{Class: c, Level: c.Level}
 	for _, k := range c.Cases {
 		if k.Level < d.Level {
-			d.Level, d.when = k.Level, k.when
+			d.Level = k.Level
+			d.when = k.when
 		}
 	}
 	d.decide(caller, nil)
@@ -73,14 +75,18 @@ func (c *Class) Listing(caller *Caller) Decision {
 func (d *Decision) decide(caller *Caller, call *condition.Call) {
 	var configured Ceiling
 	for i, g := range d.groups {
-		if ceiling := g.ceiling(caller); i == 0 || ceiling.Below(configured) {
-			configured, d.Group = ceiling, g.name
+		ceiling := g.ceiling(caller)
+		if i == 0 || ceiling.Below(configured) {
+			configured = ceiling
+			d.Group = g.name
 		}
 	}
-	d.Ceiling, d.caller = configured.Min(caller.Token), caller.Kind
+	d.Ceiling = configured.Min(caller.Token)
+	d.caller = caller.Kind
 	if d.pins != nil {
 		d.detail = d.pins.Check(d.Name, d.digest)
 	}
+
 	switch {
 	case d.denied(caller, call):
 		d.Verdict = Denied

@@ -22,7 +22,7 @@ type denyRule struct {
 	allMethods bool // it has a plain *, which covers resources and prompts too
 }
 
-// The reasons for which a caller cannot be told from one whom a rule names.
+// The reasons why a caller might be one whom a rule names.
 const (
 	noAddress      = "the rule names people by address, and the gate has no verified address for you"
 	unknownHistory = "the rule names people by address, and the gate does not know all that you have had"
@@ -108,11 +108,11 @@ func (r *denyRule) setCallers(entries, issuers []string) error {
 // covers reports whether the rule names a tool or a method.
 func (r *denyRule) covers(name string, method bool) bool {
 	_, named := r.names.match(lowerASCII(name), method)
-	return named || method && r.allMethods
+	return named || (method && r.allMethods)
 }
 
 // appliesTo reports whether the rule is for the caller. If that is only because
-// the caller cannot be told from one whom it names, doubt says why.
+// the caller might be one whom it names, doubt says why.
 func (r *denyRule) appliesTo(c *Caller) (applies bool, doubt string) {
 	if r.everyone || r.who.Has(c) {
 		return true, ""
@@ -175,7 +175,8 @@ func (d *Decision) denied(caller *Caller, call *condition.Call) bool {
 		}
 		if r.when == nil {
 			d.Level = d.Class.Level
-			d.when, d.doubt = nil, nil
+			d.when = nil
+			d.doubt = nil
 			d.mistakable = doubt
 			return true
 		}
@@ -184,7 +185,8 @@ func (d *Decision) denied(caller *Caller, call *condition.Call) bool {
 		}
 		holds, err := r.when.MayHold(call)
 		if holds || err != nil {
-			d.when, d.doubt = r.when, err
+			d.when = r.when
+			d.doubt = err
 			d.mistakable = doubt
 			return true
 		}

@@ -12,7 +12,8 @@ func (d Decision) Why() string {
 
 func (d Decision) condition() string {
 	if d.doubt != nil {
-		return fmt.Sprintf("`%s`, which counts as true since it cannot be evaluated: %.200s", d.when.text, d.doubt.Error())
+		return fmt.Sprintf("`%s`, which counts as true since it cannot be evaluated: %.200s",
+			d.when.text, d.doubt.Error())
 	}
 	return "`" + d.when.text + "`"
 }
@@ -20,13 +21,16 @@ func (d Decision) condition() string {
 // Explain says what was decided and why, and for a refusal who can change it.
 // It is written for the caller, be it a person or a model.
 func (d Decision) Explain() string {
-	subject, scope := "The tool "+d.Name, "outside any group"
+	subject := "The tool " + d.Name
+	scope := "outside any group"
 	switch {
 	case d.method:
-		subject, scope = "The method "+d.Name, "at the top level"
+		subject = "The method " + d.Name
+		scope = "at the top level"
 	case d.Group != "":
 		scope = "in the group " + d.Group
 	}
+
 	switch {
 	case d.method && d.Level == Activate && d.Basis == ByTool:
 		return subject + " is refused: the server cannot tell callers apart, so it would show those of others."
@@ -39,7 +43,8 @@ func (d Decision) Explain() string {
 	case len(d.Cases) > 0:
 		subject = "This call of " + d.Name
 	}
-	return fmt.Sprintf("%s has the level %s (%s), and your ceiling %s is %s.%s", subject, d.Level, d.Why(), scope, d.Ceiling, d.remedy())
+	return fmt.Sprintf("%s has the level %s (%s), and your ceiling %s is %s.%s",
+		subject, d.Level, d.Why(), scope, d.Ceiling, d.remedy())
 }
 
 func (d Decision) denialRemedy() string {
@@ -61,9 +66,12 @@ func (d Decision) remedy() string {
 	case d.Verdict == AboveCeiling:
 		return " Only the operator of this server can raise that ceiling, in the gate's config."
 	case d.caller == Key:
-		return fmt.Sprintf(" That is the limit of your API key. The operator of this server can issue a key with the ceiling %s.", d.Level)
+		return fmt.Sprintf(" That is the limit of your API key. "+
+			"The operator of this server can issue a key with the ceiling %s.", d.Level)
 	case d.caller == Trusted:
-		return fmt.Sprintf(" That is the limit of your token. Its issuer can give you one with the scope mcp:%s.", d.Level)
+		return fmt.Sprintf(" That is the limit of your token. "+
+			"Its issuer can give you one with the scope mcp:%s.", d.Level)
 	}
-	return fmt.Sprintf(" That is what was granted at sign-in. The person who signed in can reconnect and grant %s.", d.Level)
+	return fmt.Sprintf(" That is what was granted at sign-in. "+
+		"The person who signed in can reconnect and grant %s.", d.Level)
 }

@@ -64,7 +64,8 @@ func ParseCeiling(name string) (Ceiling, error) {
 	ceiling, ok := level.Ceiling()
 	switch {
 	case level == Activate:
-		return CeilingNone, fmt.Errorf("no ceiling permits activate, which is for a person to do: the highest ceiling is %s", Delete)
+		return CeilingNone, fmt.Errorf("no ceiling permits activate, which is for a person to do: "+
+			"the highest ceiling is %s", Delete)
 	case !ok:
 		return CeilingNone, fmt.Errorf("%q is not a ceiling: use none, read, stage, write or delete", name)
 	}

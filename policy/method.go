@@ -37,10 +37,13 @@ func methodLevel(method string) Level {
 	return 0
 }
 
-// mistyped returns the method that an unknown one is a slip for, or "".
+// mistyped returns the method that an unknown one is probably a typo for, or "".
 func mistyped(method string) string {
+	if KnownMethod(method) {
+		return ""
+	}
 	for _, known := range readMethods {
-		if !KnownMethod(method) && levenshtein.ComputeDistance(strings.ToLower(method), known) <= 1 {
+		if levenshtein.ComputeDistance(strings.ToLower(method), known) <= 1 {
 			return known
 		}
 	}

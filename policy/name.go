@@ -39,7 +39,8 @@ func checkSpelling(name string) error {
 	for _, r := range name {
 		// Emoji and some scripts are written with joiners and variation selectors.
 		joins := r == '\u200c' || r == '\u200d' || unicode.Is(unicode.Variation_Selector, r)
-		if safetext.Hidden(r) && (!joins || previous <= unicode.MaxASCII) {
+		partOfScript := joins && previous > unicode.MaxASCII
+		if safetext.Hidden(r) && !partOfScript {
 			return fmt.Errorf("has the invisible character %U: type it again", r)
 		}
 		previous = r

@@ -50,7 +50,8 @@ func (ps patterns) match(name string, method bool) (best pattern, found bool) {
 			return p, true
 		}
 		if !found {
-			best, found = p, true
+			best = p
+			found = true
 		}
 	}
 	return best, found

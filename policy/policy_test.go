@@ -101,7 +101,10 @@ func TestDecide(t *testing.T) {
 		{person("bo@example.com", ""), Tool{Name: "x", Level: Stage}, AboveCeiling, CeilingRead},
 		{person("ANA@example.com", "example.com"), Tool{Name: "x"}, Allowed, CeilingDelete},
 		{person("", "", "On Call"), Tool{Name: "x"}, Allowed, CeilingDelete},
-		{&Caller{Kind: Person, Issuer: "other", Teams: []string{"On Call"}, Token: CeilingDelete}, Tool{Name: "x"}, AboveCeiling, CeilingRead},
+		{
+			&Caller{Kind: Person, Issuer: "other", Teams: []string{"On Call"}, Token: CeilingDelete}, Tool{Name: "x"},
+			AboveCeiling, CeilingRead,
+		},
 		{&Caller{Kind: Key, Subject: "ci", Token: CeilingWrite}, Tool{Name: "x"}, AboveToken, CeilingWrite},
 		{&Caller{Kind: Person, Subject: "ci", Token: CeilingDelete}, Tool{Name: "x"}, AboveCeiling, CeilingRead},
 		{&Caller{Kind: Owner, Token: CeilingDelete}, Tool{Name: "drop_ticket"}, AboveCeiling, CeilingWrite},

@@ -35,7 +35,7 @@ func (c *Class) keepRestrictions(plain *Class) {
 		return // the operator has given the new name a level
 	}
 	if byRule && plain.Level > c.Level {
-		c.Level, c.Basis, c.Rule = plain.Level, ByPattern, plain.Rule
+		c.setLevel(plain.Level, ByPattern, plain.Rule)
 		c.Cases = slices.DeleteFunc(c.Cases, func(k Case) bool { return k.Level < c.Level })
 	}
 	for _, k := range plain.Cases {

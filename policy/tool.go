@@ -32,8 +32,8 @@ func StatedLevel(word string) Level {
 	return Activate
 }
 
-// stated returns the least that the tool admits to, and its level if no rule
-// says otherwise. Both are zero for a tool that says nothing.
+// stated returns the lowest level that the tool's own hints allow, and its level
+// if no rule says otherwise. Both are zero for a tool that says nothing.
 func (t Tool) stated() (least, level Level) {
 	switch {
 	case t.Level != 0:

@@ -31,13 +31,13 @@ func compileWhen(text string, names patterns) (*when, error) {
 // Case is the level of those calls of a tool for which a condition holds.
 type Case struct {
 	Level Level
-	*when
+	when  *when
 }
 
 // When returns the condition as it was written.
-func (k Case) When() string { return k.text }
+func (k Case) When() string { return k.when.text }
 
-// addCases applies the argument rules to a tool that admits to least.
+// addCases applies the argument rules to a tool. A pattern cannot put a call below least.
 func (p *Policy) addCases(c *Class, least Level) {
 	if c.Level == Activate {
 		return
@@ -49,11 +49,15 @@ func (p *Policy) addCases(c *Class, least Level) {
 		if r.when == nil {
 			continue
 		}
-		if m, ok := r.names.match(c.Name, false); ok && m.exact() {
-			c.Cases = append(c.Cases, Case{r.level, r.when})
-		} else if ok {
-			c.Cases = append(c.Cases, Case{max(r.level, least), r.when}) // only an exact name lowers
+		m, ok := r.names.match(c.Name, false)
+		if !ok {
+			continue
 		}
+		level := r.level
+		if !m.exact() {
+			level = max(level, least) // only an exact name lowers
+		}
+		c.Cases = append(c.Cases, Case{Level: level, when: r.when})
 	}
 }
 
@@ -84,10 +88,12 @@ func (c *Class) newCall(caller *Caller, arguments []byte) *condition.Call {
 	}
 	var readsUser bool
 	for _, k := range c.Cases {
-		readsUser = readsUser || k.ReadsUser
+		readsUser = readsUser || k.when.ReadsUser
 	}
 	for _, r := range c.denies {
-		readsUser = readsUser || r.when != nil && r.when.ReadsUser
+		if r.when != nil && r.when.ReadsUser {
+			readsUser = true
+		}
 	}
 	call := &condition.Call{Arguments: arguments}
 	if readsUser {
@@ -116,25 +122,39 @@ func userOf(c *Caller) condition.User {
 // applyCases gives the call the highest level among the cases that hold. One
 // that cannot be evaluated holds, unless it would lower the tool's level.
 func (d *Decision) applyCases(call *condition.Call) {
-	var doubted Decision
+	var doubted Case // the highest lowering case that could not be evaluated
+	var doubt error
 	for _, k := range d.Cases {
 		if d.when != nil && k.Level <= d.Level {
 			continue
 		}
-		evaluate := k.Holds
-		if k.Level >= d.Class.Level {
-			evaluate = k.MayHold
+		lowers := k.Level < d.Class.Level
+		evaluate := k.when.MayHold
+		if lowers {
+			evaluate = k.when.Holds
 		}
+
 		holds, err := evaluate(call)
+		failed := err != nil
 		switch {
-		case holds || err != nil && k.Level >= d.Class.Level:
-			d.Level, d.when, d.doubt = k.Level, k.when, err
-		case err != nil && !condition.Missing(err) && k.Level > doubted.Level:
-			doubted = Decision{Level: k.Level, when: k.when, doubt: err}
+		case holds, failed && !lowers:
+			d.takeCase(k, err)
+		case failed && !condition.Missing(err) && k.Level > doubted.Level:
+			doubted = k
+			doubt = err
 		}
 	}
-	// An argument of another type must not slip a call from one lowering rule to a lower one.
+
+	// Suppose that one rule lowers a call to write and another to read, and the first
+	// fails on an argument of the wrong type. The call is then write, and not read.
 	if doubted.Level > d.Level {
-		d.Level, d.when, d.doubt = doubted.Level, doubted.when, doubted.doubt
+		d.takeCase(doubted, doubt)
 	}
+}
+
+// takeCase gives the call a case's level. doubt is why its condition could not be evaluated, or nil.
+func (d *Decision) takeCase(k Case, doubt error) {
+	d.Level = k.Level
+	d.when = k.when
+	d.doubt = doubt
 }

@@ -72,7 +72,9 @@ func TestArgumentRules(t *testing.T) {
 	if d := p.Classify(Tool{Name: "kubectl", ReadOnly: True}).Decide(sre, []byte(`{"namespace":"prod"}`)); !d.Allowed() {
 		t.Error(d.Explain())
 	}
-	for name, want := range map[string]bool{"manage": true, "query": true, "kubectl": true, "drop_all": false, "publish": false, "save": false} {
+	for name, want := range map[string]bool{
+		"manage": true, "query": true, "kubectl": true, "drop_all": false, "publish": false, "save": false,
+	} {
 		tool := tools[name]
 		tool.Name = name
 		if got := p.Classify(tool).Listing(sre).Allowed(); got != want {
@@ -105,8 +107,10 @@ func TestACallIsAllowedOnlyIfItsToolIsListed(t *testing.T) {
 }
 
 func BenchmarkArgumentRule(b *testing.B) {
-	class := mustNew(b, Config{Levels: []LevelRule{{Level: Read, Tools: []string{"manage"}, When: `args.action in ["get", "list"] && args.project != "ops"`}}}).Classify(Tool{Name: "manage"})
-	caller, arguments := &Caller{Token: CeilingRead}, []byte(`{"project":"web","action":"list","labels":["bug","ui"],"page":2,"query":"login fails"}`)
+	rule := LevelRule{Level: Read, Tools: []string{"manage"}, When: `args.action in ["get", "list"] && args.project != "ops"`}
+	class := mustNew(b, Config{Levels: []LevelRule{rule}}).Classify(Tool{Name: "manage"})
+	caller := &Caller{Token: CeilingRead}
+	arguments := []byte(`{"project":"web","action":"list","labels":["bug","ui"],"page":2,"query":"login fails"}`)
 	for b.Loop() {
 		if !class.Decide(caller, arguments).Allowed() {
 			b.Fatal("refused")

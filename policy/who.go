@@ -106,8 +106,8 @@ func parseMember(word string, issuers []string) (member, error) {
 	case isAddress(lower):
 		return member{kind: address, name: lower}, nil
 	}
-	return member{}, fmt.Errorf(
-		"%q names no caller: use ana@example.com, @example.com, team:<name>, sub:<id>, key:<name>, owner or anyone", word)
+	return member{}, fmt.Errorf("%q names no caller: "+
+		"use ana@example.com, @example.com, team:<name>, sub:<id>, key:<name>, owner or anyone", word)
 }
 
 func issuedMember(kind memberKind, prefix, name string, issuers []string) (member, error) {

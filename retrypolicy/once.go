@@ -24,7 +24,9 @@ func Once(base http.RoundTripper, req *http.Request, level policy.Level) (*http.
 		preventReplay(req)
 	}
 	// Plain HTTP/1 has neither a handshake nor streams, so it is spared the cost of a trace.
-	if t, _ := base.(*http.Transport); t == nil || t.Protocols != nil || req.URL.Scheme != "http" {
+	t, _ := base.(*http.Transport)
+	plainHTTP1 := t != nil && t.Protocols == nil && req.URL.Scheme == "http"
+	if !plainHTTP1 {
 		return traced(base, req, level)
 	}
 	resp, err := base.RoundTrip(req)
@@ -56,7 +58,7 @@ func preventReplay(req *http.Request) {
 func traced(base http.RoundTripper, req *http.Request, level policy.Level) (*http.Response, error) {
 	ctx, abort := context.WithCancelCause(req.Context())
 	var dialed, connected, written atomic.Bool
-	resp, err := base.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+	trace := &httptrace.ClientTrace{
 		GetConn:      func(string) { dialed.Store(true) },
 		WroteHeaders: func() { written.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) {
@@ -65,11 +67,14 @@ func traced(base http.RoundTripper, req *http.Request, level policy.Level) (*htt
 				abort(errReplay)
 			}
 		},
-	})))
+	}
+
+	resp, err := base.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	if err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		abort(nil)
-		return nil, &Failure{NeverSent: !connected.Load() && (dialed.Load() || neverConnected(err)), Err: err}
+		neverSent := !connected.Load() && (dialed.Load() || neverConnected(err))
+		return nil, &Failure{NeverSent: neverSent, Err: err}
 	}
 	resp.Body = cancelOnClose{resp.Body, func() { abort(nil) }}
 	return resp, nil

@@ -40,7 +40,8 @@ const (
 // Do never cuts off an attempt. The end of ctx ends the waits between them.
 func Do(ctx context.Context, level policy.Level, attempt func() error) (attempts int, err error) {
 	start := time.Now()
-	if err = attempt(); err == nil {
+	err = attempt()
+	if err == nil {
 		return 1, nil
 	}
 
@@ -49,7 +50,8 @@ func Do(ctx context.Context, level policy.Level, attempt func() error) (attempts
 		deadline = own
 	}
 	waits := newWaits()
-	for attempts = 1; ; attempts++ {
+	attempts = 1
+	for {
 		var failure *Failure
 		if !errors.As(err, &failure) || !failure.retryable(level) {
 			return attempts, err
@@ -59,6 +61,7 @@ func Do(ctx context.Context, level policy.Level, attempt func() error) (attempts
 			return attempts, err
 		}
 		err = attempt()
+		attempts++
 	}
 }
 

@@ -24,28 +24,40 @@ type Transport struct {
 
 // RoundTrip implements [http.RoundTripper].
 func (t Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if from := req.Response; from != nil && from.Request != nil && !strings.EqualFold(from.Request.URL.Host, req.URL.Host) {
+	if err := checkRedirect(req); err != nil {
 		closeBody(req.Body)
-		return nil, fmt.Errorf("%s redirects to another host, %s, which is not followed", from.Request.URL.Host, req.URL.Host)
+		return nil, err
 	}
 
 	ctx, cancel := context.WithTimeout(req.Context(), Budget)
-	ex := exchange{base: t.Base, req: req}
-	if ex.base == nil {
-		ex.base = http.DefaultTransport
+	trip := roundTrip{base: t.Base, req: req}
+	if trip.base == nil {
+		trip.base = http.DefaultTransport
 	}
 	var err error
 	if req.Body != nil && req.Body != http.NoBody && req.GetBody == nil {
-		err = ex.attempt(ctx)
+		err = trip.attempt(ctx)
 	} else {
-		_, err = Do(ctx, verbLevel(req.Method), func() error { return ex.attempt(ctx) })
+		_, err = Do(ctx, verbLevel(req.Method), func() error { return trip.attempt(ctx) })
 	}
-	if ex.resp == nil {
+	if trip.resp == nil {
 		cancel()
 		return nil, err
 	}
-	ex.resp.Body = cancelOnClose{ex.resp.Body, cancel}
-	return ex.resp, nil
+	trip.resp.Body = cancelOnClose{trip.resp.Body, cancel}
+	return trip.resp, nil
+}
+
+// checkRedirect refuses a request that follows a redirect to another host.
+func checkRedirect(req *http.Request) error {
+	if req.Response == nil || req.Response.Request == nil {
+		return nil
+	}
+	from := req.Response.Request.URL.Host
+	if strings.EqualFold(from, req.URL.Host) {
+		return nil
+	}
+	return fmt.Errorf("%s redirects to another host, %s, which is not followed", from, req.URL.Host)
 }
 
 func verbLevel(method string) policy.Level {
@@ -56,32 +68,34 @@ func verbLevel(method string) policy.Level {
 	return policy.Write
 }
 
-// exchange is one request over all its attempts.
-type exchange struct {
+// roundTrip is one request over all its attempts.
+type roundTrip struct {
 	base     http.RoundTripper
 	req      *http.Request
 	bodyUsed bool
 	resp     *http.Response // the answer to the latest attempt
 }
 
-func (ex *exchange) attempt(ctx context.Context) (err error) {
-	if ex.resp != nil {
-		closeBody(ex.resp.Body)
-		ex.resp = nil
+func (trip *roundTrip) attempt(ctx context.Context) (err error) {
+	if trip.resp != nil {
+		closeBody(trip.resp.Body)
+		trip.resp = nil
 	}
-	req := ex.req.Clone(ctx)
-	if ex.bodyUsed && req.GetBody != nil {
+	req := trip.req.Clone(ctx)
+	if trip.bodyUsed && req.GetBody != nil {
 		req.Body, err = req.GetBody()
 		if err != nil {
 			return fmt.Errorf("rewinding the request's body: %w", err)
 		}
 	}
-	ex.bodyUsed = true
-	resp, err := Once(ex.base, req, verbLevel(req.Method)) //nolint:bodyclose // closed by the next attempt, or by the caller
+	trip.bodyUsed = true
+
+	//nolint:bodyclose // closed by the next attempt, or by the caller
+	resp, err := Once(trip.base, req, verbLevel(req.Method))
 	if err != nil {
 		return err
 	}
-	ex.resp = resp
+	trip.resp = resp
 	if resp.StatusCode < http.StatusBadRequest {
 		return nil
 	}

@@ -14,9 +14,13 @@ import (
 // Digest identifies a tool's definition, whatever its white space, the order of
 // its members and the spelling of its strings and numbers.
 func Digest(definition []byte) string {
-	text, sum, done := rawjson.Canonical(definition), sha256.New(), 0
-	for i, quoted := 0, false; i < len(text); i++ {
-		switch c := text[i]; {
+	text := rawjson.Canonical(definition)
+	sum := sha256.New()
+	done := 0
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		switch {
 		case c == '\\':
 			i++
 		case c == '"':
@@ -25,7 +29,8 @@ func Digest(definition []byte) string {
 			end := len(text) - len(bytes.TrimLeft(text[i:], "0123456789.eE+-"))
 			sum.Write(text[done:i])
 			sum.Write([]byte(oneSpelling(string(text[i:end]))))
-			done, i = end, end-1
+			done = end
+			i = end - 1
 		}
 	}
 	sum.Write(text[done:])

@@ -77,10 +77,12 @@ func TestAnUnreadableListIsAnError(t *testing.T) {
 func TestSSE(t *testing.T) {
 	const other = ": hello\n\nid: 1\ndata:\n\nevent: message\ndata: {\"method\":\"notifications/message\"}\n\n"
 	long := `{"name":"long","description":"` + strings.Repeat("x", 100_000) + `"}`
-	in := other + "id: 2\r\ndata: " + strings.Replace(list(drop, get), "[", "[\r\ndata:", 1) + "\r\n\r\ndata: " + list(long, get) + "\nid: 3\n\n"
+	in := other + "id: 2\r\ndata: " + strings.Replace(list(drop, get), "[", "[\r\ndata:", 1) +
+		"\r\n\r\ndata: " + list(long, get) + "\nid: 3\n\n"
 	want := other + "id: 2\ndata: " + list(get) + "\n\nid: 3\ndata: " + list(get) + "\n\n"
 	var out bytes.Buffer
-	if err := newFilter(t, policy.Config{}).SSE(&out, iotest.HalfReader(strings.NewReader(in)), anybody); err != nil || out.String() != want {
+	err := newFilter(t, policy.Config{}).SSE(&out, iotest.HalfReader(strings.NewReader(in)), anybody)
+	if err != nil || out.String() != want {
 		t.Errorf("got %.600q, %v\nwant %q", out.String(), err, want)
 	}
 }
@@ -109,10 +111,13 @@ func randomTools(r *rand.Rand, n int) (tools []string) {
 	for range n {
 		var properties []string
 		for i := range r.IntN(12) {
-			properties = append(properties, fmt.Sprintf(`"field_%d":{"type":"string","description":%q}`, i, strings.Repeat("Some words. ", r.IntN(12))))
+			description := strings.Repeat("Some words. ", r.IntN(12))
+			properties = append(properties, fmt.Sprintf(`"field_%d":{"type":"string","description":%q}`, i, description))
 		}
-		tools = append(tools, fmt.Sprintf(`{"name":"tool_%d","description":%q,"inputSchema":{"type":"object","properties":{%s}},"annotations":{%s},"_meta":{%s}}`,
-			r.IntN(5*n), strings.Repeat("What it \"does\". ", r.IntN(30)), strings.Join(properties, ","), hints[r.IntN(len(hints))], metas[r.IntN(len(metas))]))
+		tools = append(tools, fmt.Sprintf(
+			`{"name":"tool_%d","description":%q,"inputSchema":{"type":"object","properties":{%s}},"annotations":{%s},"_meta":{%s}}`,
+			r.IntN(5*n), strings.Repeat("What it \"does\". ", r.IntN(30)), strings.Join(properties, ","),
+			hints[r.IntN(len(hints))], metas[r.IntN(len(metas))]))
 	}
 	return tools
 }

@@ -11,7 +11,8 @@ import (
 // Cacheable reports whether MCP 2026-07-28 gives a method's results cache hints.
 func Cacheable(method string) bool {
 	switch method {
-	case "server/discover", "tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read":
+	case "server/discover", "tools/list", "prompts/list",
+		"resources/list", "resources/templates/list", "resources/read":
 		return true
 	}
 	return false
@@ -34,7 +35,10 @@ func AddHints(response []byte, ttl time.Duration) []byte {
 	if kind := rawjson.Text(result, "resultType"); kind != "" && kind != "complete" {
 		return response
 	}
-	if granted := parseTTL(rawjson.Get(result, "ttlMs")); ttl < 0 || 0 < granted && granted < ttl {
+
+	granted := parseTTL(rawjson.Get(result, "ttlMs"))
+	serverAsksLess := 0 < granted && granted < ttl
+	if ttl < 0 || serverAsksLess {
 		ttl = granted
 	}
 	result = rawjson.Set(result, wire.Complete, rawjson.M("ttlMs", rawjson.Int(ttl.Milliseconds())), private)

@@ -51,22 +51,26 @@ var (
 )
 
 func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
-	list, start := new(List), r.Offset()
+	list := new(List)
+	start := r.Offset()
 	var offsets []int
 	err := r.Array(func() error {
-		t, at := new(Tool), r.Offset()
+		t := new(Tool)
+		at := r.Offset()
 		if err := objectOrSkip(r, toolNames, func(name string) error { return t.read(r, name) }); err != nil {
 			return err
 		}
 		if t.Name != "" { // what has no name cannot be called
 			t.Raw = r.Since(at)
-			list.Tools, offsets = append(list.Tools, t), append(offsets, at-start)
+			list.Tools = append(list.Tools, t)
+			offsets = append(offsets, at-start)
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
+
 	list.raw = bytes.Clone(r.Since(start))
 	list.sum = maphash.Bytes(seed, list.raw)
 	list.byName = make(map[string]*Tool, len(list.Tools))
@@ -80,87 +84,14 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 		t.Class = f.policy.Classify(t.Tool)
 		list.byName[t.Name] = Worse(list.byName[t.Name], t)
 	}
+
 	for _, t := range list.Tools {
-		if !f.policy.Pinned() { // else each twin is listed only if it is the pinned one
+		// Tools that share a name all get the worst class. With pins, each is listed only if it is the pinned one.
+		if !f.policy.Pinned() {
 			t.Class = list.byName[t.Name].Class
 		}
 		t.Listed = t.withHints()
 		t.headerParams = wire.HoldHeaderParams(t.Raw)
 	}
 	return list, nil
-}
-
-// Worse returns whichever of two tools of one name has the higher level, as
-// AppOnly if either is: nobody can say which of them a call would reach. Either may be nil.
-func Worse(a, b *Tool) *Tool {
-	if a == nil || b != nil && b.Class.Level > a.Class.Level {
-		a, b = b, a
-	}
-	if b != nil && b.AppOnly && !a.AppOnly {
-		marked := *a
-		marked.AppOnly = true
-		return &marked
-	}
-	return a
-}
-
-func objectOrSkip(r *rawjson.Reader, names []string, each func(string) error) error {
-	if r.Kind() == '{' {
-		return r.Object(names, each)
-	}
-	_, err := r.Value()
-	return err
-}
-
-func (t *Tool) read(r *rawjson.Reader, name string) error {
-	inner := func(name string) error { return t.read(r, name) }
-	switch name {
-	case "annotations":
-		return objectOrSkip(r, annotationNames, inner)
-	case "_meta":
-		return objectOrSkip(r, metaNames, inner)
-	}
-	value, err := r.Value()
-	switch text, _ := rawjson.String(value); name {
-	case "name":
-		t.Name = text
-	case "reach/level":
-		t.Level = policy.StatedLevel(text)
-	case "reach/group":
-		t.Group = text
-	case "readOnlyHint":
-		t.ReadOnly = hint(value)
-	case "destructiveHint":
-		t.Destructive = hint(value)
-	}
-	return err
-}
-
-func hint(value []byte) policy.Hint {
-	switch string(value) {
-	case "true":
-		return policy.True
-	case "false":
-		return policy.False
-	}
-	return policy.Absent
-}
-
-// withHints makes the definition agree with an operator's rule. Clients choose
-// from the hints whether to ask a person first.
-func (t *Tool) withHints() []byte {
-	level, listed := t.Class.Worst(), t.Raw
-	if t.Class.Basis == policy.ByTool && level == t.Class.Level {
-		return listed
-	}
-	readOnly, destructive := level == policy.Read, level >= policy.Delete
-	// The specification's defaults: not read-only, and destructive.
-	if readOnly != (t.ReadOnly == policy.True) || !readOnly && destructive != (t.Destructive != policy.False) {
-		listed = rawjson.SetIn(listed, []string{"annotations"},
-			rawjson.M("readOnlyHint", rawjson.Bool(readOnly)), rawjson.M("destructiveHint", rawjson.Bool(destructive)))
-	}
-	if t.Level != 0 && t.Level != level {
-		listed = rawjson.SetIn(listed, []string{"_meta"}, rawjson.M("reach/level", rawjson.Quote(level.String())))
-	}
-	return listed
 }

@@ -35,5 +35,6 @@ func (m *memo) remember(list *List) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	live := slices.DeleteFunc(m.lists, func(p weak.Pointer[List]) bool { return p.Value() == nil })
-	m.newest, m.lists = list, slices.Insert(live[:min(len(live), memoSize-1)], 0, weak.Make(list))
+	m.newest = list
+	m.lists = slices.Insert(live[:min(len(live), memoSize-1)], 0, weak.Make(list))
 }

@@ -26,7 +26,7 @@ type Page struct {
 
 var (
 	errNoTools = errors.New("it has no result.tools array")
-	errStop    = errors.New("stop")
+	errStop    = errors.New("stop") // ends the first walk at the tools
 
 	envelopeNames = []string{"result"}
 	resultNames   = []string{"tools", "nextCursor", "ttlMs", "cacheScope"}
@@ -39,7 +39,8 @@ func (f *Filter) Parse(response []byte) (*Page, error) {
 		rest := response[page.at:]
 		page.List = f.memo.recall(rest)
 		if page.List == nil {
-			if page.List, err = f.readList(r); err != nil {
+			page.List, err = f.readList(r)
+			if err != nil {
 				return err
 			}
 			f.memo.remember(page.List)
@@ -74,7 +75,8 @@ func (p *Page) walk(response []byte, tools func(*rawjson.Reader) error) error {
 					return tools(r)
 				}
 				value, err := r.Value()
-				switch text, _ := rawjson.String(value); {
+				text, _ := rawjson.String(value)
+				switch {
 				case name == "nextCursor" && text != "":
 					p.NextCursor = value
 				case name == "ttlMs":

@@ -93,7 +93,8 @@ func (c *Call) decode(raw []byte) ref.Val {
 	case 't', 'f':
 		return types.Bool(raw[0] == 't')
 	}
-	switch n, _ := strconv.ParseFloat(string(raw), 64); {
+	n, _ := strconv.ParseFloat(string(raw), 64)
+	switch {
 	case math.Abs(n) > maxExact:
 		return c.ambiguous("the number %.40s is too large for every server to read alike; send it as a string", raw)
 	case n == math.Trunc(n):
@@ -113,10 +114,12 @@ type object struct {
 
 func (c *Call) object(raw []byte) ref.Val {
 	members := rawjson.Members(raw)
-	o, values := &object{call: c, spellings: make(map[string][]string, len(members))}, make(map[string]any, len(members))
+	o := &object{call: c, spellings: make(map[string][]string, len(members))}
+	values := make(map[string]any, len(members))
 	for _, m := range members {
 		folded := fold(m.Name)
-		values[m.Name], o.spellings[folded] = &lazy{raw: m.Value}, append(o.spellings[folded], m.Name)
+		values[m.Name] = &lazy{raw: m.Value}
+		o.spellings[folded] = append(o.spellings[folded], m.Name)
 	}
 	o.Mapper = types.NewStringInterfaceMap(c, values)
 	return o

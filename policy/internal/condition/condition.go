@@ -1,5 +1,5 @@
-// Package condition evaluates the CEL of argument rules, so that the upstream
-// cannot read the arguments otherwise than the rule did.
+// Package condition evaluates the CEL of argument rules. It notices arguments
+// that the upstream could read differently from the rule.
 package condition
 
 import (
@@ -19,24 +19,28 @@ import (
 
 // In CEL, true == "true" is false. A server may well take one for the other, so
 // these replace ==, != and in, and fail on values of different types.
-var strict = map[string]string{operators.Equals: "strict_equals", operators.NotEquals: "strict_differs", operators.In: "strict_in"}
+var strict = map[string]string{
+	operators.Equals:    "strict_equals",
+	operators.NotEquals: "strict_differs",
+	operators.In:        "strict_in",
+}
 
 var environment = sync.OnceValues(func() (*cel.Env, error) {
 	binary := func(operator string, do func(a, b ref.Val) ref.Val) cel.EnvOption {
 		name := strict[operator]
-		return cel.Function(name, cel.Overload(name, []*cel.Type{cel.DynType, cel.DynType}, cel.BoolType, cel.BinaryBinding(do)))
+		operands := []*cel.Type{cel.DynType, cel.DynType}
+		return cel.Function(name, cel.Overload(name, operands, cel.BoolType, cel.BinaryBinding(do)))
 	}
 	options := []cel.EnvOption{
-		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)), cel.Variable("user.teams", cel.ListType(cel.StringType)),
-		ext.Strings(), cel.OptionalTypes(), cel.EnableErrorOnBadPresenceTest(true), cel.CrossTypeNumericComparisons(true),
-		binary(operators.Equals, equals), binary(operators.In, in),
-		binary(operators.NotEquals, func(a, b ref.Val) ref.Val {
-			same := equals(a, b)
-			if known, ok := same.(types.Bool); ok {
-				return !known
-			}
-			return same
-		}),
+		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("user.teams", cel.ListType(cel.StringType)),
+		ext.Strings(),
+		cel.OptionalTypes(),
+		cel.EnableErrorOnBadPresenceTest(true),
+		cel.CrossTypeNumericComparisons(true),
+		binary(operators.Equals, equals),
+		binary(operators.In, in),
+		binary(operators.NotEquals, differs),
 	}
 	for _, field := range []string{"id", "email", "domain", "issuer", "subject", "client"} {
 		options = append(options, cel.Variable("user."+field, cel.StringType))
@@ -44,6 +48,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	return cel.NewEnv(options...)
 })
 
+// kind returns a value's type, with all numbers as one type.
 func kind(v ref.Val) ref.Type {
 	if t := v.Type(); t != types.IntType && t != types.UintType {
 		return t
@@ -58,6 +63,14 @@ func equals(a, b ref.Val) ref.Val {
 	return a.Equal(b)
 }
 
+func differs(a, b ref.Val) ref.Val {
+	same := equals(a, b)
+	if known, ok := same.(types.Bool); ok {
+		return !known
+	}
+	return same
+}
+
 func in(value, collection ref.Val) ref.Val {
 	list, ok := collection.(traits.Lister)
 	if !ok {
@@ -67,12 +80,14 @@ func in(value, collection ref.Val) ref.Val {
 		return types.NewErr("in needs a list, or a name and an object")
 	}
 	var found ref.Val = types.False
-	for it := list.Iterator(); it.HasNext() == types.True; {
-		switch same := equals(value, it.Next()); {
-		case same == types.True:
+	elements := list.Iterator()
+	for elements.HasNext() == types.True {
+		same := equals(value, elements.Next())
+		if same == types.True {
 			return same
-		case same != types.False:
-			found = same
+		}
+		if same != types.False {
+			found = same // an error, which counts unless a later element is equal
 		}
 	}
 	return found
@@ -96,12 +111,14 @@ func Compile(expression string) (*Condition, error) {
 	checked, issues := env.Compile(expression)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return nil, fmt.Errorf("column %d: %s; it can use args.<name> and user.id, .email, .domain, .teams, .issuer, .subject and .client",
+		return nil, fmt.Errorf("column %d: %s; "+
+			"it can use args.<name> and user.id, .email, .domain, .teams, .issuer, .subject and .client",
 			first.Location.Column()+1, strings.TrimSuffix(first.Message, " (in container '')"))
 	}
 	if out := checked.OutputType(); !out.IsExactType(cel.BoolType) && !out.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("it yields %v, and must yield true or false", out)
 	}
+
 	parsed, _ := env.Parse(expression)
 	c := new(Condition)
 	ast.PostOrderVisit(parsed.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
@@ -115,6 +132,7 @@ func Compile(expression string) (*Condition, error) {
 			c.texts = append(c.texts, e.AsLiteral())
 		}
 	}))
+
 	checked, issues = env.Check(parsed)
 	if issues.Err() != nil {
 		return nil, issues.Err()

@@ -86,7 +86,7 @@ func (u *User) respelled(text string) (others []User) {
 var errMistakable = errors.New("it holds for another spelling of your name, or another address of yours")
 
 // MayHold is Holds for a rule that restricts. It also fails if the condition
-// holds for somebody from whom the caller cannot be told.
+// holds for somebody who might be the caller.
 func (c *Condition) MayHold(call *Call) (bool, error) {
 	holds, err := c.Holds(call)
 	if holds || err != nil || !c.ReadsUser {
