@@ -11,7 +11,8 @@ import (
 // its folders. It neither opens nor creates anything.
 func CheckWritable(path string) error {
 	_, err := os.Stat(path)
-	if parent := filepath.Dir(path); errors.Is(err, fs.ErrNotExist) && parent != path {
+	parent := filepath.Dir(path)
+	if errors.Is(err, fs.ErrNotExist) && parent != path {
 		return CheckWritable(parent)
 	}
 	if err != nil {

@@ -18,7 +18,7 @@ const (
 // Cached is a document of another server, with its last good copy.
 type Cached[T any] struct {
 	Load func(context.Context) (T, error)
-	// Failed, if set, hears of each load that fails.
+	// Failed, if set, is called for each load that fails.
 	Failed func(error)
 
 	mu             sync.Mutex
@@ -36,7 +36,9 @@ func (c *Cached[T]) Get(ctx context.Context, enough func(T) bool) (T, error) {
 	defer c.mu.Unlock()
 	age := time.Since(c.loaded)
 	usable := age < maxStale && (enough == nil || enough(c.value))
-	if (!usable || age > maxAge) && c.loading == nil && min(age, time.Since(c.failed)) >= minInterval {
+	wanted := !usable || age > maxAge
+	tooSoon := min(age, time.Since(c.failed)) < minInterval
+	if wanted && !tooSoon && c.loading == nil {
 		c.loading = make(chan struct{})
 		go c.load(context.WithoutCancel(ctx))
 	}
@@ -60,7 +62,8 @@ func (c *Cached[T]) load(ctx context.Context) {
 	defer c.mu.Unlock()
 	c.err = err
 	if err == nil {
-		c.value, c.loaded = value, time.Now()
+		c.value = value
+		c.loaded = time.Now()
 	} else {
 		c.failed = time.Now()
 	}

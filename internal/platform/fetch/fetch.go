@@ -57,6 +57,7 @@ func JSON[T any](ctx context.Context, client *http.Client, r Request) (doc T, he
 		return doc, nil, err
 	}
 	defer resp.Body.Close()
+
 	if r.Limit == 0 {
 		r.Limit = 1 << 20
 	}

@@ -39,11 +39,16 @@ func Public(ip netip.Addr) bool {
 	if nat64.Contains(ip) {
 		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
 	}
-	return ip.IsGlobalUnicast() && !ip.IsPrivate() && (ip.Is4() || globalIPv6.Contains(ip)) &&
-		!slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(ip) })
+	if !ip.IsGlobalUnicast() || ip.IsPrivate() {
+		return false
+	}
+	if !ip.Is4() && !globalIPv6.Contains(ip) {
+		return false
+	}
+	return !slices.ContainsFunc(special, func(p netip.Prefix) bool { return p.Contains(ip) })
 }
 
-// PublicOnly returns a transport for URLs that strangers choose. It checks the
+// PublicOnly returns a transport for URLs that anybody can choose. It checks the
 // address as it connects, after DNS, so a name cannot change its meaning in
 // between. It uses no proxy, which would connect on its behalf unchecked.
 func PublicOnly() *http.Transport {

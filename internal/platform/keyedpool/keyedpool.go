@@ -1,6 +1,6 @@
 // Package keyedpool keeps things that are costly to make, such as processes, for as
-// long as they are in use and a while longer, within limits. Caches evict what
-// is in use, and pools have no keys.
+// long as they are in use and a while longer, within limits. A cache would evict
+// what is in use, and an ordinary pool has no keys.
 package keyedpool
 
 import (
@@ -31,7 +31,7 @@ type Pool[K comparable, V any] struct {
 	// New must be quick. Drop is called once for each value, when nobody holds it.
 	New  func() V
 	Drop func(V)
-	// Max and MaxPerOwner bound the values. At either, the longest idle one makes room.
+	// Max and MaxPerOwner bound the values. At either limit, the value that has been idle longest is dropped.
 	Max, MaxPerOwner int
 	// Idle is how long a value that nobody holds is kept.
 	Idle time.Duration
@@ -78,16 +78,18 @@ func (p *Pool[K, V]) acquire(key K, owner string) (l, evicted *Lease[K, V], err 
 	case p.owned[owner] >= p.MaxPerOwner:
 		evicted = p.evict(&owner)
 		if evicted == nil {
-			return nil, nil, &FullError{p.MaxPerOwner, true}
+			return nil, nil, &FullError{Limit: p.MaxPerOwner, PerOwner: true}
 		}
 	case len(p.entries) >= p.Max:
 		evicted = p.evict(nil)
 		if evicted == nil {
-			return nil, nil, &FullError{p.Max, false}
+			return nil, nil, &FullError{Limit: p.Max}
 		}
 	case p.entries == nil:
-		p.entries, p.owned = map[K]*Lease[K, V]{}, map[string]int{}
+		p.entries = map[K]*Lease[K, V]{}
+		p.owned = map[string]int{}
 	}
+
 	l = &Lease[K, V]{Value: p.New(), pool: p, key: key, owner: owner, holders: 1}
 	l.timer = time.AfterFunc(p.Idle, l.expire)
 	p.entries[key] = l
@@ -98,7 +100,11 @@ func (p *Pool[K, V]) acquire(key K, owner string) (l, evicted *Lease[K, V], err 
 // evict removes the value that has been idle longest, of one owner or of all.
 func (p *Pool[K, V]) evict(owner *string) (oldest *Lease[K, V]) {
 	for _, l := range p.entries {
-		if l.holders == 0 && (owner == nil || l.owner == *owner) && (oldest == nil || l.idleSince.Before(oldest.idleSince)) {
+		ownerMatches := owner == nil || l.owner == *owner
+		if l.holders != 0 || !ownerMatches {
+			continue
+		}
+		if oldest == nil || l.idleSince.Before(oldest.idleSince) {
 			oldest = l
 		}
 	}
@@ -123,8 +129,8 @@ func (p *Pool[K, V]) remove(l *Lease[K, V]) bool {
 	return l.holders == 0
 }
 
-// then runs change under the lock, and drops the value if it says to.
-func (l *Lease[K, V]) then(change func() (drop bool)) {
+// update runs change under the lock, and drops the value if it says to.
+func (l *Lease[K, V]) update(change func() (drop bool)) {
 	l.pool.mu.Lock()
 	drop := change()
 	l.pool.mu.Unlock()
@@ -135,7 +141,7 @@ func (l *Lease[K, V]) then(change func() (drop bool)) {
 
 // Release gives the value back.
 func (l *Lease[K, V]) Release() {
-	l.then(func() bool {
+	l.update(func() bool {
 		l.holders--
 		l.idleSince = time.Now()
 		return l.removed && l.holders == 0
@@ -148,12 +154,12 @@ func (p *Pool[K, V]) Retire(key K) {
 	l := p.entries[key]
 	p.mu.Unlock()
 	if l != nil {
-		l.then(func() bool { return p.remove(l) })
+		l.update(func() bool { return p.remove(l) })
 	}
 }
 
 func (l *Lease[K, V]) expire() {
-	l.then(func() bool {
+	l.update(func() bool {
 		left := l.pool.Idle
 		if l.holders == 0 {
 			left -= time.Since(l.idleSince)

@@ -12,7 +12,7 @@ import (
 const (
 	// MaxBody is the limit on a form, and on any OAuth request.
 	MaxBody = 64 << 10
-	// bodyTimeout keeps a stranger from holding memory by sending slowly.
+	// bodyTimeout keeps a client from holding memory by sending slowly.
 	bodyTimeout = 15 * time.Second
 )
 
@@ -29,7 +29,8 @@ func ReadBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		return nil, tooLarge(w, r)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, fmt.Errorf("the request body did not arrive whole within %s", bodyTimeout)
 	}
 	_ = control.SetReadDeadline(time.Time{})
@@ -50,24 +51,51 @@ func (s *Site) Accept(w http.ResponseWriter, r *http.Request) bool {
 	if r.Method == http.MethodGet || r.Method == http.MethodHead {
 		return true
 	}
-	problem := Problem{Status: http.StatusBadRequest, Title: "This form could not be read", Advice: "Go back, reload the page and try again."}
+	problem := s.readForm(w, r)
+	if problem != nil {
+		s.Fail(w, *problem)
+	}
+	return problem == nil
+}
+
+// readForm reads a POST from this site into r.PostForm, or says why it cannot.
+func (s *Site) readForm(w http.ResponseWriter, r *http.Request) *Problem {
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", "GET, HEAD, POST")
-		problem.Status, problem.Cause = http.StatusMethodNotAllowed, errors.New("pages take GET and POST only")
-	} else if problem.Cause = s.crossSite.Check(r); problem.Cause != nil {
-		problem.Status, problem.Title = http.StatusForbidden, "This form came from another site"
-		problem.Advice = "Nothing was changed. To go on, open the page at " + s.Host + " yourself."
-	} else if r.PostForm == nil {
-		var body []byte
-		body, problem.Cause = ReadBody(w, r)
-		if problem.Cause == nil {
-			r.PostForm, problem.Cause = url.ParseQuery(string(body))
-		} else if errors.Is(problem.Cause, ErrTooLarge) {
-			problem.Status, problem.Detail = http.StatusRequestEntityTooLarge, ErrTooLarge.Error()
+		return unreadableForm(http.StatusMethodNotAllowed, errors.New("pages take GET and POST only"))
+	}
+	if err := s.crossSite.Check(r); err != nil {
+		return &Problem{
+			Status: http.StatusForbidden,
+			Title:  "This form came from another site",
+			Advice: "Nothing was changed. To go on, open the page at " + s.Host + " yourself.",
+			Cause:  err,
 		}
 	}
-	if problem.Cause != nil {
-		s.Fail(w, problem)
+	if r.PostForm != nil {
+		return nil
 	}
-	return problem.Cause == nil
+
+	body, err := ReadBody(w, r)
+	if errors.Is(err, ErrTooLarge) {
+		problem := unreadableForm(http.StatusRequestEntityTooLarge, err)
+		problem.Detail = ErrTooLarge.Error()
+		return problem
+	}
+	if err == nil {
+		r.PostForm, err = url.ParseQuery(string(body))
+	}
+	if err != nil {
+		return unreadableForm(http.StatusBadRequest, err)
+	}
+	return nil
+}
+
+func unreadableForm(status int, cause error) *Problem {
+	return &Problem{
+		Status: status,
+		Title:  "This form could not be read",
+		Advice: "Go back, reload the page and try again.",
+		Cause:  cause,
+	}
 }

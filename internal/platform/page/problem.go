@@ -36,10 +36,12 @@ type reported struct {
 
 // Fail shows a problem, with an id that it also logs.
 func (s *Site) Fail(w http.ResponseWriter, p Problem) {
-	id, level := rand.Text()[:10], slog.LevelInfo
+	id := rand.Text()[:10]
+	level := slog.LevelInfo
 	if p.Status >= http.StatusInternalServerError {
 		level = slog.LevelError
 	}
-	s.log.Log(context.Background(), level, "showed a problem page", "id", id, "status", p.Status, "problem", p.Title, "detail", p.Detail, "error", p.Cause)
+	s.log.Log(context.Background(), level, "showed a problem page",
+		"id", id, "status", p.Status, "problem", p.Title, "detail", p.Detail, "error", p.Cause)
 	problemPage.Render(w, s, p.Status, reported{p, id, template.URL(p.Link)}) //nolint:gosec // verified by the caller
 }

@@ -61,5 +61,6 @@ func inline(image []byte) (template.URL, error) {
 	if !strings.HasPrefix(kind, "image/") {
 		return "", errors.New("the logo is not a PNG, JPEG, GIF, WebP or SVG image")
 	}
-	return template.URL("data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(image)), nil //nolint:gosec // an image runs no script
+	dataURL := "data:" + kind + ";base64," + base64.StdEncoding.EncodeToString(image)
+	return template.URL(dataURL), nil //nolint:gosec // an image runs no script
 }

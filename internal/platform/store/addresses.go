@@ -52,10 +52,12 @@ func (t *tx) rememberAddresses(p Person) Profile {
 	// A row from before there were histories has an address too.
 	stored, err := one(t.ctx, t.sql, column[string],
 		`SELECT COALESCE(MAX(email), '') FROM mcp_people WHERE id = $1`, p.ID)
-	if err != nil || stored == "" && p.Email == "" && len(p.Profile.Addresses) == 0 {
+	noAddresses := stored == "" && p.Email == "" && len(p.Profile.Addresses) == 0
+	if err != nil || noAddresses {
 		t.err = err
 		return p.Profile
 	}
+
 	// Writing first locks the row, so that two replicas do not each drop what the other adds.
 	id := historyPrefix + p.ID
 	history, err := one(t.ctx, t.sql, profileFields, `

@@ -20,7 +20,8 @@ func keyFields(k *APIKey) []any {
 // CreateKey stores a key, or returns ErrExists if a key that has not expired has its name.
 func (db *DB) CreateKey(ctx context.Context, k APIKey) error {
 	return db.write(ctx, func(t *tx) {
-		t.exec(`DELETE FROM mcp_api_keys WHERE issuer = $1 AND name = $2 AND expires_at BETWEEN 1 AND $3`, k.Issuer, k.Name, now())
+		t.exec(`DELETE FROM mcp_api_keys WHERE issuer = $1 AND name = $2 AND expires_at BETWEEN 1 AND $3`,
+			k.Issuer, k.Name, now())
 		t.must(ErrExists, `INSERT INTO mcp_api_keys VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING`,
 			k.Hash, k.Issuer, k.Name, k.Path, k.Level, now(), millis(k.Expires))
 	})
@@ -39,8 +40,9 @@ func (db *DB) Keys(ctx context.Context, issuer string) ([]APIKey, error) {
 // RevokeKey removes a key, and announces its hash.
 func (db *DB) RevokeKey(ctx context.Context, issuer, name string) error {
 	return db.write(ctx, func(t *tx) {
+		const query = `DELETE FROM mcp_api_keys WHERE issuer = $1 AND name = $2 RETURNING hash`
 		var hash string
-		hash, t.err = one(t.ctx, t.sql, column[string], `DELETE FROM mcp_api_keys WHERE issuer = $1 AND name = $2 RETURNING hash`, issuer, name)
+		hash, t.err = one(t.ctx, t.sql, column[string], query, issuer, name)
 		t.announce([]string{hash})
 	})
 }

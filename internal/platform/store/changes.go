@@ -14,7 +14,8 @@ func (t *tx) announce(ids []string) {
 		return
 	}
 	t.exec(`UPDATE mcp_counter SET seq = seq + 1`)
-	t.exec(`INSERT INTO mcp_changes VALUES ((SELECT seq FROM mcp_counter), $1, $2)`, asJSON(&ids), now()+changeLifetime.Milliseconds())
+	t.exec(`INSERT INTO mcp_changes VALUES ((SELECT seq FROM mcp_counter), $1, $2)`,
+		asJSON(&ids), now()+changeLifetime.Milliseconds())
 }
 
 // Changes is what was revoked or altered since some point.
@@ -33,7 +34,7 @@ func (db *DB) Changes(ctx context.Context, seq int64) (Changes, error) {
 	if err != nil || latest == seq {
 		return Changes{Seq: seq}, err
 	}
-	batches, err := all(ctx, db.reader, func(ids *[]string) []any { return []any{asJSON(ids)} },
+	batches, err := all(ctx, db.reader, jsonData[[]string],
 		`SELECT ids FROM mcp_changes WHERE seq > $1 AND seq <= $2`, seq, latest)
 	changes := Changes{Seq: latest, IDs: map[string]bool{}, All: int64(len(batches)) != latest-seq}
 	for _, ids := range batches {
@@ -42,31 +43,4 @@ func (db *DB) Changes(ctx context.Context, seq int64) (Changes, error) {
 		}
 	}
 	return changes, err
-}
-
-// Sweep deletes what has expired, in batches, so that other writers get their turn.
-func (db *DB) Sweep(ctx context.Context) error {
-	const day = 24 * 60 * 60 * 1000
-	for _, step := range []struct {
-		query  string
-		before int64
-	}{
-		{`DELETE FROM mcp_tokens WHERE hash IN (SELECT hash FROM mcp_tokens WHERE expires_at < $1 LIMIT 1000)`, now()},
-		{`DELETE FROM mcp_grants WHERE id IN (SELECT id FROM mcp_grants WHERE expires_at < $1 LIMIT 1000)`, now()},
-		// Postgres checks only the outer condition again on a row that an update has just renewed.
-		{`DELETE FROM mcp_records WHERE expires_at < $1
-			AND (kind, id) IN (SELECT kind, id FROM mcp_records WHERE expires_at < $1 LIMIT 1000)`, now()},
-		{`DELETE FROM mcp_changes WHERE expires_at < $1`, now()},
-		// An expired key stays listed for a while, which explains why a client stopped working.
-		{`DELETE FROM mcp_api_keys WHERE expires_at BETWEEN 1 AND $1`, now() - 30*day},
-		{`DELETE FROM mcp_people WHERE id IN (SELECT id FROM mcp_people p WHERE confirmed_at < $1
-			AND NOT EXISTS (SELECT 1 FROM mcp_grants WHERE person_id = p.id) LIMIT 1000)`, now() - day},
-	} {
-		for deleted := int64(1000); deleted >= 1000; {
-			if err := db.write(ctx, func(t *tx) { deleted = t.exec(step.query, step.before) }); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

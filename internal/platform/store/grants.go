@@ -44,16 +44,18 @@ type Filter struct {
 const personMatch = `(lower(p.email) = lower(?) OR p.subject = ? OR p.provider_name || ':' || p.subject = ?)`
 
 func (f Filter) where() (string, []any) {
-	clauses, args := []string{`g.issuer = $1`, `g.expires_at > $2`}, []any{f.Issuer, now()}
-	for _, term := range [][2]string{
+	clauses := []string{`g.issuer = $1`, `g.expires_at > $2`}
+	args := []any{f.Issuer, now()}
+	terms := []struct{ value, clause string }{
 		{f.ID, `g.id = ?`},
 		{f.PersonID, `g.person_id = ?`},
 		{f.Person, personMatch},
 		{f.Client, `(g.client_id = ? OR lower(g.client_name) = lower(?))`},
-	} {
-		if term[0] != "" {
-			args = append(args, term[0])
-			clauses = append(clauses, strings.ReplaceAll(term[1], "?", fmt.Sprintf("$%d", len(args))))
+	}
+	for _, term := range terms {
+		if term.value != "" {
+			args = append(args, term.value)
+			clauses = append(clauses, strings.ReplaceAll(term.clause, "?", fmt.Sprintf("$%d", len(args))))
 		}
 	}
 	return strings.Join(clauses, " AND "), args
@@ -61,32 +63,38 @@ func (f Filter) where() (string, []any) {
 
 // Grant returns a grant that has not ended.
 func (db *DB) Grant(ctx context.Context, issuer, id string) (Grant, error) {
-	return one(ctx, db.reader, grantFields,
-		`SELECT `+grantColumns+` FROM `+grantTables+` WHERE g.id = $1 AND g.issuer = $2 AND g.expires_at > $3`, id, issuer, now())
+	const query = `SELECT ` + grantColumns + ` FROM ` + grantTables + `
+		WHERE g.id = $1 AND g.issuer = $2 AND g.expires_at > $3`
+	return one(ctx, db.reader, grantFields, query, id, issuer, now())
 }
 
 // Grants lists up to limit grants whose code was redeemed, most recently used first.
 func (db *DB) Grants(ctx context.Context, f Filter, limit int) ([]Grant, error) {
 	where, args := f.where()
-	return all(ctx, db.reader, grantFields, fmt.Sprintf(
-		`SELECT %s FROM %s WHERE %s AND g.used_at <> 0 ORDER BY g.used_at DESC, g.id LIMIT %d`, grantColumns, grantTables, where, limit), args...)
+	query := fmt.Sprintf(`SELECT %s FROM %s WHERE %s AND g.used_at <> 0 ORDER BY g.used_at DESC, g.id LIMIT %d`,
+		grantColumns, grantTables, where, limit)
+	return all(ctx, db.reader, grantFields, query, args...)
 }
 
 // RevokeGrants ends the grants that match, with their tokens, and counts them.
 // A filter that names only a person also ends their browser sessions, in which
-// they could otherwise make a new grant with no word from the provider.
+// they could otherwise make a new grant without the provider being asked.
 func (db *DB) RevokeGrants(ctx context.Context, f Filter) (int, error) {
 	where, args := f.where()
+	onlyPerson := f.Person != "" && f == Filter{Issuer: f.Issuer, Person: f.Person}
 	var ids []string
 	err := db.write(ctx, func(t *tx) {
-		if f == (Filter{Issuer: f.Issuer, Person: f.Person}) && f.Person != "" {
-			t.exec(`UPDATE mcp_people AS p SET epoch = $1 WHERE p.issuer = $2 AND `+strings.ReplaceAll(personMatch, "?", "$3"), rand.Text(), f.Issuer, f.Person)
+		if onlyPerson {
+			match := strings.ReplaceAll(personMatch, "?", "$3")
+			t.exec(`UPDATE mcp_people AS p SET epoch = $1 WHERE p.issuer = $2 AND `+match,
+				rand.Text(), f.Issuer, f.Person)
 		}
 		if t.err != nil {
 			return
 		}
-		ids, t.err = all(t.ctx, t.sql, column[string],
-			`DELETE FROM mcp_grants WHERE id IN (SELECT g.id FROM `+grantTables+` WHERE `+where+`) RETURNING id`, args...)
+		query := `DELETE FROM mcp_grants
+			WHERE id IN (SELECT g.id FROM ` + grantTables + ` WHERE ` + where + `) RETURNING id`
+		ids, t.err = all(t.ctx, t.sql, column[string], query, args...)
 		for batch := range slices.Chunk(ids, 1000) {
 			t.announce(batch)
 		}

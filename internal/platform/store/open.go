@@ -23,6 +23,16 @@ type DB struct {
 	sealer         sealer
 }
 
+// dialect is what differs between SQLite and Postgres.
+type dialect struct {
+	// listTables selects the names of the tables that a query can use.
+	listTables string
+	// lockSchema makes replicas that start together migrate in turn.
+	lockSchema    string
+	checkWritable func(context.Context) error
+	openWriter    func(context.Context) error
+}
+
 // Inspect opens a SQLite file or a postgres:// URL, and checks that this build
 // and these keys can read it. It changes nothing, and creates no file.
 func Inspect(ctx context.Context, dsn string, keys []string) (*DB, error) {

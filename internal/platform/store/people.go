@@ -37,11 +37,13 @@ type Profile struct {
 	MoreAddresses bool `json:"more_addresses,omitempty"`
 }
 
-const personColumns = `p.id, p.issuer, p.epoch, p.provider, p.provider_name, p.subject, p.email, p.profile, p.confirmed_at, p.sealed <> ''`
+const personColumns = `p.id, p.issuer, p.epoch, p.provider, p.provider_name, p.subject, p.email,
+	p.profile, p.confirmed_at, p.sealed <> ''`
 
 func personFields(p *Person) []any {
 	return []any{
-		&p.ID, &p.Issuer, &p.Epoch, &p.Provider, &p.ProviderName, &p.Subject, &p.Email, asJSON(&p.Profile), timeColumn{&p.Confirmed}, &p.HasCredential,
+		&p.ID, &p.Issuer, &p.Epoch, &p.Provider, &p.ProviderName, &p.Subject, &p.Email,
+		asJSON(&p.Profile), timeColumn{&p.Confirmed}, &p.HasCredential,
 	}
 }
 
@@ -55,14 +57,15 @@ func (db *DB) Person(ctx context.Context, id string) (Person, error) {
 func (db *DB) SavePerson(ctx context.Context, p Person, credential []byte) error {
 	return db.write(ctx, func(t *tx) {
 		p.Profile = t.rememberAddresses(p)
-		differs := t.exec(`UPDATE mcp_people SET email = $2, profile = $3 WHERE id = $1 AND (email <> $2 OR profile <> $3)`,
+		differs := t.exec(`UPDATE mcp_people SET email = $2, profile = $3
+			WHERE id = $1 AND (email <> $2 OR profile <> $3)`,
 			p.ID, p.Email, asJSON(&p.Profile))
 		t.exec(`INSERT INTO mcp_people VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8, $9, $10) ON CONFLICT (id) DO UPDATE
 			SET provider_name = excluded.provider_name, email = excluded.email, profile = excluded.profile,
 				confirmed_at = excluded.confirmed_at, asked_at = excluded.asked_at,
 				sealed = CASE WHEN excluded.sealed = '' THEN mcp_people.sealed ELSE excluded.sealed END`,
-			p.ID, p.Provider, p.ProviderName, p.Subject, p.Email, asJSON(&p.Profile), db.sealer.seal(p.ID, credential), millis(p.Confirmed),
-			p.Issuer, rand.Text())
+			p.ID, p.Provider, p.ProviderName, p.Subject, p.Email, asJSON(&p.Profile),
+			db.sealer.seal(p.ID, credential), millis(p.Confirmed), p.Issuer, rand.Text())
 		if differs > 0 {
 			t.announce([]string{p.ID})
 		}
@@ -73,9 +76,9 @@ func (db *DB) SavePerson(ctx context.Context, p Person, credential []byte) error
 // and ErrNotFound to the others: a provider may allow each to be used only once.
 func (db *DB) ClaimCredential(ctx context.Context, id string, interval time.Duration) (credential []byte, err error) {
 	err = db.write(ctx, func(t *tx) {
+		const query = `UPDATE mcp_people SET asked_at = $2 WHERE id = $1 AND asked_at <= $3 RETURNING sealed`
 		var sealed string
-		sealed, t.err = one(t.ctx, t.sql, column[string],
-			`UPDATE mcp_people SET asked_at = $2 WHERE id = $1 AND asked_at <= $3 RETURNING sealed`, id, now(), now()-interval.Milliseconds())
+		sealed, t.err = one(t.ctx, t.sql, column[string], query, id, now(), now()-interval.Milliseconds())
 		if t.err == nil {
 			credential, _, t.err = db.sealer.open(id, sealed)
 		}

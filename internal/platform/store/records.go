@@ -12,16 +12,17 @@ const AppPrefix = "app:"
 // Table is a kind of expiring record.
 type Table[T any] struct {
 	Kind string
-	// PerSource and Total bound the records that strangers have made. The oldest
-	// of the address that has the most make room, so a flood pushes out its own.
+	// PerSource and Total bound the records that have a source. When Total is
+	// reached, Put and Add drop the oldest records of the source that has the most,
+	// so that a flood pushes out only its own.
 	PerSource, Total int
 }
 
 // Record is a row of a Table.
 type Record[T any] struct {
 	ID string
-	// Source is the address of the stranger who made the record. It is empty
-	// once somebody who has signed in relies on it.
+	// Source is whose limit the record counts against, such as the IP address that
+	// registered a client. It is empty for a record that no limit may remove.
 	Source  string
 	Data    T
 	Expires time.Time
@@ -31,7 +32,7 @@ func recordFields[T any](r *Record[T]) []any {
 	return []any{&r.ID, &r.Source, asJSON(&r.Data), timeColumn{&r.Expires}}
 }
 
-// Put stores a record, replacing any with its id. One that was relied on stays so.
+// Put stores a record, replacing any with its id. If that one had no source, neither has this.
 func (table Table[T]) Put(ctx context.Context, db *DB, r Record[T]) error {
 	return db.write(ctx, func(t *tx) {
 		t.exec(`INSERT INTO mcp_records VALUES ($1, $2, $3, $4, $5) ON CONFLICT (kind, id) DO UPDATE
@@ -51,25 +52,34 @@ func (table Table[T]) Add(ctx context.Context, db *DB, r Record[T]) error {
 	})
 }
 
+// trim brings the table back within its limits, after source has added a record.
 func (table Table[T]) trim(t *tx, source string) {
 	if source == "" {
 		return
 	}
 	t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records
-		WHERE kind = $1 AND source = $2 ORDER BY expires_at DESC LIMIT 100 OFFSET $3)`, table.Kind, source, table.PerSource)
+		WHERE kind = $1 AND source = $2 ORDER BY expires_at DESC LIMIT 100 OFFSET $3)`,
+		table.Kind, source, table.PerSource)
+
 	var total int
 	if t.err == nil {
-		total, t.err = one(t.ctx, t.sql, column[int], `SELECT COUNT(*) FROM mcp_records WHERE kind = $1 AND source <> ''`, table.Kind)
+		const query = `SELECT COUNT(*) FROM mcp_records WHERE kind = $1 AND source <> ''`
+		total, t.err = one(t.ctx, t.sql, column[int], query, table.Kind)
 	}
 	if total <= table.Total {
 		return
 	}
+
 	// What has expired and awaits the sweep goes before anything that is live.
-	total -= int(t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND source <> '' AND expires_at <= $2`, table.Kind, now()))
-	if total > table.Total {
-		t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records WHERE kind = $1 AND source = (
-			SELECT source FROM mcp_records WHERE kind = $1 AND source <> '' GROUP BY source ORDER BY COUNT(*) DESC, MIN(expires_at) LIMIT 1
-		) ORDER BY expires_at LIMIT $2)`, table.Kind, total-table.Total)
+	expired := t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND source <> '' AND expires_at <= $2`,
+		table.Kind, now())
+	excess := total - int(expired) - table.Total
+	if excess > 0 {
+		const largestSource = `SELECT source FROM mcp_records WHERE kind = $1 AND source <> ''
+			GROUP BY source ORDER BY COUNT(*) DESC, MIN(expires_at) LIMIT 1`
+		t.exec(`DELETE FROM mcp_records WHERE kind = $1 AND id IN (SELECT id FROM mcp_records
+			WHERE kind = $1 AND source = (`+largestSource+`) ORDER BY expires_at LIMIT $2)`,
+			table.Kind, excess)
 	}
 }
 
@@ -79,8 +89,8 @@ func (table Table[T]) Get(ctx context.Context, db *DB, id string) (Record[T], er
 }
 
 func (table Table[T]) get(ctx context.Context, q querier, id string) (Record[T], error) {
-	return one(ctx, q, recordFields[T],
-		`SELECT id, source, data, expires_at FROM mcp_records WHERE kind = $1 AND id = $2 AND expires_at > $3`, table.Kind, id, now())
+	const query = `SELECT id, source, data, expires_at FROM mcp_records WHERE kind = $1 AND id = $2 AND expires_at > $3`
+	return one(ctx, q, recordFields[T], query, table.Kind, id, now())
 }
 
 // Find returns the data of a record that has not expired, and whether there is one.
@@ -114,10 +124,11 @@ func succeeded(err, expected error) (bool, error) {
 	return err == nil, err
 }
 
-// Keep marks a record as relied on, until the given time.
+// Keep removes a record's source, so that no limit can drop it, and makes it last until the given time.
 func (table Table[T]) Keep(ctx context.Context, db *DB, id string, until time.Time) error {
 	return db.write(ctx, func(t *tx) {
-		t.exec(`UPDATE mcp_records SET source = '', expires_at = $3 WHERE kind = $1 AND id = $2`, table.Kind, id, millis(until))
+		t.exec(`UPDATE mcp_records SET source = '', expires_at = $3 WHERE kind = $1 AND id = $2`,
+			table.Kind, id, millis(until))
 	})
 }
 

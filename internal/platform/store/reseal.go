@@ -71,7 +71,11 @@ func (db *DB) Reseal(ctx context.Context) (resealed []string, err error) {
 			// Replicas that start together lock the rows in one order, and so cannot deadlock.
 			slices.SortFunc(rows, func(a, b sealedRow) int { return strings.Compare(a.id, b.id) })
 			for _, r := range rows {
-				if r.key != db.sealer.current && t.exec(table.update, db.sealer.seal(r.id, r.value), r.id, r.sealed) > 0 {
+				if r.key == db.sealer.current {
+					continue
+				}
+				updated := t.exec(table.update, db.sealer.seal(r.id, r.value), r.id, r.sealed)
+				if updated > 0 {
 					resealed = append(resealed, r.id)
 				}
 			}

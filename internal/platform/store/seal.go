@@ -39,7 +39,8 @@ func newSealer(keys []string) (sealer, error) {
 	var s sealer
 	for _, key := range keys {
 		if len(key) < minKeyLength {
-			return s, fmt.Errorf("store_key needs at least %d random characters: make one with `openssl rand -base64 32`", minKeyLength)
+			return s, fmt.Errorf("store_key needs at least %d random characters: "+
+				"make one with `openssl rand -base64 32`", minKeyLength)
 		}
 		derived, err := hkdf.Key(sha256.New, []byte(key), nil, "caddy-reach store", 32)
 		if err != nil {
@@ -82,6 +83,6 @@ func (s sealer) open(row, stored string) (value []byte, key int, err error) {
 			return value, i, nil
 		}
 	}
-	return nil, noKey, errors.New("the store's secrets are encrypted under a store_key that the config does not have: " +
-		"restore it, or to change it write `store_key <new> <previous>`")
+	return nil, noKey, errors.New("the store's secrets are encrypted under a store_key " +
+		"that the config does not have: restore it, or to change it write `store_key <new> <previous>`")
 }

@@ -16,9 +16,10 @@ type Secret struct {
 
 // Secrets returns the secrets whose names start with prefix, newest first.
 func (db *DB) Secrets(ctx context.Context, prefix string) ([]Secret, error) {
-	list, err := all(ctx, db.reader, func(s *Secret) []any { return []any{&s.Name, &s.Value, timeColumn{&s.Created}} },
-		`SELECT name, sealed, created_at FROM mcp_secrets WHERE substr(name, 1, $1) = $2 ORDER BY created_at DESC, name DESC`,
-		len(prefix), prefix)
+	const query = `SELECT name, sealed, created_at FROM mcp_secrets
+		WHERE substr(name, 1, $1) = $2 ORDER BY created_at DESC, name DESC`
+	fields := func(s *Secret) []any { return []any{&s.Name, &s.Value, timeColumn{&s.Created}} }
+	list, err := all(ctx, db.reader, fields, query, len(prefix), prefix)
 	for i, secret := range list {
 		list[i].Value, _, err = db.sealer.open(secret.Name, string(secret.Value))
 		if err != nil {
@@ -28,17 +29,19 @@ func (db *DB) Secrets(ctx context.Context, prefix string) ([]Secret, error) {
 	return list, err
 }
 
-// AddSecret stores a secret unless one has the name, and announces changed, if
-// it is given: the prefix of the secrets that it supersedes.
+// AddSecret stores a secret unless one has the name. changed is optional: it is the
+// prefix of the secrets that this one supersedes, and is announced to every replica.
 func (db *DB) AddSecret(ctx context.Context, name string, value []byte, changed ...string) error {
 	return db.write(ctx, func(t *tx) {
 		t.announce(changed)
 		at := now()
 		for _, prefix := range changed {
 			// It must be the newest of its kind, even if the clock has been set back.
-			t.exec(`UPDATE mcp_secrets SET created_at = $3 WHERE substr(name, 1, $1) = $2 AND created_at > $3`, len(prefix), prefix, at-1)
+			t.exec(`UPDATE mcp_secrets SET created_at = $3 WHERE substr(name, 1, $1) = $2 AND created_at > $3`,
+				len(prefix), prefix, at-1)
 		}
-		t.exec(`INSERT INTO mcp_secrets VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, name, db.sealer.seal(name, value), at)
+		t.exec(`INSERT INTO mcp_secrets VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`,
+			name, db.sealer.seal(name, value), at)
 	})
 }
 
@@ -51,7 +54,8 @@ func (db *DB) Secret(ctx context.Context, name string, fresh []byte) ([]byte, er
 	const query = `SELECT sealed FROM mcp_secrets WHERE name = $1`
 	sealed, err := one(ctx, db.reader, column[string], query, name)
 	if errors.Is(err, ErrNotFound) && db.writer != nil {
-		if err = db.AddSecret(ctx, name, fresh); err == nil {
+		err = db.AddSecret(ctx, name, fresh)
+		if err == nil {
 			sealed, err = one(ctx, db.reader, column[string], query, name)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package store keeps the authorization server's state in SQLite or Postgres,
-// with one set of SQL. It is handed hashes of credentials, never credentials.
+// Package store keeps the state of sign-in, approvals and rate limits in SQLite or
+// Postgres, with one set of SQL. Of the tokens and keys that the gate issues, it gets only hashes.
 package store
 
 import (

@@ -75,7 +75,8 @@ func TestSuite(t *testing.T) {
 			dsn, replicas := create(t), make([]*DB, 4)
 			race(t, len(replicas), nil, func(i int) error { replicas[i] = open(t, dsn); return nil })
 			for name, test := range map[string]func(*testing.T, []*DB){
-				"records": testRecords, "exchange": testExchange, "changes": testChanges, "people": testPeople, "keys": testKeys, "sweep": testSweep,
+				"records": testRecords, "exchange": testExchange, "changes": testChanges, "people": testPeople,
+				"keys": testKeys, "sweep": testSweep,
 				"successors": testSuccessors,
 			} {
 				t.Run(name, func(t *testing.T) { test(t, replicas) })
@@ -130,7 +131,9 @@ func testRecords(t *testing.T, dbs []*DB) {
 func grant(t *testing.T, db *DB, id string, expires time.Time) Token {
 	p := Person{ID: "person of " + id, Issuer: site, ProviderName: "p", Subject: id, Email: id + "@Example.com"}
 	is(t, db.SavePerson(t.Context(), p, nil), nil)
-	code := Token{Hash: "code of " + id, Challenge: "c", Expires: expires, Grant: Grant{ID: id, Issuer: site, Person: p, ClientName: "App " + id}}
+	code := Token{
+		Hash: "code of " + id, Challenge: "c", Expires: expires, Grant: Grant{ID: id, Issuer: site, Person: p, ClientName: "App " + id},
+	}
 	is(t, db.CreateGrant(t.Context(), code), nil)
 	return code
 }

@@ -32,15 +32,19 @@ func (db *DB) CreateGrant(ctx context.Context, code Token) error {
 	g := code.Grant
 	return db.write(ctx, func(t *tx) {
 		t.exec(`INSERT INTO mcp_grants VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, $10)`,
-			g.ID, g.Issuer, g.Person.ID, g.ClientID, g.ClientName, g.ClientHost, g.Path, g.Level, now(), millis(code.Expires))
-		t.exec(`INSERT INTO mcp_tokens VALUES ($1, $2, $3, $4, 0, $5)`, code.Hash, g.ID, code.Challenge, code.RedirectURI, millis(code.Expires))
+			g.ID, g.Issuer, g.Person.ID, g.ClientID, g.ClientName, g.ClientHost,
+			g.Path, g.Level, now(), millis(code.Expires))
+		t.exec(`INSERT INTO mcp_tokens VALUES ($1, $2, $3, $4, 0, $5)`,
+			code.Hash, g.ID, code.Challenge, code.RedirectURI, millis(code.Expires))
 	})
 }
 
 // Token returns a token that has not expired or been superseded, with its grant.
 func (db *DB) Token(ctx context.Context, issuer, hash string) (Token, error) {
 	fields := func(t *Token) []any {
-		return append([]any{&t.Hash, &t.Challenge, &t.RedirectURI, timeColumn{&t.Used}, timeColumn{&t.Expires}}, grantFields(&t.Grant)...)
+		return append([]any{
+			&t.Hash, &t.Challenge, &t.RedirectURI, timeColumn{&t.Used}, timeColumn{&t.Expires},
+		}, grantFields(&t.Grant)...)
 	}
 	// The successors are consulted, and not only the expiry, because a replica
 	// of an older build uses them without shortening this token's life.
@@ -64,10 +68,12 @@ type Exchange struct {
 // Exchange does all of the trade or none. ErrNotFound means that the code was
 // used up, or the grant revoked, in the meantime.
 func (db *DB) Exchange(ctx context.Context, e Exchange) error {
-	grant, at := e.Old.Grant.ID, now()
+	grant := e.Old.Grant.ID
+	at := now()
 	return db.write(ctx, func(t *tx) {
 		// The grant's row comes first, as in a revocation, so the two cannot deadlock.
-		t.must(ErrNotFound, `UPDATE mcp_grants SET used_at = $2, expires_at = $3 WHERE id = $1`, grant, at, millis(e.GrantExpires))
+		t.must(ErrNotFound, `UPDATE mcp_grants SET used_at = $2, expires_at = $3 WHERE id = $1`,
+			grant, at, millis(e.GrantExpires))
 		if e.Old.IsCode() {
 			t.must(ErrNotFound, `UPDATE mcp_tokens SET used_at = $2 WHERE hash = $1 AND used_at = 0`, e.Old.Hash, at)
 		} else {

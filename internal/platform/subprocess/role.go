@@ -28,9 +28,14 @@ func NewRole(name string, main func() error) Role {
 
 // Spec returns how to start a child in this role. It has no environment.
 func (r Role) Spec() (Spec, error) {
-	self, err := os.Executable()
-	if runtime.GOOS == "linux" {
-		self, err = "/proc/self/exe", nil // still this program after an upgrade has replaced the file
+	spec := Spec{
+		Command: "/proc/self/exe", // still this program after an upgrade has replaced the file
+		Args:    []string{"mcp", "(" + string(r) + ")"},
+		Env:     []string{roleVariable + "=" + string(r)},
 	}
-	return Spec{Command: self, Args: []string{"mcp", "(" + string(r) + ")"}, Env: []string{roleVariable + "=" + string(r)}}, err
+	var err error
+	if runtime.GOOS != "linux" {
+		spec.Command, err = os.Executable()
+	}
+	return spec, err
 }

@@ -23,7 +23,8 @@ type stderrLog struct {
 func (s *stderrLog) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	s.end = append(s.end, p...)
-	s.end = s.end[:copy(s.end, s.end[max(0, len(s.end)-maxTail):])]
+	kept := copy(s.end, s.end[max(0, len(s.end)-maxTail):])
+	s.end = s.end[:kept]
 	s.mu.Unlock()
 	for line := range bytes.Lines(p) {
 		s.line = append(s.line, line...)
@@ -46,7 +47,8 @@ func (s *stderrLog) tail() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	end := string(s.end)
-	if _, rest, _ := strings.Cut(end, "\n"); len(end) == maxTail && strings.TrimSpace(rest) != "" {
+	_, rest, _ := strings.Cut(end, "\n")
+	if len(end) == maxTail && strings.TrimSpace(rest) != "" {
 		end = rest
 	}
 	return strings.TrimSpace(strings.ToValidUTF8(end, ""))

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// patience is how long a process gets to exit after each way of asking it to.
-const patience = time.Second
+// gracePeriod is how long a process gets to exit after each way of asking it to.
+const gracePeriod = time.Second
 
 // Spec says what to run.
 type Spec struct {
@@ -30,7 +30,8 @@ func MinimalEnv() (env []string) {
 	for _, name := range []string{
 		"PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TZ", "TMPDIR",
 		"SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS",
-		"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "TEMP", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES",
+		"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "PATHEXT", "TEMP",
+		"USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES",
 	} {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)
@@ -46,7 +47,7 @@ type Process struct {
 	Stdin, Stdout *os.File
 
 	cmd    *exec.Cmd
-	family family
+	group  processGroup
 	stderr *stderrLog
 	done   chan struct{}
 }
@@ -54,8 +55,10 @@ type Process struct {
 // Start runs a process.
 func Start(spec Spec) (*Process, error) {
 	cmd := exec.Command(spec.Command, spec.Args...) //nolint:gosec // the operator's own command, with no shell
-	cmd.Env, cmd.Dir = append([]string{}, spec.Env...), spec.Dir
+	cmd.Env = append([]string{}, spec.Env...)       // never nil, which would pass on this process's
+	cmd.Dir = spec.Dir
 	p := &Process{cmd: cmd, stderr: &stderrLog{emit: spec.Stderr}, done: make(chan struct{})}
+
 	// With a pipe of ours for its output, Wait cannot close what is still to be read.
 	childIn, stdin, err := os.Pipe()
 	if err != nil {
@@ -67,20 +70,24 @@ func Start(spec Spec) (*Process, error) {
 		return nil, errors.Join(err, stdin.Close())
 	}
 	defer childOut.Close()
-	p.Stdin, p.Stdout = stdin, stdout
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = childIn, childOut, p.stderr
-	cmd.WaitDelay = patience / 4 // what it started may hold the standard error open
-	p.family, err = startFamily(cmd)
+	p.Stdin = stdin
+	p.Stdout = stdout
+	cmd.Stdin = childIn
+	cmd.Stdout = childOut
+	cmd.Stderr = p.stderr
+
+	cmd.WaitDelay = gracePeriod / 4 // what it started may hold the standard error open
+	p.group, err = startGroup(cmd)
 	if err != nil {
 		return nil, errors.Join(err, stdin.Close(), stdout.Close())
 	}
 	go func() {
 		_ = cmd.Wait() // see Exit
-		p.family.release()
+		p.group.release()
 		p.stderr.flush()
 		_ = stdin.Close()
-		// One that left the family may hold the output open too.
-		_ = stdout.SetReadDeadline(time.Now().Add(5 * patience))
+		// A process that left the group may hold the output open too.
+		_ = stdout.SetReadDeadline(time.Now().Add(5 * gracePeriod))
 		close(p.done)
 	}()
 	return p, nil
@@ -107,7 +114,7 @@ func (p *Process) Stderr() string { return p.stderr.tail() }
 // Stop ends the process as the MCP specification asks: it closes the input,
 // then asks, then kills. It returns when the process has ended.
 func (p *Process) Stop() {
-	for _, ask := range []func(){func() { _ = p.Stdin.Close() }, p.family.terminate} {
+	for _, ask := range []func(){func() { _ = p.Stdin.Close() }, p.group.terminate} {
 		select {
 		case <-p.done:
 			return
@@ -116,7 +123,7 @@ func (p *Process) Stop() {
 		ask()
 		select {
 		case <-p.done:
-		case <-time.After(patience):
+		case <-time.After(gracePeriod):
 		}
 	}
 	p.Kill()
@@ -127,7 +134,7 @@ func (p *Process) Kill() {
 	select {
 	case <-p.done:
 	default:
-		p.family.kill()
+		p.group.kill()
 		<-p.done
 	}
 }

@@ -113,7 +113,8 @@ type Setting struct {
 // it stay text, since commands have their own uses for them.
 func ParseSetting(text string) (Setting, error) {
 	if onlyCustom.MatchString(text) && !In(text) {
-		return Setting{}, fmt.Errorf(`%w; for the text %s itself, write \{%s\}`, errVarying, text, strings.Trim(text, "{}"))
+		return Setting{}, fmt.Errorf(`%w; for the text %s itself, write \{%s\}`,
+			errVarying, text, strings.Trim(text, "{}"))
 	}
 	return parseSetting(text, inSetting)
 }

@@ -50,7 +50,8 @@ var (
 func Parts(value string) []string {
 	value = strings.TrimSpace(value)
 	found := Embedded(value)
-	if isPath(value) || strings.HasPrefix(value, "{") && json.Valid([]byte(value)) {
+	isJSONObject := strings.HasPrefix(value, "{") && json.Valid([]byte(value))
+	if isPath(value) || isJSONObject {
 		return found // it only leads to the credential, or holds it among other things
 	}
 	if match := schemePattern.FindStringSubmatch(value); match != nil {

@@ -31,7 +31,8 @@ func index(data, needle []byte) int {
 	return -1
 }
 
-// skipBlocks returns the length of the leading blocks in which no byte first has a byte last gap bytes after it.
+// skipBlocks returns the length of the leading blocks that cannot hold a match:
+// nowhere in them is the byte first followed, gap bytes later, by the byte last.
 func skipBlocks(data []byte, first, last byte, gap int) int {
 	firsts, lasts := uint64(first)*lowBits, uint64(last)*lowBits
 	at := 0

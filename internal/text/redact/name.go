@@ -11,8 +11,9 @@ var (
 	wordPattern = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
 
 	// credentialEnding matches words such as token, pgpassword and apikey.
-	credentialEnding = regexp.MustCompile(`(token|secrets?|passw(or)?d|passphrase|credentials?|authorization|signature|` +
-		`cookies?|sess(ion)?id|(api|access|app|auth|license|master|private|secret|subscription)keys?)$`)
+	credentialEnding = regexp.MustCompile(
+		`(token|secrets?|passw(or)?d|passphrase|credentials?|authorization|signature|cookies?|sess(ion)?id|` +
+			`(api|access|app|auth|license|master|private|secret|subscription)keys?)$`)
 	credentialWords = strings.Fields("key keys pass pwd pw pat auth creds session sid sig jwt bearer")
 
 	// publicKeys are the words after which "key" means an identifier.

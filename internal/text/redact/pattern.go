@@ -47,7 +47,9 @@ func hasEscapedAlphanumeric(data []byte) bool {
 			return false
 		}
 		unit, ok := codeUnit(data[at:])
-		if ok && ('0' <= unit && unit <= '9' || 'a' <= unit|0x20 && unit|0x20 <= 'z') {
+		isDigit := '0' <= unit && unit <= '9'
+		isLetter := 'a' <= unit|0x20 && unit|0x20 <= 'z'
+		if ok && (isDigit || isLetter) {
 			return true
 		}
 		data = data[at+len("u00"):]
@@ -82,7 +84,8 @@ func escapeLength(data []byte, inJSON bool) int {
 // match returns the length of the spelling of the secret that data starts with, or 0.
 func (p pattern) match(data []byte, inJSON bool) int {
 	at := 0
-	for rest := p.text; rest != ""; {
+	rest := p.text
+	for rest != "" {
 		_, size := utf8.DecodeRuneInString(rest)
 		length := matchCharacter(data[at:], rest[:size], inJSON)
 		if length == 0 {
@@ -107,7 +110,10 @@ func matchCharacter(data []byte, char string, inJSON bool) int {
 		return slashes + length
 	}
 	endsString := inJSON && char == `"` && slashes%2 == 0
-	if bytes.HasPrefix(rest, []byte(char)) && !endsString || char == " " && bytes.HasPrefix(rest, []byte("+")) {
+	if !endsString && bytes.HasPrefix(rest, []byte(char)) {
+		return slashes + len(char)
+	}
+	if char == " " && bytes.HasPrefix(rest, []byte("+")) { // a space in a form or a query
 		return slashes + len(char)
 	}
 	return 0

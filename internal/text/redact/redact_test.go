@@ -152,7 +152,10 @@ func TestWhatIsFoundInSettings(t *testing.T) {
 		{"REMOTE", "https://x-access-token:abc123456@git.example/a", "https://x-access-token:[redacted]@git.example/a"},
 		{"AUTH_URL", "https://auth:844321/a?v=2026-01-01&api_key=abc123456", "https://auth:844321/a?v=2026-01-01&api_key=[redacted]"},
 		{"DSN", "Server=db.example;Password=abc123456;", "Server=db.example;Password=[redacted];"},
-		{"HEADERS", `{"Authorization": "Bearer abc123456", "V": "2026-01-01"}`, `{"Authorization": "Bearer [redacted]", "V": "2026-01-01"}`},
+		{
+			"HEADERS", `{"Authorization": "Bearer abc123456", "V": "2026-01-01"}`,
+			`{"Authorization": "Bearer [redacted]", "V": "2026-01-01"}`,
+		},
 		{"GOOGLE_APPLICATION_CREDENTIALS", dir, dir},
 		{"API_KEY", "/abc123456+/==", "[redacted]"},
 		{"HOST", "db.internal.example", "db.internal.example"},

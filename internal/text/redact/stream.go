@@ -44,7 +44,8 @@ func (s *Stream) Next(piece []byte, more bool) (out []byte, unchanged bool) {
 	s.held = append(s.held[:0], data[end:]...)
 	out = s.replace(data[:end], found, more)
 	if !more {
-		s.inString, s.escaped = false, false
+		s.inString = false
+		s.escaped = false
 	}
 	return out, whole && len(found) == 0
 }

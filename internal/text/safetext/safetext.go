@@ -14,7 +14,10 @@ var Name = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 
 // Hidden reports whether a character could drive a terminal, or hide or reorder text.
 func Hidden(r rune) bool {
-	return !unicode.IsPrint(r) || r > unicode.MaxASCII && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+	if !unicode.IsPrint(r) {
+		return true
+	}
+	return r > unicode.MaxASCII && unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // Lines escapes hidden characters in JSON's way, and keeps line feeds.

@@ -11,8 +11,11 @@ import (
 func Closest(word string, candidates []string) (best string, ok bool) {
 	least := max(2, len(word)/3) + 1
 	for _, c := range candidates {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c)); d < least {
-			best, least, ok = c, d, true
+		distance := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(c))
+		if distance < least {
+			best = c
+			least = distance
+			ok = true
 		}
 	}
 	return best, ok

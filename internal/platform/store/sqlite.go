@@ -12,77 +12,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
-
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/caddy-reach/caddy-reach/internal/platform/atomicfile"
 )
 
-// dialect is what differs between SQLite and Postgres.
-type dialect struct {
-	// listTables selects the names of the tables that a query can use.
-	listTables string
-	// lockSchema makes replicas that start together migrate in turn.
-	lockSchema    string
-	checkWritable func(context.Context) error
-	openWriter    func(context.Context) error
-}
-
-// IsPostgres reports whether dsn names a Postgres database, and not a file.
-func IsPostgres(dsn string) bool {
-	return strings.HasPrefix(dsn, "postgres://") || strings.HasPrefix(dsn, "postgresql://")
-}
-
-func inspectPostgres(_ context.Context, dsn string) (*DB, error) {
-	config, err := pgx.ParseConfig(dsn)
-	if err != nil {
-		// The driver's error quotes the URL, and cannot always find the password in it.
-		return nil, errors.New("the Postgres URL cannot be read: write postgres://user:password@host/database, " +
-			"percent-encode special characters in the password, and check its options and the files that they name")
-	}
-	// After a failover every pooled connection is dead, and each would fail one request.
-	pool := stdlib.OpenDB(*config, stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }))
-	pool.SetMaxOpenConns(10)
-	pool.SetMaxIdleConns(10)
-	pool.SetConnMaxIdleTime(5 * time.Minute)
-	db := &DB{reader: pool}
-	db.dialect = dialect{
-		listTables:    `SELECT relname FROM pg_class WHERE relname LIKE 'mcp%' AND pg_table_is_visible(oid)`,
-		lockSchema:    `SELECT pg_advisory_xact_lock(7209185036)`,
-		checkWritable: db.checkPostgresWritable,
-		openWriter: func(context.Context) error {
-			db.writer = pool
-			return nil
-		},
-	}
-	return db, nil
-}
-
-func (db *DB) checkPostgresWritable(ctx context.Context) error {
-	readOnly, err := one(ctx, db.reader, column[bool], `SELECT current_setting('transaction_read_only') = 'on'`)
-	if err != nil {
-		return err
-	}
-	if readOnly {
-		return errors.New("the Postgres database is read-only: name the primary server")
-	}
-	if len(pendingMigrations(db.applied)) == 0 {
-		return nil
-	}
-	const query = `SELECT COALESCE(has_schema_privilege(current_schema(), 'CREATE'), false)`
-	mayCreate, err := one(ctx, db.reader, column[bool], query)
-	if err == nil && !mayCreate {
-		return errors.New("the Postgres user may not create tables: grant it CREATE on its schema")
-	}
-	return err
-}
-
 func inspectSQLite(ctx context.Context, file string) (*DB, error) {
 	// Taken for a file's name, a connection string would quietly make a store of this replica's own.
-	if file == "" || strings.Contains(file, "://") || strings.Contains(file, "host=") || strings.Contains(file, "dbname=") {
+	isConnectionString := strings.Contains(file, "://") ||
+		strings.Contains(file, "host=") || strings.Contains(file, "dbname=")
+	if file == "" || isConnectionString {
 		return nil, errors.New("a store is the path of a SQLite file or a postgres:// URL")
 	}
 	file, err := filepath.Abs(file)
@@ -166,7 +106,8 @@ func createPrivate(file string) error {
 	f, err := os.OpenFile(filepath.Clean(file), os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if errors.Is(err, os.ErrExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	return f.Close()
@@ -202,12 +143,19 @@ func checkSQLite(ctx context.Context, pool *sql.DB, file string) error {
 // whileBusy waits out another process that is setting the file up, which is
 // the one time that SQLite does not wait by itself.
 func whileBusy(ctx context.Context, do func() error) error {
-	for attempt := 0; ; attempt++ {
-		err := do()
-		var failure *sqlite.Error
-		if !errors.As(err, &failure) || failure.Code()&0xff != sqlite3.SQLITE_BUSY || attempt == 20 || ctx.Err() != nil {
-			return err
+	const retries = 20
+	err := do()
+	for range retries {
+		if !isBusy(err) || ctx.Err() != nil {
+			break
 		}
 		time.Sleep(50 * time.Millisecond)
+		err = do()
 	}
+	return err
+}
+
+func isBusy(err error) bool {
+	failure, ok := errors.AsType[*sqlite.Error](err)
+	return ok && failure.Code()&0xff == sqlite3.SQLITE_BUSY
 }
