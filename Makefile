@@ -6,7 +6,7 @@ TAGS := -tags nobadger
 HELPDESK ?= 127.0.0.1:3000
 SERVE ?=
 
-.PHONY: build run test peers lint bench faults soak test-ship lint-packaging xcaddy image dist
+.PHONY: build run test test-quick peers lint bench faults soak test-ship lint-packaging xcaddy image dist
 
 # bin/caddy, with the module, and bin/helpdesk.
 build:
@@ -18,9 +18,20 @@ run: build
 	trap 'kill $$helpdesk 2>/dev/null' EXIT; trap 'exit 0' INT TERM; \
 	bin/caddy mcp serve --to http://$(HELPDESK)/mcp $(SERVE)
 
+# The packages with long waits start first, and others run while they wait. Three packages
+# at a time keep two cores busy. Vetting is left to `make lint`.
+TESTS := -vet=off -p 3 ./tests/gate ./tests/faults ./tests/upstreams ./...
+
 # Tests that need Node, Chromium, fastmcp or PostgreSQL are skipped where it is missing.
+# Compiling comes first, or go test and the tests' own build of Caddy would both do it.
 test:
-	go test $(TAGS) -race -timeout 20m ./...
+	go build $(TAGS) -race ./...
+	go test $(TAGS) -race -timeout 20m $(TESTS)
+
+# Leaves out the race detector, the tests that need those programs, and those that wait long.
+test-quick:
+	go build $(TAGS) ./...
+	go test $(TAGS) -short $(TESTS)
 
 # Builds with xcaddy, go install, `make dist` and `make image`, and has a client use each result.
 # The image's test needs crane, and root for chroot.

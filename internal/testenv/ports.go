@@ -35,7 +35,8 @@ func FreeAddr(t testing.TB) string {
 			if err != nil {
 				continue
 			}
-			ports.claims, ports.last = append(ports.claims, claim), first
+			ports.claims = append(ports.claims, claim)
+			ports.last = first
 		}
 		// Not a trial Listen, which a child forked meanwhile would hold open.
 		ports.last++

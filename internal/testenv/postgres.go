@@ -32,7 +32,8 @@ func StartPostgres(t testing.TB) *Postgres {
 	pg := &Postgres{bin: filepath.Dir(initdb), dir: dir, addr: FreeAddr(t)}
 	pg.URL = "postgres://postgres@" + pg.addr + "/postgres?sslmode=disable"
 
-	Run(t, pg.command(t, "initdb", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"))
+	options := []string{"--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"}
+	Run(t, pg.command(t, "initdb", options...))
 	pg.Start(t)
 	return pg
 }

@@ -16,11 +16,22 @@ const Patience = 2 * time.Minute
 // Eventually waits until done reports true, and fails the test if it never does.
 func Eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
+	if !Poll(20*time.Millisecond, done) {
+		t.Fatalf("gave up waiting for %s", what)
 	}
+}
+
+// Poll calls done at intervals until it reports true. It returns false if
+// [Patience] runs out first.
+func Poll(interval time.Duration, done func() bool) bool {
+	deadline := time.Now().Add(Patience)
+	for !done() {
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(interval)
+	}
+	return true
 }
 
 // Process is a program that runs beside a test.
@@ -47,7 +58,8 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}()
 	t.Cleanup(func() {
 		p.Kill()
-		if out := p.Output(); t.Failed() {
+		if t.Failed() {
+			out := p.Output()
 			t.Logf("output of %s:\n%s", cmd, out[max(0, len(out)-6000):])
 		}
 	})
@@ -86,7 +98,8 @@ func (p *Process) Await(t testing.TB, what string, done func() bool) {
 	t.Helper()
 	Eventually(t, what, func() bool {
 		t.Helper()
-		exited, ok := p.Exited(), done()
+		exited := p.Exited() // first, so that done sees all that the program wrote
+		ok := done()
 		if exited && !ok {
 			t.Fatalf("waiting for %s: %s ended with %s", what, p.cmd, p.cmd.ProcessState)
 		}

@@ -1,5 +1,6 @@
 // Package testenv finds and runs the outside programs that tests need. Where
 // one is missing the test is skipped, unless CI is set: then it fails.
+// With -short, every test that needs one is skipped.
 package testenv
 
 import (
@@ -8,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
 )
 
@@ -17,11 +19,15 @@ func Root() string {
 	return filepath.Join(filepath.Dir(file), "..", "..")
 }
 
+var nodeIsRecent = sync.OnceValue(func() bool {
+	return exec.Command("node", "-e", "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)").Run() == nil
+})
+
 // Node returns a command that runs node in tests/node, beside the npm packages.
 func Node(t testing.TB, args ...string) *exec.Cmd {
 	t.Helper()
 	node := find(t, "install Node.js 22 or later", "node")
-	if exec.Command(node, "-e", "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)").Run() != nil {
+	if !nodeIsRecent() {
 		missing(t, node+" is older than Node.js 22")
 	}
 	dir := filepath.Join(Root(), "tests", "node")
@@ -30,6 +36,8 @@ func Node(t testing.TB, args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(node, args...)
 	cmd.Dir = dir
+	// Many tests load the same large packages, which Node then compiles only once.
+	cmd.Env = append(os.Environ(), "NODE_COMPILE_CACHE="+filepath.Join(Root(), ".tools", "node-cache"))
 	return cmd
 }
 
@@ -37,7 +45,8 @@ func Node(t testing.TB, args ...string) *exec.Cmd {
 // as conformance or mcp-server-everything.
 func NPM(t testing.TB, program string, args ...string) *exec.Cmd {
 	t.Helper()
-	return Node(t, append([]string{filepath.Join(Root(), "tests", "node", "node_modules", ".bin", program)}, args...)...)
+	script := filepath.Join(Root(), "tests", "node", "node_modules", ".bin", program)
+	return Node(t, append([]string{script}, args...)...)
 }
 
 // Chromium returns the path of Chromium or Chrome.
@@ -54,8 +63,19 @@ func FastMCP(t testing.TB) string {
 	return find(t, "install fastmcp", "fastmcp")
 }
 
+// Slow skips, under -short, a test that has to let much real time pass.
+func Slow(t testing.TB, why string) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip(why)
+	}
+}
+
 func find(t testing.TB, advice string, names ...string) string {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs " + names[0])
+	}
 	for _, name := range names {
 		if path, err := exec.LookPath(name); err == nil {
 			return path

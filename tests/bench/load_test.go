@@ -63,7 +63,9 @@ func (l *load) send(c *conn, request []byte) error {
 		c.buf = make([]byte, 64<<10)
 	}
 	n, err := io.ReadFull(resp.Body, c.buf[:512])
-	if start := c.buf[:n]; resp.StatusCode != http.StatusOK || !bytes.Contains(start, []byte(l.want)) || bytes.Contains(start, []byte(`"isError":true`)) {
+	start := c.buf[:n]
+	succeeded := bytes.Contains(start, []byte(l.want)) && !bytes.Contains(start, []byte(`"isError":true`))
+	if resp.StatusCode != http.StatusOK || !succeeded {
 		return fmt.Errorf("HTTP %d: %s", resp.StatusCode, start)
 	}
 	size := int64(n)
@@ -130,6 +132,7 @@ func (l *load) p99(t testing.TB, perSecond float64, d time.Duration) time.Durati
 		defer close(jobs)
 		start := time.Now().Add(20 * time.Millisecond) // time to connect
 		for i := range latencies {
+			// Requests go out on a timetable, however slow the answers are.
 			time.Sleep(time.Until(start.Add(time.Duration(float64(i) / perSecond * float64(time.Second)))))
 			jobs <- job{i, time.Now()}
 		}

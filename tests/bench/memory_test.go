@@ -35,7 +35,8 @@ func openStreams(b *testing.B, client harness.Client, n int) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		if resp, err := http.ReadResponse(c.in, nil); err != nil || resp.StatusCode != http.StatusOK { //nolint:bodyclose // it is to stay open
+		resp, err := http.ReadResponse(c.in, nil) //nolint:bodyclose // it is to stay open
+		if err != nil || resp.StatusCode != http.StatusOK {
 			b.Fatal(resp, err)
 		}
 	}
@@ -49,7 +50,7 @@ func BenchmarkMemory(b *testing.B) {
 			caddy, load := s.start(b, addr)
 			load.run(b, 0)
 			s.load(b, base.Client(""), "").run(b, 0)
-			time.Sleep(2 * time.Second)
+			time.Sleep(2 * time.Second) // what is measured is the memory after two idle seconds
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(memory(caddy.Process, "VmRSS"), "MB")
 			b.ReportMetric(memory(caddy.Process, "VmRSS")-memory(base.Process, "VmRSS"), "MB-over-plain")

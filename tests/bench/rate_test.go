@@ -103,7 +103,11 @@ func BenchmarkOther(b *testing.B) {
 	if u, err := url.Parse(*otherURL); err != nil || u.Scheme != "http" || !ingress.Loopback(u.Hostname()) {
 		b.Fatal("-url must be http on loopback")
 	}
-	for _, s := range []scenario{{name: "call", legacy: true}, {name: "100KB", legacy: true, size: 100e3}, {name: "list/300", legacy: true, list: 300}} {
+	for _, s := range []scenario{
+		{name: "call", legacy: true},
+		{name: "100KB", legacy: true, size: 100e3},
+		{name: "list/300", legacy: true, list: 300},
+	} {
 		b.Run(s.name, func(b *testing.B) {
 			addr := serve(b, *otherBackend, s.backend())
 			compare(b, s.baseline(b, addr), side{load: s.load(b, harness.Client{URL: *otherURL}, *otherToken)})
@@ -136,12 +140,14 @@ func BenchmarkLatency(b *testing.B) {
 func BenchmarkToken(b *testing.B) {
 	addr := serve(b, "127.0.0.1:0", scenario{}.backend())
 	caddy, _ := gate(b, addr, 0)
-	base, grant := bare(b, addr).Client(""), caddy.SignIn(b, harness.Passphrase, "read")
+	base := bare(b, addr).Client("")
+	grant := caddy.SignIn(b, harness.Passphrase, "read")
 	var refreshes, calls []time.Duration
 	for range 100 * *rounds {
 		start := time.Now()
 		grant = grant.Refresh(b)
-		refreshes, start = append(refreshes, time.Since(start)), time.Now()
+		refreshes = append(refreshes, time.Since(start))
+		start = time.Now()
 		base.Call(b, "tool_0", `{"size":128}`).WantResult(b)
 		calls = append(calls, time.Since(start))
 	}

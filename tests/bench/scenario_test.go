@@ -86,7 +86,8 @@ func (s scenario) load(t testing.TB, client harness.Client, tokens ...string) *l
 		t.Fatal(err)
 	}
 	l := &load{addr: u.Host, conns: 32, want: `"content"`, minSize: int64(s.size) - 64}
-	method, params := "tools/call", fmt.Sprintf(`{"name":"tool_0","arguments":{"size":%d,"text":%q}}`, cmp.Or(s.size, 128), strings.Repeat("word ", s.upload/5))
+	method := "tools/call"
+	params := fmt.Sprintf(`{"name":"tool_0","arguments":{"size":%d,"text":%q}}`, cmp.Or(s.size, 128), strings.Repeat("word ", s.upload/5))
 	if s.list > 0 {
 		method, params, l.want = "tools/list", "{}", `"tool_0"`
 	}
@@ -118,7 +119,8 @@ func (s scenario) start(t testing.TB, backendAddr string) (*harness.Caddy, *load
 		lines = append(lines, "code_mode on")
 	}
 	for i := range s.rules / 4 {
-		lines = append(lines, fmt.Sprintf("ceiling write for p%[1]d@example.com\nwrite other_%[1]d\ndelete *_drop%[1]d*\ndeny secret_%[1]d_* for key:k%[1]d", i))
+		const rules = "ceiling write for p%[1]d@example.com\nwrite other_%[1]d\ndelete *_drop%[1]d*\ndeny secret_%[1]d_* for key:k%[1]d"
+		lines = append(lines, fmt.Sprintf(rules, i))
 	}
 	caddy, tokens := gate(t, backendAddr, max(1, s.callers), lines...)
 	if s.oauth {
@@ -130,7 +132,9 @@ func (s scenario) start(t testing.TB, backendAddr string) (*harness.Caddy, *load
 // The benchmarks' own checks hold for each kind of upstream, so that they do not rot.
 func TestScenariosAreAnswered(t *testing.T) {
 	for _, s := range scenarios {
-		if !slices.Contains([]string{"call/proxy/2025", "call/exec", "call/http+sse", "call/openapi", "script/one-call", "100KB/url/sse", "list/300/url/1000-rules"}, s.name) {
+		if !slices.Contains([]string{
+			"call/proxy/2025", "call/exec", "call/http+sse", "call/openapi", "script/one-call", "100KB/url/sse", "list/300/url/1000-rules",
+		}, s.name) {
 			continue
 		}
 		t.Run(s.name, func(t *testing.T) {

@@ -19,12 +19,14 @@ import (
 func scriptSession(t *testing.T, url, version string, options *mcp.ClientOptions) func(code string) (text string, failed bool) {
 	t.Helper()
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options).
-		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{}}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{}},
+			&mcp.ClientSessionOptions{ProtocolVersion: version})
 	harness.Must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return func(code string) (text string, failed bool) {
 		t.Helper()
-		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "execute", Arguments: json.RawMessage(harness.CodeArguments(code))})
+		result, err := session.CallTool(t.Context(),
+			&mcp.CallToolParams{Name: "execute", Arguments: json.RawMessage(harness.CodeArguments(code))})
 		harness.Must(t, err)
 		for _, block := range result.Content {
 			text += block.(*mcp.TextContent).Text + "\n"
@@ -87,10 +89,18 @@ func TestAnUpstreamsQuestionsReachTheClientOfAScript(t *testing.T) {
 		caddy := harness.Start(t, harness.Gate(harness.ConformanceServer(t, version), "sign_in off", harness.CodeModeOn, "ceiling delete"))
 		run := scriptSession(t, caddy.URL+"/mcp", version, &mcp.ClientOptions{
 			ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-				return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"name": "Ana", "username": "Ana", "email": "ana@example.com"}}, nil
+				return &mcp.ElicitResult{
+					Action:  "accept",
+					Content: map[string]any{"name": "Ana", "username": "Ana", "email": "ana@example.com"},
+				}, nil
 			},
-			CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) { //nolint:staticcheck // servers still ask
-				return &mcp.CreateMessageResult{Role: "assistant", Model: "m", Content: &mcp.TextContent{Text: "Sampled"}}, nil //nolint:staticcheck // as above
+			//nolint:staticcheck // servers still ask
+			CreateMessageHandler: func(context.Context, *mcp.CreateMessageRequest) (*mcp.CreateMessageResult, error) {
+				return &mcp.CreateMessageResult{
+					Role:    "assistant",
+					Model:   "m",
+					Content: &mcp.TextContent{Text: "Sampled"},
+				}, nil
 			},
 		})
 		code := `Promise.all([codemode.test_elicitation({ message: "Who?" }), codemode.test_sampling({ prompt: "Say" })])`
@@ -107,10 +117,12 @@ const writeThenDelete = `await codemode.write_item({ n: 1 }); await codemode.del
 func TestAWaitingScriptIsResumedOnceAndByItsCaller(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t, harness.CodeModeOn, "ceiling delete", "confirm delete")
-	ana, arguments := g.As("ana"), harness.CodeArguments(writeThenDelete)
+	ana := g.As("ana")
+	arguments := harness.CodeArguments(writeThenDelete)
 	yes := harness.Answering(t, harness.CallWithElicitation(t, ana, "execute", arguments, ""), "accept")
 	harness.CallWithElicitation(t, g.As("bo"), "execute", arguments, yes).WantToolError(t, "is gone")
-	harness.CallWithElicitation(t, ana, "execute", arguments, strings.Replace(yes, "reach:script", "other", 1)).WantToolError(t, "was not run")
+	harness.CallWithElicitation(t, ana, "execute", arguments, strings.Replace(yes, "reach:script", "other", 1)).
+		WantToolError(t, "was not run")
 	g.Upstream.WantRequests(t, "delete_item", 0)
 	harness.WantReturned(t, harness.CallWithElicitation(t, ana, "execute", arguments, yes), "finished")
 	harness.CallWithElicitation(t, ana, "execute", arguments, yes).WantToolError(t, "is gone", "sent before")
@@ -128,7 +140,8 @@ func TestAScriptThatIsGoneStillListsWhatItDid(t *testing.T) {
 		},
 	} {
 		g.Upstream.Forget()
-		yes := harness.Answering(t, harness.CallWithElicitation(t, g.Client, "execute", harness.CodeArguments(writeThenDelete), ""), "accept")
+		yes := harness.Answering(t,
+			harness.CallWithElicitation(t, g.Client, "execute", harness.CodeArguments(writeThenDelete), ""), "accept")
 		lose()
 		harness.CallWithElicitation(t, g.Client, "execute", harness.CodeArguments(writeThenDelete), yes).
 			WantToolError(t, "is gone", "Done:\n- write_item({\"n\":1})", "Not carried out:\n- delete_item")
@@ -141,7 +154,8 @@ func TestAResumedScriptHasTheTokenThatResumedIt(t *testing.T) {
 	g := harness.SignedInGate(t, harness.CodeModeOn, "confirm delete")
 	yes := harness.Answering(t, harness.CallWithElicitation(t, g.Client, "execute", harness.CodeArguments(writeThenDelete), ""), "accept")
 	reader := g.Caddy.Client(g.Caddy.SignIn(t, harness.Passphrase, "read").AccessToken)
-	harness.CallWithElicitation(t, reader, "execute", harness.CodeArguments(writeThenDelete), yes).WantToolError(t, "Refused", "Done:\n- write_item")
+	harness.CallWithElicitation(t, reader, "execute", harness.CodeArguments(writeThenDelete), yes).
+		WantToolError(t, "Refused", "Done:\n- write_item")
 	g.Upstream.WantRequests(t, "delete_item", 0)
 }
 

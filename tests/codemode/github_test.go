@@ -44,8 +44,19 @@ func TestSearchesOfGitHubAgreeWithNode(t *testing.T) {
 	t.Parallel()
 	c, document := githubScripts(t)
 	program := `const document = require(` + strconv.Quote(document) + `), done = new Map();
-		const follow = (v) => typeof v !== "object" || !v ? v : Array.isArray(v) ? v.map(follow) : typeof v.$ref === "string" ? target(v.$ref) : Object.fromEntries(Object.entries(v).map(([k, m]) => [k, follow(m)]));
-		const target = (ref) => (done.has(ref) || done.set(ref, {}).set(ref, follow(ref.split("/").slice(1).reduce((v, k) => v[k], document))), done.get(ref));
+		const follow = (v) => {
+			if (typeof v !== "object" || !v) return v;
+			if (Array.isArray(v)) return v.map(follow);
+			if (typeof v.$ref === "string") return target(v.$ref);
+			return Object.fromEntries(Object.entries(v).map(([k, m]) => [k, follow(m)]));
+		};
+		const target = (ref) => {
+			if (!done.has(ref)) {
+				done.set(ref, {}); // ends a circle of references
+				done.set(ref, follow(ref.split("/").slice(1).reduce((v, k) => v[k], document)));
+			}
+			return done.get(ref);
+		};
 		const paths = follow(document.paths), codemode = { spec: async () => ({ paths }) };
 		for (const item of Object.values(paths)) for (const method in item) if (item[method].deprecated) delete item[method];`
 	steps := []string{program}

@@ -45,8 +45,12 @@ func TestAnIDThatJavaScriptRoundedIsNotSent(t *testing.T) {
 		harness.Execute(t, g.Client, code).WantToolError(t, "rounded 1234567890123456789 to 1234567890123456800", "1234567890123456789n")
 	}
 	g.Upstream.WantRequests(t, "delete_item", 0)
-	harness.Execute(t, g.Client, `codemode.delete_item({ ids: [1234567890123456789n, "9007199254740993", 9007199254740992, 1700000000000 * 1e6], x: 0.30000000000000003 })`).WantResult(t)
-	harness.WantText(t, g.Upstream.WantRequests(t, "delete_item", 1)[0].Body, `[1234567890123456789,"9007199254740993",9007199254740992,1700000000000000000]`)
+	harness.Execute(t, g.Client, `codemode.delete_item({
+		ids: [1234567890123456789n, "9007199254740993", 9007199254740992, 1700000000000 * 1e6],
+		x: 0.30000000000000003,
+	})`).WantResult(t)
+	harness.WantText(t, g.Upstream.WantRequests(t, "delete_item", 1)[0].Body,
+		`[1234567890123456789,"9007199254740993",9007199254740992,1700000000000000000]`)
 }
 
 func TestAScriptIsToldOfCodeThatNeverRan(t *testing.T) {

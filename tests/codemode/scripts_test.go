@@ -31,7 +31,8 @@ func TestCodeModeListsTwoToolsWithTheCallersHints(t *testing.T) {
 				t.Errorf("no cache hints: %v", list)
 			}
 			harness.WantText(t, list.Body, "Tools: "+strings.ReplaceAll(c.tools, ",", ", ")+".")
-			harness.WantReturned(t, client.In(version).Call(t, "search", harness.CodeArguments(`(await codemode.tools()).map(t => t.name).join()`)), c.tools)
+			harness.WantReturned(t,
+				client.In(version).Call(t, "search", harness.CodeArguments(`(await codemode.tools()).map(t => t.name).join()`)), c.tools)
 			client.In(version).At(g.URL+"?codemode=false").List(t).WantTools(t, strings.Split(c.tools, ",")...)
 		})
 	}
@@ -73,10 +74,14 @@ func TestScriptsGetPlainValuesFromTools(t *testing.T) {
 	g.Upstream.SetTools(tools...)
 	harness.WantReturned(t, harness.Execute(t, g.Client, `async () => {
 		const { id } = await codemode.structured();
-		return [await codemode.get_json({ id }), await codemode["get-json"](), await codemode.tools_(), await codemode.image(), await codemode.fails().catch(e => e.message)];
+		return [
+			await codemode.get_json({ id }), await codemode["get-json"](), await codemode.tools_(), await codemode.image(),
+			await codemode.fails().catch(e => e.message),
+		];
 	}`), `[[1,2],[1,2],"plain {",`+image+`,"no such thing"]`)
 	harness.WantText(t, g.Upstream.WantRequests(t, "get-json", 2)[0].Body, `"arguments":{"id":9007199254740993}`)
-	harness.WantReturned(t, harness.Execute(t, g.Client, `(await codemode.tools()).find(t => t.name === "image")`), harness.Tool("image", "read"))
+	harness.WantReturned(t, harness.Execute(t, g.Client, `(await codemode.tools()).find(t => t.name === "image")`),
+		harness.Tool("image", "read"))
 	harness.Execute(t, g.Client, "codemode.a_b()").WantToolError(t, "several tools")
 	harness.Execute(t, g.Client, "codemode.image(1)").WantToolError(t, "one object")
 	harness.Execute(t, g.Client, "\ncodemode.absent()").WantToolError(t, "Unknown tool", "at line 2")
@@ -84,7 +89,8 @@ func TestScriptsGetPlainValuesFromTools(t *testing.T) {
 
 func TestAScriptsCallsTakeThePathOfDirectOnes(t *testing.T) {
 	t.Parallel()
-	g := harness.KeyedGate(t, harness.CodeModeOn, "ceiling write", "max_body 1MiB", "rate_limit 2 1h write", "deny write_item when `args.env == \"prod\"`")
+	g := harness.KeyedGate(t, harness.CodeModeOn, "ceiling write", "max_body 1MiB",
+		"rate_limit 2 1h write", "deny write_item when `args.env == \"prod\"`")
 	var reads atomic.Int32
 	g.Upstream.Handle("read_item", func(x *harness.Exchange) {
 		if reads.Add(1) == 1 {
@@ -95,17 +101,23 @@ func TestAScriptsCallsTakeThePathOfDirectOnes(t *testing.T) {
 	})
 	reply := harness.Execute(t, g.Client, `async () => {
 		const said = [];
-		for (const [tool, env] of [["read_item"], ["delete_item"], ["activate_item"], ["write_item", "prod"], ["write_item", "a"], ["write_item", "b"], ["write_item", "c"]])
+		for (const [tool, env] of [
+			["read_item"], ["delete_item"], ["activate_item"],
+			["write_item", "prod"], ["write_item", "a"], ["write_item", "b"], ["write_item", "c"],
+		])
 			said.push(await codemode[tool]({ env }).catch(e => e.message));
 		return said;
 	}`).WantResult(t)
 	var said []string
 	harness.Must(t, json.Unmarshal([]byte(reply.Result.Content[0].Text), &said))
-	for i, want := range []string{"called read_item", "ceiling", "activate", "prod", "called write_item", "called write_item", "rate limit"} {
+	for i, want := range []string{
+		"called read_item", "ceiling", "activate", "prod", "called write_item", "called write_item", "rate limit",
+	} {
 		harness.WantText(t, said[i], want)
 	}
 	g.Upstream.WantRequests(t, "tools/call", 4)
-	harness.WantFields(t, g.Caddy.AwaitEntry(t, harness.AuditLogger, `"execute"`), harness.Entry{"who": "key:ana", "level": "write", "ceiling": "write", "outcome": "ok"})
+	harness.WantFields(t, g.Caddy.AwaitEntry(t, harness.AuditLogger, `"execute"`),
+		harness.Entry{"who": "key:ana", "level": "write", "ceiling": "write", "outcome": "ok"})
 	harness.WantFields(t, g.Caddy.AwaitEntry(t, harness.AuditLogger, "read_item"), harness.Entry{"who": "key:ana", "attempts": "2"})
 	if lines := g.Caddy.Entries(harness.AuditLogger); len(lines) != 8 {
 		t.Errorf("want a line for the script and for each call: %v", lines)
@@ -120,10 +132,13 @@ func TestAFailedScriptListsWhatItChanged(t *testing.T) {
 	g := harness.OpenGate(t, harness.CodeModeOn, "ceiling delete")
 	g.Upstream.Handle("delete_item", harness.AnswerStatus(504))
 	harness.Execute(t, g.Client, "await codemode.read_item(); throw 'no'").WantToolError(t, `threw "no"`, "had changed nothing")
-	reply := harness.Execute(t, g.Client, "await codemode.read_item();\nawait codemode.write_item({ n: 1 });\nawait codemode.delete_item({ n: 2 })").
-		WantToolError(t, "at line 3", "do not run the whole script again", "Done:\n- write_item({\"n\":1})", "check before you repeat them:\n- delete_item({\"n\":2})")
+	reply := harness.Execute(t, g.Client,
+		"await codemode.read_item();\nawait codemode.write_item({ n: 1 });\nawait codemode.delete_item({ n: 2 })").
+		WantToolError(t, "at line 3", "do not run the whole script again",
+			"Done:\n- write_item({\"n\":1})", "check before you repeat them:\n- delete_item({\"n\":2})")
 	harness.WantNoText(t, reply.Text(), "read_item")
-	harness.Execute(t, g.Client, "await codemode.stage_item(); const a = []; for (;;) a.push(new Uint8Array(1e7))").WantToolError(t, "128 MiB", "Done:\n- stage_item")
+	harness.Execute(t, g.Client, "await codemode.stage_item(); const a = []; for (;;) a.push(new Uint8Array(1e7))").
+		WantToolError(t, "128 MiB", "Done:\n- stage_item")
 	g.Upstream.WantRequests(t, "write_item", 1)
 	g.Upstream.WantRequests(t, "delete_item", 1)
 }
@@ -135,11 +150,13 @@ func TestCallsThatAreNotAwaitedAreMadeAndReported(t *testing.T) {
 	harness.WantReturned(t, reply, "sent")
 	harness.WantText(t, reply.Text(), "not awaited", `write_item({"n":19})`)
 	g.Upstream.WantRequests(t, "write_item", 20)
-	harness.Execute(t, g.Client, `codemode.delete_item(); await codemode.read_item(); return 1`).WantResult(t, "Not carried out:\n- delete_item")
+	harness.Execute(t, g.Client, `codemode.delete_item(); await codemode.read_item(); return 1`).
+		WantResult(t, "Not carried out:\n- delete_item")
 
 	// When a script fails, the calls that have not begun never do.
 	g.Upstream.Forget()
-	reply = harness.Execute(t, g.Client, `for (let n = 0; n < 20; n++) codemode.write_item({ n }); throw new Error("stop")`).WantToolError(t, "12 more calls")
+	reply = harness.Execute(t, g.Client, `for (let n = 0; n < 20; n++) codemode.write_item({ n }); throw new Error("stop")`).
+		WantToolError(t, "12 more calls")
 	done, _, _ := strings.Cut(reply.Text(), "Not carried out")
 	g.Upstream.WantRequests(t, "write_item", strings.Count(done, "- write_item"))
 }
@@ -157,7 +174,8 @@ func TestPromiseAllRunsCallsAtOnceWithinBounds(t *testing.T) {
 		running.Add(-1)
 		g.Upstream.Answer(x)
 	})
-	harness.WantReturned(t, harness.Execute(t, g.Client, `(await Promise.all(Array.from({ length: 30 }, () => codemode.read_item()))).length`), "30")
+	harness.WantReturned(t,
+		harness.Execute(t, g.Client, `(await Promise.all(Array.from({ length: 30 }, () => codemode.read_item()))).length`), "30")
 	if most.Load() != 8 {
 		t.Errorf("%d calls ran at once", most.Load())
 	}
@@ -173,11 +191,13 @@ func TestAScriptIsChallengedOnlyBeforeItChangesAnything(t *testing.T) {
 	harness.BothEras(t, func(t *testing.T, version string) {
 		const unchanged = `await codemode.read_item(); await codemode.delete_item().catch(() => {}); await codemode.write_item()`
 		g.Upstream.Forget()
-		harness.WantText(t, harness.Execute(t, claude.In(version), unchanged).WantStatus(t, 403).Header.Get("WWW-Authenticate"), "insufficient_scope", "mcp:delete")
+		harness.WantText(t, harness.Execute(t, claude.In(version), unchanged).WantStatus(t, 403).Header.Get("WWW-Authenticate"),
+			"insufficient_scope", "mcp:delete")
 		harness.WantText(t, harness.Execute(t, codex.In(version), unchanged).WantToolError(t).Body, "mcp/www_authenticate")
 		g.Upstream.WantRequests(t, "write_item", 0)
 		for _, c := range []harness.Client{claude.In(version), codex.In(version)} {
-			reply := harness.Execute(t, c, `await codemode.write_item(); await codemode.delete_item()`).WantToolError(t, "script of its own", "Done:\n- write_item")
+			reply := harness.Execute(t, c, `await codemode.write_item(); await codemode.delete_item()`).
+				WantToolError(t, "script of its own", "Done:\n- write_item")
 			harness.WantNoText(t, reply.Body, "insufficient_scope")
 		}
 		for range 20 {
@@ -210,7 +230,8 @@ func TestProgressOfAScriptsCallsOnlyRises(t *testing.T) {
 		x.Event(x.Response(harness.TextResult("ok")))
 	})
 	stream := g.In(harness.Sessions).Open(t, "tools/call",
-		`{"name":"execute","_meta":{"progressToken":"mine"},"arguments":`+harness.CodeArguments(`await codemode.read_item(); codemode.read_item()`)+`}`)
+		`{"name":"execute","_meta":{"progressToken":"mine"},"arguments":`+
+			harness.CodeArguments(`await codemode.read_item(); codemode.read_item()`)+`}`)
 	for n := 1; n <= 4; n++ {
 		stream.WantEvent(t, `"progressToken":"mine"`, fmt.Sprintf(`"progress":%d`, n))
 	}
@@ -221,7 +242,8 @@ func TestCallsFlowWhileAScriptSpinsAndCancellingEndsIt(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t, harness.CodeModeOn)
 	c := g.In(harness.Sessions)
-	conn := g.Dial(t, `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"execute","arguments":`+harness.CodeArguments(`await codemode.read_item(); for (;;);`)+`}}`)
+	conn := g.Dial(t, `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"execute","arguments":`+
+		harness.CodeArguments(`await codemode.read_item(); for (;;);`)+`}}`)
 	g.Caddy.Process.Await(t, "the script to start", func() bool { return len(g.Upstream.Requests("read_item")) > 0 })
 	for range 20 {
 		c.At(g.URL+"?codemode=false").Call(t, "read_item", `{}`).WantResult(t)

@@ -78,8 +78,10 @@ func TestSecretsStayOutOfTheAdaptedConfig(t *testing.T) {
 
 func TestAdaptedJSONRunsTheSame(t *testing.T) {
 	t.Parallel()
-	up, caddy := harness.NewUpstream(t), harness.New(t)
-	caddy.Configure(t, harness.Gate(up.Addr, "sign_in off", "ceiling stage", "read delete_item", "deny read_item", "group g write_* {\nceiling write\n}"))
+	up := harness.NewUpstream(t)
+	caddy := harness.New(t)
+	caddy.Configure(t,
+		harness.Gate(up.Addr, "sign_in off", "ceiling stage", "read delete_item", "deny read_item", "group g write_* {\nceiling write\n}"))
 	config, err := caddy.Run("adapt", "--config", caddy.Caddyfile())
 	harness.Must(t, err)
 	harness.Must(t, os.WriteFile(filepath.Join(caddy.Dir, "caddy.json"), []byte(config), 0o600))
@@ -90,7 +92,8 @@ func TestAdaptedJSONRunsTheSame(t *testing.T) {
 
 func TestCaddyfileSavedOnWindows(t *testing.T) {
 	t.Parallel()
-	up, caddy := harness.NewUpstream(t), harness.New(t)
+	up := harness.NewUpstream(t)
+	caddy := harness.New(t)
 	caddy.Configure(t, harness.Gate(up.Addr, "sign_in off", "ceiling Write", "deny stage_item"))
 	text, err := os.ReadFile(caddy.Caddyfile())
 	harness.Must(t, err)

@@ -24,13 +24,15 @@ var suggestedLevel = regexp.MustCompile(`(?m)^\t\t# (read|stage|write|delete|act
 
 func TestInitDraftsAPolicy(t *testing.T) {
 	t.Parallel()
-	up := harness.NewUpstream(t, `{"name":"get_issue","description":"Gets one.\nMore."}`, `{"name":"listIssues"}`, `{"name":"create_issue"}`,
+	up := harness.NewUpstream(t, `{"name":"get_issue","description":"Gets one.\nMore."}`,
+		`{"name":"listIssues"}`, `{"name":"create_issue"}`,
 		`{"name":"get_or_create_label"}`, `{"name":"create_draft"}`, `{"name":"publish_draft"}`, `{"name":"run_sql"}`,
 		`{"name":"post-search","annotations":{"destructiveHint":true}}`, `{"name":"delete_all","annotations":{"readOnlyHint":true}}`,
 		`{"name":"refund","_meta":{"reach/level":"write","reach/group":"billing"}}`)
 	c := harness.New(t)
 	draft := draftOf(t, c, "--to", "http://"+up.Addr, "--header", `Authorization: Bearer {env.PASSPHRASE}`)
-	harness.WantText(t, draft, "# read get_issue # Gets one.\n", "# write get_or_create_label", "# stage create_draft", "# activate publish_draft",
+	harness.WantText(t, draft, "# read get_issue # Gets one.\n",
+		"# write get_or_create_label", "# stage create_draft", "# activate publish_draft",
 		"# delete run_sql", "# read post-search", "# delete delete_all", "group issue *issue* listIssues {", "group billing {")
 	harness.WantNoText(t, draft, harness.Passphrase)
 	format := c.Command("fmt", "-")
@@ -50,10 +52,17 @@ func TestInitDraftsAPolicy(t *testing.T) {
 
 func TestInitKeepsAnUpstreamsTextAsText(t *testing.T) {
 	t.Parallel()
-	texts := []string{"*", "for", "WHEN", "a b", `a"b`, "a`b", "{", "}", "{$PASSPHRASE}", "{env.PASSPHRASE}", "a\nceiling delete", "a\rb", `a\`, "#a", "a,", "a,b", "<<EOF", "\x1b[2J", "é"}
+	texts := []string{
+		"*", "for", "WHEN", "a b", `a"b`, "a`b", "{", "}", "{$PASSPHRASE}", "{env.PASSPHRASE}",
+		"a\nceiling delete", "a\rb", `a\`, "#a", "a,", "a,b", "<<EOF", "\x1b[2J", "é",
+	}
 	tools := []string{`{"name":"method:get_x"}`, `{"name":"for"}`, `{"name":"*"}`, `{"name":"wipe"}`}
 	for _, text := range texts {
-		tool, err := json.Marshal(map[string]any{"name": "get_thing" + text, "description": text, "_meta": map[string]string{"reach/group": text}})
+		tool, err := json.Marshal(map[string]any{
+			"name":        "get_thing" + text,
+			"description": text,
+			"_meta":       map[string]string{"reach/group": text},
+		})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -24,7 +24,8 @@ func documentServer(t *testing.T) (url string, broken *atomic.Bool) {
 			w.WriteHeader(http.StatusGone)
 			return
 		}
-		_, _ = io.WriteString(w, `{"openapi":"3.0.3","info":{"title":"Pets","version":"7"},"paths":{"/pets":{"get":{"operationId":"listPets","responses":{"200":{"description":"ok"}}}}}}`)
+		_, _ = io.WriteString(w, `{"openapi":"3.0.3","info":{"title":"Pets","version":"7"},`+
+			`"paths":{"/pets":{"get":{"operationId":"listPets","responses":{"200":{"description":"ok"}}}}}}`)
 	}))
 	t.Cleanup(server.Close)
 	return server.URL, broken
@@ -34,7 +35,8 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
 	api, _ := documentServer(t)
-	c := harness.Start(t, harness.Gate(up.Addr, statusOwner, "endpoint /mcp", "endpoint /api {\nupstream openapi "+api+"/doc {\nbase_url "+api+"\n}\n}"))
+	c := harness.Start(t,
+		harness.Gate(up.Addr, statusOwner, "endpoint /mcp", "endpoint /api {\nupstream openapi "+api+"/doc {\nbase_url "+api+"\n}\n}"))
 	up.Handle("read_item", func(x *harness.Exchange) {
 		if len(up.Requests("read_item")) == 1 {
 			x.W.WriteHeader(http.StatusServiceUnavailable)
@@ -80,5 +82,6 @@ func TestStatusAndCommandsOfAnAPI(t *testing.T) {
 	broken.Store(true)
 	wantCommandFails(t, c, "lock --check", "410")
 	c.AwaitEntry(t, "could not be refreshed")
-	harness.WantText(t, statusText(t, statusBrowser(t, c), c.URL+"/status"), "API Pets 7", "Code mode", "Refresh failed", "410", "1 of 1 shown")
+	harness.WantText(t, statusText(t, statusBrowser(t, c), c.URL+"/status"),
+		"API Pets 7", "Code mode", "Refresh failed", "410", "1 of 1 shown")
 }

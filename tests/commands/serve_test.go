@@ -26,7 +26,8 @@ func TestServe(t *testing.T) {
 
 func TestServeWithACeilingAndAnotherPath(t *testing.T) {
 	t.Parallel()
-	up, caddy := harness.NewUpstream(t), harness.New(t)
+	up := harness.NewUpstream(t)
+	caddy := harness.New(t)
 	flags := []string{"--ceiling", "write", "--to", up.URL + "/v1/rpc?team=a"}
 	harness.Serve(t, caddy, flags...)
 	client := caddy.Client(caddy.SignIn(t, caddy.OwnerPassphrase(t), "write").AccessToken)
@@ -40,7 +41,8 @@ func TestServeWithACeilingAndAnotherPath(t *testing.T) {
 
 func TestServeExplainsBadFlags(t *testing.T) {
 	t.Parallel()
-	caddy, taken := harness.New(t), harness.NewUpstream(t)
+	caddy := harness.New(t)
+	taken := harness.NewUpstream(t)
 	for flags, advice := range map[string]string{
 		"":                         "--to",
 		"--to ftp://127.0.0.1:1/x": "http",

@@ -41,7 +41,8 @@ func statusText(t *testing.T, b *harness.Browser, address string) (text string) 
 
 func TestStatusShowsThePolicyAtWork(t *testing.T) {
 	t.Parallel()
-	up := harness.NewUpstream(t, harness.Tool("read_item", "read"), harness.Tool("write_item", "write"), `{"name":"<script>x\u202e","description":"<img src=x>"}`)
+	up := harness.NewUpstream(t, harness.Tool("read_item", "read"),
+		harness.Tool("write_item", "write"), `{"name":"<script>x\u202e","description":"<img src=x>"}`)
 	config := harness.Gate(up.Addr, statusOwner, "upstream "+up.URL, "ceiling read", "ceiling write for key:ci", "deny raed_item",
 		"deny read_item when `has(args.secret)`")
 	c := harness.Start(t, config)
@@ -103,7 +104,8 @@ func TestStatusListsThroughLaterHandlers(t *testing.T) {
 
 func TestStatusOutlastsItsUpstream(t *testing.T) {
 	t.Parallel()
-	up, release := harness.NewUpstream(t), make(chan struct{})
+	up := harness.NewUpstream(t)
+	release := make(chan struct{})
 	up.Handle("tools/list", func(x *harness.Exchange) {
 		x.Wait(release)
 		x.W.WriteHeader(http.StatusInternalServerError)
@@ -137,7 +139,8 @@ func TestStatusRevokesAGrant(t *testing.T) {
 func TestStatusInChromium(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("long", 100)
-	c := harness.Start(t, harness.Gate(harness.NewUpstream(t, harness.Tool("write_item", "write"), harness.DescribedTool(long, long)).Addr, statusOwner))
+	c := harness.Start(t,
+		harness.Gate(harness.NewUpstream(t, harness.Tool("write_item", "write"), harness.DescribedTool(long, long)).Addr, statusOwner))
 	for _, device := range []string{"desktop", "phone"} {
 		c.Client(c.SignIn(t, harness.Passphrase, "read").AccessToken).Call(t, long, `{}`).WantResult(t)
 		harness.InChromium(t, "status.js", c.URL+"/status", harness.Passphrase, device)
@@ -147,8 +150,10 @@ func TestStatusInChromium(t *testing.T) {
 
 func TestStatusIsForAdmins(t *testing.T) {
 	t.Parallel()
-	port, accounts := harness.FreePort(t), filepath.Join(t.TempDir(), "accounts.json")
-	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr, "sign_in oidc http://127.0.0.1:"+port+" gate gate-secret", "allow team:staff", "admin ana@example.com"))
+	port := harness.FreePort(t)
+	accounts := filepath.Join(t.TempDir(), "accounts.json")
+	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr,
+		"sign_in oidc http://127.0.0.1:"+port+" gate gate-secret", "allow team:staff", "admin ana@example.com"))
 	harness.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"],"bo":["staff"]}`), 0o600))
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, c.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
 	visit := func(login string) (*harness.Browser, *harness.Page) {
@@ -158,7 +163,8 @@ func TestStatusIsForAdmins(t *testing.T) {
 	}
 	bo, refused := visit("bo")
 	harness.WantText(t, refused.WantStatus(t, http.StatusForbidden).Body, "for admins")
-	app, verifier := c.Register(t, "Bo's app", harness.Callback), oauth2.GenerateVerifier()
+	app := c.Register(t, "Bo's app", harness.Callback)
+	verifier := oauth2.GenerateVerifier()
 	consented := bo.Submit(t, bo.Get(t, app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier))), nil)
 	_, err := app.Exchange(t.Context(), consented.Leaves.Query().Get("code"), oauth2.VerifierOption(verifier))
 	harness.Must(t, err)

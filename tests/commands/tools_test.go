@@ -99,7 +99,9 @@ func TestToolsExplainsEachTool(t *testing.T) {
 
 func TestToolsRunsTheSitesOwnHandlers(t *testing.T) {
 	t.Parallel()
-	first, second, third := harness.NewUpstream(t, harness.Tool("one", "read")), harness.NewUpstream(t, harness.Tool("two", "read")), harness.NewUpstream(t, harness.Tool("three", "read"))
+	first := harness.NewUpstream(t, harness.Tool("one", "read"))
+	second := harness.NewUpstream(t, harness.Tool("two", "read"))
+	third := harness.NewUpstream(t, harness.Tool("three", "read"))
 	secure := httptest.NewTLSServer(proxyTo(second.Addr))
 	t.Cleanup(secure.Close)
 	dir, err := os.MkdirTemp("", "s") //nolint:usetesting // a socket's path must be short
@@ -156,7 +158,8 @@ http://b.localhost:{$PORT} {
 		reports[i].wantShown(t, want)
 	}
 	got := first.WantRequests(t, "tools/list", 1)[0].HTTP
-	if got.URL.Path != "/inner/mcp" || got.Host != first.Addr || got.Header.Get("Authorization") != "Bearer "+harness.Passphrase || got.Header.Get("X-Who") != "key:ci" {
+	if got.URL.Path != "/inner/mcp" || got.Host != first.Addr ||
+		got.Header.Get("Authorization") != "Bearer "+harness.Passphrase || got.Header.Get("X-Who") != "key:ci" {
 		t.Errorf("the upstream got %s%s with %v", got.Host, got.URL, got.Header)
 	}
 	toolsReports(t, c, "--endpoint", "https://b.example.com/mcp")[0].wantShown(t, "three")

@@ -74,7 +74,8 @@ func TestAnApprovalIsForOneConnection(t *testing.T) {
 	t.Parallel()
 	g := harness.SignedInGate(t, "confirm write")
 	grant := g.Caddy.SignIn(t, harness.Passphrase, "delete")
-	mine, other := g.Caddy.Client(grant.AccessToken), g.Client
+	mine := g.Caddy.Client(grant.AccessToken)
+	other := g.Client
 
 	harness.Decide(t, approvalLink(t, mine.Call(t, "write_item", `{}`)), "approve")
 	approvalLink(t, other.Call(t, "write_item", `{}`))

@@ -54,7 +54,8 @@ func TestConfirmationWithTheGoSDK(t *testing.T) {
 			},
 		})
 		tokens := oauth2.StaticTokenSource(caddy.SignIn(t, harness.Passphrase, "delete").Token)
-		session, err := client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: caddy.URL + "/mcp", HTTPClient: oauth2.NewClient(t.Context(), tokens)},
+		session, err := client.Connect(t.Context(),
+			&mcp.StreamableClientTransport{Endpoint: caddy.URL + "/mcp", HTTPClient: oauth2.NewClient(t.Context(), tokens)},
 			&mcp.ClientSessionOptions{ProtocolVersion: version})
 		harness.Must(t, err)
 		defer session.Close()
@@ -94,8 +95,10 @@ func TestAnElicitedApprovalIsForOneCallerToolAndArguments(t *testing.T) {
 	harness.CallWithElicitation(t, g.As("bo"), "write_item", `{"a":1,"b":9007199254740993}`, yes).WantToolError(t, "not for this caller")
 	harness.CallWithElicitation(t, ana, "delete_item", `{"a":1,"b":9007199254740993}`, yes).WantToolError(t, "not for this caller")
 	harness.CallWithElicitation(t, ana, "write_item", `{"a":1,"b":9007199254740992}`, yes).WantToolError(t, "not for this caller")
-	harness.CallWithElicitation(t, ana, "write_item", `{"a":1,"b":9007199254740993}`, strings.Replace(yes, "confirm:", "confirm:AAAA", 1)).WantToolError(t, "not for this caller")
-	harness.Answering(t, harness.CallWithElicitation(t, ana, "write_item", `{}`, `,"inputResponses":{"reach-confirm":`+harness.Approved+`}`), "accept")
+	harness.CallWithElicitation(t, ana, "write_item", `{"a":1,"b":9007199254740993}`, strings.Replace(yes, "confirm:", "confirm:AAAA", 1)).
+		WantToolError(t, "not for this caller")
+	harness.Answering(t,
+		harness.CallWithElicitation(t, ana, "write_item", `{}`, `,"inputResponses":{"reach-confirm":`+harness.Approved+`}`), "accept")
 	g.Upstream.WantRequests(t, "write_item", 0)
 
 	harness.Together(t, 10, func(t *testing.T, _ int) {
@@ -108,7 +111,8 @@ func TestAnElicitedApprovalIsForOneCallerToolAndArguments(t *testing.T) {
 
 	no := harness.Answering(t, harness.CallWithElicitation(t, ana, "write_item", `{}`, ""), "decline")
 	harness.CallWithElicitation(t, ana, "write_item", `{}`, no).WantToolError(t, "did not approve")
-	harness.CallWithElicitation(t, ana, "write_item", `{}`, strings.Replace(no, "decline", "accept", 1)).WantToolError(t, "already been used")
+	harness.CallWithElicitation(t, ana, "write_item", `{}`, strings.Replace(no, "decline", "accept", 1)).
+		WantToolError(t, "already been used")
 	ana.Call(t, "write_item", `{}`).WantToolError(t, "supports elicitation")
 	harness.CallWithElicitation(t, ana, "write_item", `{"a":"`+harness.Filler(300<<10)+`"}`, "").WantToolError(t, "256 KiB")
 }
@@ -121,9 +125,11 @@ func TestApprovalLastsThroughTheUpstreamsOwnRounds(t *testing.T) {
 			x.Result(harness.TextResult("finished"))
 			return
 		}
-		x.Result(`{"resultType":"input_required","requestState":"theirs","inputRequests":{"why":{"method":"elicitation/create","params":{"message":"` + harness.Filler(100_000) + `"}}}}`)
+		x.Result(`{"resultType":"input_required","requestState":"theirs",` +
+			`"inputRequests":{"why":{"method":"elicitation/create","params":{"message":"` + harness.Filler(100_000) + `"}}}}`)
 	})
-	theirs := harness.CallWithElicitation(t, g.Client, "write_item", `{}`, harness.Answering(t, harness.CallWithElicitation(t, g.Client, "write_item", `{}`, ""), "accept"))
+	theirs := harness.CallWithElicitation(t, g.Client, "write_item", `{}`,
+		harness.Answering(t, harness.CallWithElicitation(t, g.Client, "write_item", `{}`, ""), "accept"))
 	last := harness.Answering(t, theirs, "accept")
 	harness.CallWithElicitation(t, g.Client, "write_item", `{}`, last).WantResult(t, "finished")
 	harness.CallWithElicitation(t, g.Client, "write_item", `{}`, last).WantToolError(t, "already been used")

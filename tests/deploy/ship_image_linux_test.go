@@ -90,7 +90,8 @@ func (img image) wantOnlyDataWritable(t *testing.T) {
 func TestShipAsAnImage(t *testing.T) {
 	testenv.Shipping(t, "make", "jq", "crane")
 	testenv.AsRoot(t, "for chroot")
-	img, upstream := unpackImage(t), "REACH_UPSTREAM=http://"+harness.Helpdesk(t)+"/mcp"
+	img := unpackImage(t)
+	upstream := "REACH_UPSTREAM=http://" + harness.Helpdesk(t) + "/mcp"
 	img.wantSettingsOf(t, harness.ProjectFile(t, "Dockerfile"))
 	img.wantOnlyDataWritable(t)
 	roots, err := os.ReadFile(filepath.Join(img.root, "etc/ssl/certs/ca-certificates.crt"))

@@ -63,7 +63,8 @@ func wantWholeProduct(t *testing.T, program string) *harness.Caddy {
 func runIn(t *testing.T, dir string, env []string, command ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", cmd, err, out)
@@ -77,7 +78,8 @@ func cloneOfCheckout(t *testing.T) string {
 	dir := t.TempDir()
 	runIn(t, dir, nil, "git", "init", "--quiet")
 	runIn(t, dir, nil, "git", "--work-tree", testenv.Root(), "add", "--all")
-	runIn(t, dir, nil, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false", "commit", "--quiet", "-m", "Test")
+	runIn(t, dir, nil, "git", "-c", "user.name=test", "-c", "user.email=test@example.com",
+		"-c", "commit.gpgsign=false", "commit", "--quiet", "-m", "Test")
 	runIn(t, dir, nil, "git", "checkout", "--quiet", "--", ".")
 	return dir
 }
@@ -127,7 +129,8 @@ func TestShipWithXcaddy(t *testing.T) {
 
 func TestShipWithGoInstall(t *testing.T) {
 	testenv.Shipping(t, "git")
-	clone, bin := cloneOfCheckout(t), t.TempDir()
+	clone := cloneOfCheckout(t)
+	bin := t.TempDir()
 	commit := strings.TrimSpace(runIn(t, clone, nil, "git", "rev-parse", "HEAD"))
 	runIn(t, bin, []string{
 		"GOBIN=" + bin, "CGO_ENABLED=0", "GOPRIVATE=github.com/caddy-reach", "GIT_ALLOW_PROTOCOL=file",
@@ -138,7 +141,8 @@ func TestShipWithGoInstall(t *testing.T) {
 
 func TestShipAsAnArchive(t *testing.T) {
 	testenv.Shipping(t, "make", "jq", "tar")
-	dist, name := t.TempDir(), "caddy-reach_v1.2.3_"+runtime.GOOS+"_"+runtime.GOARCH
+	dist := t.TempDir()
+	name := "caddy-reach_v1.2.3_" + runtime.GOOS + "_" + runtime.GOARCH
 	runIn(t, testenv.Root(), nil, "make", "dist", "VERSION=v1.2.3", "DIST="+dist, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	archive, err := os.ReadFile(filepath.Join(dist, name+".tar.gz"))
 	harness.Must(t, err)

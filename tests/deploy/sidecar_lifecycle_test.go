@@ -68,7 +68,8 @@ func TestSidecarDoesNotWaitForEver(t *testing.T) {
 // The router is the Kubernetes example's, with addresses in place of the cluster's DNS.
 func TestSidecarReplicasKeepSessions(t *testing.T) {
 	t.Parallel()
-	router, store := harness.New(t), testenv.StartPostgres(t).URL
+	router := harness.New(t)
+	store := testenv.StartPostgres(t).URL
 	var pods []sidecar
 	for range 2 {
 		pods = append(pods, newSidecar(t, "REACH_PUBLIC_URL="+router.URL, "REACH_UPSTREAM=http://"+harness.Helpdesk(t),

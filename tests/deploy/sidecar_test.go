@@ -159,8 +159,10 @@ func TestSidecarWithAProvider(t *testing.T) {
 	s.Env = without(s.Env, "REACH_PASSPHRASE")
 	accounts := fileWith(t, `{"ana":["staff"],"bo":["guests"]}`)
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, s.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
-	app, verifier := s.start(t).Register(t, "Desk agent", harness.WebApp(t)+"/callback"), oauth2.GenerateVerifier()
-	back, err := url.Parse(harness.InChromium(t, "signin-browser.mjs", app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), "bo", "ana"))
+	app := s.start(t).Register(t, "Desk agent", harness.WebApp(t)+"/callback")
+	verifier := oauth2.GenerateVerifier()
+	back, err := url.Parse(harness.InChromium(t, "signin-browser.mjs",
+		app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), "bo", "ana"))
 	harness.Must(t, err)
 	token, err := app.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
 	harness.Must(t, err)

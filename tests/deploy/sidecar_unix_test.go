@@ -11,7 +11,8 @@ import (
 
 func TestSidecarWithACaddyfile(t *testing.T) {
 	t.Parallel()
-	up, s := harness.NewUpstream(t), bareSidecar(t)
+	up := harness.NewUpstream(t)
+	s := bareSidecar(t)
 	s.Env = append(s.Env, "REACH_CONFIG="+s.Caddyfile(), "REACH_PASSPHRASE="+harness.Passphrase)
 	const signIn = "sign_in owner {env.REACH_PASSPHRASE}"
 

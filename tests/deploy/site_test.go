@@ -101,7 +101,8 @@ func TestSiteWithTracing(t *testing.T) {
 
 	const trace, parent = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"
 	for _, path := range []string{"/mcp", "/direct"} {
-		harness.WantReach(t, caddy.Client("").At(caddy.URL+path).With("Traceparent", "00-"+trace+"-"+parent+"-01"), up, harness.Items, harness.Items[:1])
+		harness.WantReach(t, caddy.Client("").At(caddy.URL+path).With("Traceparent", "00-"+trace+"-"+parent+"-01"),
+			up, harness.Items, harness.Items[:1])
 		passedOn := up.Requests("tools/call")[0].HTTP.Header.Get("Traceparent")
 		harness.WantText(t, passedOn, trace)
 		harness.WantNoText(t, passedOn, parent)

@@ -24,7 +24,8 @@ import (
 // wantMainJobOver is wantMainJob for a client and a browser that need their own transport.
 func wantMainJobOver(t *testing.T, transport http.RoundTripper, base string) {
 	harness.BothEras(t, func(t *testing.T, version string) {
-		web, v := &http.Client{Transport: transport}, helpdeskVisit(base, version)
+		web := &http.Client{Transport: transport}
+		v := helpdeskVisit(base, version)
 		signIn := auth.AuthorizationCodeHandlerConfig{Client: web}
 		signIn.DynamicClientRegistrationConfig = &auth.DynamicClientRegistrationConfig{
 			Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{harness.Callback}},
@@ -36,7 +37,8 @@ func wantMainJobOver(t *testing.T, transport http.RoundTripper, base string) {
 		handler, err := auth.NewAuthorizationCodeHandler(&signIn)
 		harness.Must(t, err)
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(),
-			&mcp.StreamableClientTransport{Endpoint: v.URL, HTTPClient: web, OAuthHandler: handler}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+			&mcp.StreamableClientTransport{Endpoint: v.URL, HTTPClient: web, OAuthHandler: handler},
+			&mcp.ClientSessionOptions{ProtocolVersion: version})
 		harness.Must(t, err)
 		defer session.Close()
 		var got harness.Report
@@ -59,7 +61,8 @@ func TestSiteWithInternalTLSAndHTTP2(t *testing.T) {
 		"mcp https://127.0.0.1:{$PORT} {\nsign_in owner {env.PASSPHRASE}\n}\nreverse_proxy "+harness.Helpdesk(t)+"\n}")
 	root, err := os.ReadFile(filepath.Join(caddy.Dir, "data/caddy/pki/authorities/local/root.crt"))
 	harness.Must(t, err)
-	roots, onlyHTTP2 := x509.NewCertPool(), new(http.Protocols)
+	roots := x509.NewCertPool()
+	onlyHTTP2 := new(http.Protocols)
 	roots.AppendCertsFromPEM(root)
 	onlyHTTP2.SetHTTP2(true)
 	testenv.Eventually(t, "the certificate", func() bool {

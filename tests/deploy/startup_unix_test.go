@@ -72,7 +72,8 @@ func TestSidecarIsNotReadyUntilItsGateStarts(t *testing.T) {
 
 func TestReloadWhileTheStoreIsDownKeepsTheRunningGate(t *testing.T) {
 	t.Parallel()
-	up, postgres := harness.NewUpstream(t), testenv.StartPostgres(t)
+	up := harness.NewUpstream(t)
+	postgres := testenv.StartPostgres(t)
 	caddy := harness.Start(t, harness.Gate(up.Addr, "sign_in off", "store "+postgres.URL))
 	caddy.Client("").List(t).WantTools(t, "read_item")
 	postgres.Stop(t)

@@ -65,7 +65,8 @@ type call struct {
 }
 
 func (c *call) String() string {
-	return fmt.Sprintf("call %d of %s by %s, %s, plan %q: HTTP %d, error %v, %.500q", c.N, flaky.Tools[c.level], c.by.role.name, c.by.lane(), c.Plan, c.status, c.err, c.body)
+	return fmt.Sprintf("call %d of %s by %s, %s, plan %q: HTTP %d, error %v, %.500q",
+		c.N, flaky.Tools[c.level], c.by.role.name, c.by.lane(), c.Plan, c.status, c.err, c.body)
 }
 
 // answer is what a client got. err is set if the connection ended before the answer did.
@@ -112,7 +113,8 @@ func (c *caller) call(level int, plan []flaky.Fault) *call {
 		patience, cause = flaky.GiveUp, errGaveUp
 	}
 	first := c.loaded.Load()
-	made.answer = c.request(patience, cause, "tools/call", flaky.Tools[level], fmt.Sprintf(`"name":%q,"arguments":%s,`, flaky.Tools[level], arguments))
+	made.answer = c.request(patience, cause, "tools/call", flaky.Tools[level],
+		fmt.Sprintf(`"name":%q,"arguments":%s,`, flaky.Tools[level], arguments))
 	made.low, made.high = c.ceilingsSince(first)
 	c.history = append(c.history, made)
 	return made
@@ -151,9 +153,11 @@ func (c *caller) join() {
 	if c.era == harness.Stateless || c.session != "" {
 		return
 	}
-	got := c.request(testenv.Patience, errHung, "initialize", "", `"protocolVersion":"`+c.era+`","capabilities":{},"clientInfo":{"name":"test","version":"1"},`)
+	got := c.request(testenv.Patience, errHung, "initialize", "",
+		`"protocolVersion":"`+c.era+`","capabilities":{},"clientInfo":{"name":"test","version":"1"},`)
 	if got.succeeded() {
-		got = c.send(testenv.Patience, errHung, c.client().NewRequest(c.t, http.MethodPost, strings.NewReader(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)))
+		got = c.send(testenv.Patience, errHung,
+			c.client().NewRequest(c.t, http.MethodPost, strings.NewReader(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)))
 	}
 	if errors.Is(got.err, errHung) {
 		c.t.Errorf("the handshake of %s, %s: %v", c.role.name, c.lane(), got.err)
@@ -170,7 +174,8 @@ func (c *caller) client() harness.Client {
 
 // request sends a request. params holds members, each with a comma after it.
 func (c *caller) request(patience time.Duration, cause error, method, name, params string) answer {
-	client, meta := c.client(), `"progressToken":1`
+	client := c.client()
+	meta := `"progressToken":1`
 	if c.era == harness.Stateless {
 		client = client.With("Mcp-Method", method)
 		if name != "" {
@@ -190,7 +195,8 @@ func (c *caller) send(patience time.Duration, cause error, req *http.Request) (g
 		var body []byte
 		body, err = io.ReadAll(resp.Body)
 		resp.Body.Close()
-		got.status, got.body = resp.StatusCode, string(body)
+		got.status = resp.StatusCode
+		got.body = string(body)
 		if session := resp.Header.Get("Mcp-Session-Id"); session != "" || got.status == http.StatusNotFound {
 			c.session = session
 		}
@@ -210,12 +216,13 @@ func (c *caller) send(patience time.Duration, cause error, req *http.Request) (g
 
 // recover calls until an answer comes, as one must once the faults have ended.
 func (c *caller) recover() {
-	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(100 * time.Millisecond) {
-		if last := c.call(read, nil); last.succeeded() {
-			return
-		} else if time.Now().After(deadline) {
-			c.t.Errorf("no recovery: %s", last)
-			return
-		}
+	var last fmt.Stringer
+	recovered := testenv.Poll(100*time.Millisecond, func() bool {
+		call := c.call(read, nil)
+		last = call
+		return call.succeeded()
+	})
+	if !recovered {
+		c.t.Errorf("no recovery: %s", last)
 	}
 }

@@ -22,7 +22,8 @@ func TestFullDisk(t *testing.T) {
 	leave := func(room int64) {
 		log, err := os.Stat(storeFile(caddy) + "-wal")
 		harness.Must(t, err)
-		harness.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(log.Size() + room), Max: usual.Max}, nil))
+		harness.Must(t,
+			unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(log.Size() + room), Max: usual.Max}, nil))
 	}
 	fill := func() {
 		leave(100_001)
@@ -46,7 +47,8 @@ func TestFullDisk(t *testing.T) {
 	leave(-100_000)
 	harness.Client{URL: caddy.URL + "/register"}.Post(t, registration("")).WantStatus(t, http.StatusServiceUnavailable)
 	harness.Client{URL: caddy.URL + "/revoke"}.With("Content-Type", formType).
-		Post(t, url.Values{"token": {other.RefreshToken}, "client_id": {other.Config.ClientID}}.Encode()).WantStatus(t, http.StatusServiceUnavailable)
+		Post(t, url.Values{"token": {other.RefreshToken}, "client_id": {other.Config.ClientID}}.Encode()).
+		WantStatus(t, http.StatusServiceUnavailable)
 
 	// The log now ends in half a transaction.
 	caddy.Kill()

@@ -68,8 +68,9 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	r := &rig{
-		t: t, caddy: harness.New(t), program: harness.Build(t, "./tests/programs/flakyserver"), ledger: filepath.Join(t.TempDir(), "ledger"),
-		addrs: map[string]string{}, servers: map[string]*testenv.Process{},
+		t: t, caddy: harness.New(t), program: harness.Build(t, "./tests/programs/flakyserver"),
+		ledger: filepath.Join(t.TempDir(), "ledger"),
+		addrs:  map[string]string{}, servers: map[string]*testenv.Process{},
 		web: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000}},
 	}
 	t.Cleanup(r.web.CloseIdleConnections)
@@ -81,7 +82,8 @@ func newRig(t *testing.T) *rig {
 		for _, kind := range []string{"proxy", "url", "exec", "shared"} {
 			to := route{kind, era, map[string]string{}}
 			for _, role := range roles {
-				to.keys[role.name], err = store.CreateKey(t.Context(), r.caddy.URL, oauthsrv.APIKey{Name: role.name + "-" + to.name(), Endpoint: to.path(), Ceiling: role.key})
+				to.keys[role.name], err = store.CreateKey(t.Context(), r.caddy.URL,
+					oauthsrv.APIKey{Name: role.name + "-" + to.name(), Endpoint: to.path(), Ceiling: role.key})
 				harness.Must(t, err)
 			}
 			r.routes = append(r.routes, to)
@@ -101,7 +103,8 @@ func (r *rig) config(n int64) string {
 		for _, role := range roles {
 			fmt.Fprintf(&block, "ceiling %s for key:%s-%s\n", role.granted[n%2], role.name, to.name())
 		}
-		command := fmt.Sprintf("upstream exec `%s` %s `%s` {\nenv GORACE atexit_sleep_ms=0\nenv GENERATION %d\n", r.program, to.era, r.ledger, n/4)
+		command := fmt.Sprintf("upstream exec `%s` %s `%s` {\nenv GORACE atexit_sleep_ms=0\nenv GENERATION %d\n",
+			r.program, to.era, r.ledger, n/4)
 		switch to.kind {
 		case "proxy":
 			fmt.Fprintf(&handlers, "reverse_proxy %s %s\n", to.path(), r.addrs[to.era])
@@ -122,7 +125,8 @@ func (r *rig) reload() {
 	r.caddy.Configure(r.t, r.config(r.loading.Add(1)))
 	text, err := os.ReadFile(r.caddy.Caddyfile())
 	harness.Must(r.t, err)
-	harness.Client{URL: r.caddy.Admin + "/load"}.With("Content-Type", "text/caddyfile").Post(r.t, string(text)).WantStatus(r.t, http.StatusOK)
+	harness.Client{URL: r.caddy.Admin + "/load"}.With("Content-Type", "text/caddyfile").Post(r.t, string(text)).
+		WantStatus(r.t, http.StatusOK)
 	r.loaded.Add(1)
 }
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
-	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
 )
 
@@ -27,11 +27,13 @@ func together(callers []*caller, do func(*caller)) {
 // The seed fixes each caller's calls and faults, and the order of reloads and
 // restarts. How they interleave is left to the machine.
 func TestFaultSchedule(t *testing.T) {
+	testenv.Slow(t, "its retries wait for real seconds")
 	r := newRig(t)
 	callers := r.callers(3 + *calls/20_000) // many, since retries wait for real seconds
 	together(callers, (*caller).recover)
 
-	start, ended := r.calls.Load(), make(chan struct{})
+	start := r.calls.Load()
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		together(callers, func(c *caller) {
@@ -44,11 +46,14 @@ func TestFaultSchedule(t *testing.T) {
 		})
 	}()
 	defer func() { <-ended }()
-	rounds, random := 2+*calls/4000, rand.New(rand.NewPCG(*seed, 1<<32))
+	rounds := 2 + *calls/4000
+	random := rand.New(rand.NewPCG(*seed, 1<<32))
 	upsets := slices.Repeat([]func(){r.reload, r.reload, func() { r.restart(eras[0]) }, func() { r.restart(eras[1]) }}, rounds)
 	for i, which := range random.Perm(len(upsets)) {
-		for r.calls.Load()-start < int64(*calls*(i+1)/(len(upsets)+1)) {
-			time.Sleep(5 * time.Millisecond)
+		due := start + int64(*calls*(i+1)/(len(upsets)+1))
+		for r.calls.Load() < due {
+			seen := r.calls.Load()
+			testenv.Eventually(t, "another call", func() bool { return r.calls.Load() > seen })
 		}
 		upsets[which]()
 	}
@@ -63,7 +68,9 @@ func TestFaultSchedule(t *testing.T) {
 	}
 	planned := slices.Concat(httpFaults, stdioFaults, []flaky.Fault{flaky.Crash})
 	// A short run plans only a few of each kind, and a restart may take those calls first.
-	if missed := slices.DeleteFunc(planned, func(f flaky.Fault) bool { return sum.faults[f] > 0 }); len(missed) > 0 && (*calls >= 10_000 || len(missed) > 2) {
+	if missed := slices.DeleteFunc(planned, func(f flaky.Fault) bool {
+		return sum.faults[f] > 0
+	}); len(missed) > 0 && (*calls >= 10_000 || len(missed) > 2) {
 		t.Errorf("these faults never happened: %q", missed)
 	}
 }

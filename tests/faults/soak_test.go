@@ -22,11 +22,12 @@ const (
 
 // round is a few seconds of light, faulty load with four reloads, the last of which replaces the upstreams.
 func (r *rig) round(callers []*caller, length time.Duration, grant harness.Grant) harness.Grant {
-	end, ended := time.Now().Add(length), make(chan struct{})
+	end := time.Now().Add(length)
+	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
 		together(callers, func(c *caller) {
-			for ; time.Now().Before(end); time.Sleep(250 * time.Millisecond) {
+			for time.Now().Before(end) {
 				switch c.random.IntN(20) {
 				case 0:
 					c.list()
@@ -37,12 +38,13 @@ func (r *rig) round(callers []*caller, length time.Duration, grant harness.Grant
 				default:
 					c.call(c.draw(500))
 				}
+				time.Sleep(250 * time.Millisecond) // a soak is light load over real time
 			}
 		})
 	}()
 	defer func() { <-ended }()
 	for range 3 {
-		time.Sleep(length / 4)
+		time.Sleep(length / 4) // the reloads are spread over the round
 		grant = grant.Refresh(r.t)
 		r.reload()
 	}
@@ -53,8 +55,10 @@ func (r *rig) round(callers []*caller, length time.Duration, grant harness.Grant
 
 func TestSoak(t *testing.T) {
 	t.Parallel()
+	testenv.Slow(t, "it waits up to a minute for replaced configs to be let go")
 	r := newRig(t)
-	callers, length := r.callers(1), max(roundLength, *soak/30)
+	callers := r.callers(1)
+	length := max(roundLength, *soak/30)
 	grant := r.caddy.SignIn(t, harness.Passphrase, "")
 	first := r.caddy.Usage(t)
 	t.Logf("at the start: %s", first)
@@ -72,16 +76,19 @@ func TestSoak(t *testing.T) {
 	// The last reload has stopped the processes. A replaced config is let go when
 	// what its gate knew of the tools expires, which takes up to a minute.
 	r.web.CloseIdleConnections()
-	for deadline := time.Now().Add(testenv.Patience); ; time.Sleep(2 * time.Second) {
-		last := r.caddy.Usage(t)
-		if last.Heap <= first.Heap+spareHeap && last.Goroutines <= first.Goroutines+spareGoroutines && last.Files <= first.Files+spareFiles {
-			t.Logf("at rest: %s", last)
-			break
-		} else if time.Now().After(deadline) {
-			t.Errorf("it does not come back to where it started: %s\n%s", last, r.caddy.Goroutines(t))
-			break
-		}
+	var last harness.Usage
+	atRest := testenv.Poll(2*time.Second, func() bool {
+		last = r.caddy.Usage(t)
+		return last.Heap <= first.Heap+spareHeap &&
+			last.Goroutines <= first.Goroutines+spareGoroutines &&
+			last.Files <= first.Files+spareFiles
+	})
+	if atRest {
+		t.Logf("at rest: %s", last)
+	} else {
+		t.Errorf("it does not come back to where it started: %s\n%s", last, r.caddy.Goroutines(t))
 	}
+
 	sum := r.audit(callers)
 	t.Logf("%+v", sum)
 	if sum.succeeded < sum.calls/3 {

@@ -45,7 +45,8 @@ func wantUnavailable(t *testing.T, err error) {
 
 func TestKillDuringTokenWrites(t *testing.T) {
 	t.Parallel()
-	caddy, random := ownerGate(t), rand.New(rand.NewPCG(*seed, 0))
+	caddy := ownerGate(t)
+	random := rand.New(rand.NewPCG(*seed, 0))
 	grants := make([]harness.Grant, 6)
 	for i := range grants {
 		grants[i] = caddy.SignIn(t, harness.Passphrase, "")

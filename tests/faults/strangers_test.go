@@ -29,10 +29,7 @@ func registration(padding string) string {
 }
 
 func openStore(t *testing.T, caddy *harness.Caddy) *sql.DB {
-	db, err := sql.Open("sqlite", storeFile(caddy)+"?_pragma=busy_timeout(60000)")
-	harness.Must(t, err)
-	t.Cleanup(func() { db.Close() })
-	return db
+	return harness.OpenDatabase(t, "sqlite", storeFile(caddy)+"?_pragma=busy_timeout(60000)")
 }
 
 func rows(t *testing.T, db *sql.DB, from string) (n int) {
@@ -62,9 +59,12 @@ func wantNothingKept(t *testing.T, caddy *harness.Caddy, send func()) {
 func TestJunkCredentialsLeaveNothing(t *testing.T) {
 	t.Parallel()
 	caddy := ownerGate(t)
-	grant, db := caddy.SignIn(t, harness.Passphrase, ""), openStore(t, caddy)
-	const tables = `(SELECT 1 FROM mcp_records UNION ALL SELECT 1 FROM mcp_tokens UNION ALL SELECT 1 FROM mcp_grants UNION ALL SELECT 1 FROM mcp_changes)`
-	stored, parts := rows(t, db, tables), strings.Split(grant.AccessToken, ".")
+	grant := caddy.SignIn(t, harness.Passphrase, "")
+	db := openStore(t, caddy)
+	const tables = `(SELECT 1 FROM mcp_records UNION ALL SELECT 1 FROM mcp_tokens
+		UNION ALL SELECT 1 FROM mcp_grants UNION ALL SELECT 1 FROM mcp_changes)`
+	stored := rows(t, db, tables)
+	parts := strings.Split(grant.AccessToken, ".")
 	encode := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
 	token := harness.Client{URL: caddy.URL + "/token"}.With("Content-Type", formType)
 	wantNothingKept(t, caddy, func() {
@@ -74,7 +74,8 @@ func TestJunkCredentialsLeaveNothing(t *testing.T) {
 			for _, bearer := range []string{junk, "mcpkey_" + junk, unknownKey} {
 				caddy.Client(bearer).List(t).WantStatus(t, http.StatusUnauthorized)
 			}
-			token.Post(t, "grant_type=refresh_token&refresh_token="+junk+"&client_id="+grant.Config.ClientID).WantStatus(t, http.StatusBadRequest)
+			token.Post(t, "grant_type=refresh_token&refresh_token="+junk+"&client_id="+grant.Config.ClientID).
+				WantStatus(t, http.StatusBadRequest)
 			token.Post(t, "grant_type=authorization_code&code=x&client_id="+junk).WantStatus(t, http.StatusUnauthorized)
 		}
 	})
@@ -94,7 +95,8 @@ func copyRecord(t *testing.T, db *sql.DB, kind, source string, n int) {
 func TestWhatStrangersCanStoreIsBounded(t *testing.T) {
 	t.Parallel()
 	caddy := ownerGate(t)
-	grant, db := caddy.SignIn(t, harness.Passphrase, ""), openStore(t, caddy)
+	grant := caddy.SignIn(t, harness.Passphrase, "")
+	db := openStore(t, caddy)
 	// GitHub is never asked: a sign-in begins with a redirect, which nobody follows.
 	caddy.Reload(t, harness.Gate(harness.NewUpstream(t).Addr, owner, "sign_in github id {env.PASSPHRASE}", "allow anyone"))
 	for kind, tc := range map[string]struct {
@@ -125,10 +127,12 @@ func TestWhatStrangersCanStoreIsBounded(t *testing.T) {
 	}
 
 	// A sign-in that is left at its first page holds nothing.
-	stored, verifier := rows(t, db, "mcp_records"), oauth2.S256ChallengeOption(oauth2.GenerateVerifier())
+	stored := rows(t, db, "mcp_records")
+	verifier := oauth2.S256ChallengeOption(oauth2.GenerateVerifier())
 	wantNothingKept(t, caddy, func() {
 		for range 400 {
-			harness.Client{URL: grant.Config.AuthCodeURL(strings.Repeat(rand.Text(), 500), verifier)}.Do(t, http.MethodGet, "").WantStatus(t, http.StatusOK)
+			harness.Client{URL: grant.Config.AuthCodeURL(strings.Repeat(rand.Text(), 500), verifier)}.Do(t, http.MethodGet, "").
+				WantStatus(t, http.StatusOK)
 		}
 	})
 	wantRows(t, db, "mcp_records", stored)
@@ -148,7 +152,7 @@ func post(t *testing.T, caddy *harness.Caddy, path, framing string, send func(io
 	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: %s\r\n%s\r\n\r\n", path, caddy.Addr, formType, framing)
 	go func() {
 		for t.Context().Err() == nil && send(conn) == nil {
-			time.Sleep(time.Second)
+			time.Sleep(time.Second) // a slow sender, which only the server's real clock cuts off
 		}
 	}()
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -163,8 +167,10 @@ func post(t *testing.T, caddy *harness.Caddy, path, framing string, send func(io
 // At a byte each second, these bodies would take 18 hours.
 func TestSlowBodiesOfStrangersAreCutOff(t *testing.T) {
 	t.Parallel()
+	testenv.Slow(t, "it waits for the deadlines of slow bodies")
 	caddy := ownerGate(t)
-	grant, before := caddy.SignIn(t, harness.Passphrase, ""), caddy.Usage(t)
+	grant := caddy.SignIn(t, harness.Passphrase, "")
+	before := caddy.Usage(t)
 	var senders sync.WaitGroup
 	for path, want := range map[string]string{
 		"/token": "15s", "/register": "15s", "/revoke": "15s", "/account/sign-in": "400", "/authorize": "400",
@@ -196,9 +202,12 @@ func TestOAuthBodyLimit(t *testing.T) {
 	const limit = 64 << 10
 	caddy := ownerGate(t)
 	grant := caddy.SignIn(t, harness.Passphrase, "")
-	register, form := registration(""), "grant_type=refresh_token&client_id="+grant.Config.ClientID+"&refresh_token="+grant.RefreshToken+"&x="
-	harness.Client{URL: caddy.URL + "/register"}.Post(t, register+strings.Repeat(" ", limit-len(register))).WantStatus(t, http.StatusCreated)
-	harness.Client{URL: caddy.URL + "/token"}.With("Content-Type", formType).Post(t, form+strings.Repeat("x", limit-len(form))).WantStatus(t, http.StatusOK)
+	register := registration("")
+	form := "grant_type=refresh_token&client_id=" + grant.Config.ClientID + "&refresh_token=" + grant.RefreshToken + "&x="
+	harness.Client{URL: caddy.URL + "/register"}.Post(t, register+strings.Repeat(" ", limit-len(register))).
+		WantStatus(t, http.StatusCreated)
+	harness.Client{URL: caddy.URL + "/token"}.With("Content-Type", formType).Post(t, form+strings.Repeat("x", limit-len(form))).
+		WantStatus(t, http.StatusOK)
 
 	// Neither body ever ends, so the answer cannot have waited for it.
 	for _, path := range []string{"/token", "/register", "/revoke", "/authorize", "/account/sign-in"} {

@@ -26,7 +26,8 @@ func TestWaysAroundTheGate(t *testing.T) {
 		"http://*.localhost:{$PORT} {\n" + byHost + "}",
 		"{$URL} {\n" + gated + "}\nhttp://:{$PORT} {\nPROXY}",
 	} {
-		if err := validate(strings.Replace(config, "PROXY", around, 1)); err == nil || !strings.Contains(err.Error(), "without passing mcp") {
+		err := validate(strings.Replace(config, "PROXY", around, 1))
+		if err == nil || !strings.Contains(err.Error(), "without passing mcp") {
 			t.Errorf("%s\ngives %v", config, err)
 		}
 		if err := validate(strings.Replace(config, "PROXY", other, 1)); err != nil {
@@ -48,7 +49,8 @@ func TestARewriteBeforeTheGateIsNamed(t *testing.T) {
 func TestAWriteToAnUpstreamMarkedDownWasNotCarriedOut(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
-	client := harness.Start(t, harness.Gate(up.Addr+" {\nfail_duration 1m\ntransport http {\nkeepalive off\n}\n}", "sign_in off", "ceiling write")).Client("")
+	client := harness.Start(t,
+		harness.Gate(up.Addr+" {\nfail_duration 1m\ntransport http {\nkeepalive off\n}\n}", "sign_in off", "ceiling write")).Client("")
 	client.List(t)
 	up.Stop()
 	client.Call(t, "write_item", `{}`).WantError(t, http.StatusBadGateway, 0, "3 attempts", "not carried out")
@@ -65,7 +67,8 @@ func TestAWriteAnsweredBySeeOtherMayBeDone(t *testing.T) {
 func TestAnEarlierHandlerCannotNameTheCaller(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
-	caddy := harness.Start(t, "{$URL} {\nmap {header.X-User} {http.auth.user.id} {\n~(.*) ${1}\n}\nmcp {$URL}\nreverse_proxy "+up.Addr+" {\nheader_up X-Who {http.auth.user.id}\n}\n}")
+	caddy := harness.Start(t, "{$URL} {\nmap {header.X-User} {http.auth.user.id} {\n~(.*) ${1}\n}\nmcp {$URL}\nreverse_proxy "+
+		up.Addr+" {\nheader_up X-Who {http.auth.user.id}\n}\n}")
 	caddy.Client(caddy.Key(t, "ci", "read")).With("X-User", "owner").Call(t, "read_item", `{}`).WantResult(t)
 	for _, x := range up.WantRequests(t, "", 2) {
 		if who := x.HTTP.Header.Get("X-Who"); who != "key:ci" {

@@ -24,8 +24,11 @@ func TestAuditLines(t *testing.T) {
 	g.Call(t, "delete_item", `{"x":"private argument"}`).WantToolError(t)
 	g.In(harness.Sessions).Call(t, "two\nlines", `{}`)
 
-	allowed, lost, refused := g.Caddy.AwaitEntry(t, harness.AuditLogger, "read_item"), g.Caddy.AwaitEntry(t, harness.AuditLogger, "write_item"), g.Caddy.AwaitEntry(t, harness.AuditLogger, "delete_item")
-	harness.WantFields(t, allowed, harness.Entry{"who": "owner", "client": grant.Config.ClientID, "tool": "read_item", "ceiling": "stage", "attempts": "1"})
+	allowed := g.Caddy.AwaitEntry(t, harness.AuditLogger, "read_item")
+	lost := g.Caddy.AwaitEntry(t, harness.AuditLogger, "write_item")
+	refused := g.Caddy.AwaitEntry(t, harness.AuditLogger, "delete_item")
+	harness.WantFields(t, allowed,
+		harness.Entry{"who": "owner", "client": grant.Config.ClientID, "tool": "read_item", "ceiling": "stage", "attempts": "1"})
 	harness.WantFields(t, lost, harness.Entry{"who": "key:ana", "ceiling": "write", "attempts": "1", "decision": allowed["decision"]})
 	harness.WantFields(t, refused, harness.Entry{"who": "key:ana", "ceiling": "write", "attempts": "0"})
 	if allowed["decision"] == refused["decision"] || allowed["outcome"] == lost["outcome"] || allowed["duration"] == "" {
@@ -54,7 +57,8 @@ func TestEveryCallHasOneAuditLine(t *testing.T) {
 func metric(t *testing.T, caddy *harness.Caddy, texts ...string) (sum float64) {
 	t.Helper()
 	for line := range strings.Lines(caddy.Metrics(t)) {
-		if strings.HasPrefix(line, "caddy_mcp_") && !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(line, text) }) {
+		lacks := func(text string) bool { return !strings.Contains(line, text) }
+		if strings.HasPrefix(line, "caddy_mcp_") && !slices.ContainsFunc(texts, lacks) {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
 			harness.Must(t, err)
 			sum += value
@@ -114,7 +118,8 @@ func TestClientCannotCreateLabelValues(t *testing.T) {
 
 func TestTwoSitesShareTheMetricsAcrossAReload(t *testing.T) {
 	t.Parallel()
-	up, second := harness.NewUpstream(t), "http://"+testenv.FreeAddr(t)
+	up := harness.NewUpstream(t)
+	second := "http://" + testenv.FreeAddr(t)
 	first := harness.Gate(up.Addr, "sign_in off")
 	caddyfile := first + strings.ReplaceAll(first, "{$URL}", second)
 	caddy := harness.Start(t, caddyfile)

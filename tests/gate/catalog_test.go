@@ -2,6 +2,8 @@ package gate
 
 import (
 	"net/http"
+	"regexp"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,14 +47,27 @@ func TestCallIsRefusedIfToolsCannotBeListed(t *testing.T) {
 
 func TestConcurrentCallsShareOneList(t *testing.T) {
 	t.Parallel()
-	g := harness.OpenGate(t)
-	g.Upstream.Handle("tools/list", func(x *harness.Exchange) {
-		time.Sleep(300 * time.Millisecond) // so that the calls pile up
-		g.Upstream.Answer(x)
+	up := harness.NewUpstream(t)
+	caddy := harness.Start(t, "{\nmetrics\n}\n"+harness.Gate(up.Addr, "sign_in off"))
+	release := make(chan struct{})
+	up.Handle("tools/list", func(x *harness.Exchange) {
+		x.Wait(release)
+		up.Answer(x)
 	})
-	harness.Together(t, 20, func(t *testing.T, _ int) { g.Call(t, "read_item", `{}`).WantResult(t) })
-	g.Upstream.WantRequests(t, "tools/list", 1)
-	g.Upstream.WantRequests(t, "tools/call", 20)
+
+	// The upstream holds its list back until all the calls are in the gate.
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	calls.Go(func() {
+		harness.Together(t, 20, func(t *testing.T, _ int) { caddy.Client("").Call(t, "read_item", `{}`).WantResult(t) })
+	})
+	allWaiting := regexp.MustCompile(`(?m)^caddy_http_requests_in_flight\{.*\} 20$`)
+	caddy.Process.Await(t, "20 calls in flight", func() bool { return allWaiting.MatchString(caddy.Metrics(t)) })
+	close(release)
+	calls.Wait()
+
+	up.WantRequests(t, "tools/list", 1)
+	up.WantRequests(t, "tools/call", 20)
 }
 
 func TestListsMayDifferByCaller(t *testing.T) {
@@ -108,7 +123,7 @@ func TestKnowledgeEndsWithTheUpstreamsTTL(t *testing.T) {
 	g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":200}}`)
 	g.Call(t, "read_item", `{}`).WantResult(t)
 	g.Upstream.SetTools(harness.Tool("read_item", "write"))
-	time.Sleep(250 * time.Millisecond)
+	time.Sleep(250 * time.Millisecond) // the TTL runs on Caddy's clock, and the first call after it must be refused
 	g.Call(t, "read_item", `{}`).WantToolError(t)
 }
 

@@ -26,7 +26,8 @@ func TestWhatTheUpstreamIsSent(t *testing.T) {
 	g := harness.KeyedGate(t)
 	client := g.At(g.URL+"?key=private").With("Origin", "http://localhost").With("Idempotency-Key", "private")
 	for _, name := range []string{
-		"Cookie", "Sec-Fetch-Site", "Proxy-Authorization", "X-Api-Key", "X-Forwarded-User", "X-Forwarded-Email", "X-Auth-Request-User", "Remote-User", "X_User", "X-Http-Method-Override",
+		"Cookie", "Sec-Fetch-Site", "Proxy-Authorization", "X-Api-Key", "X-Forwarded-User",
+		"X-Forwarded-Email", "X-Auth-Request-User", "Remote-User", "X_User", "X-Http-Method-Override",
 	} {
 		client = client.With(name, "private")
 	}
@@ -40,9 +41,11 @@ func TestWhatTheUpstreamIsSent(t *testing.T) {
 		}
 	}
 	wantHeaders(t, g.Upstream.Requests("tools/call")[0], map[string]string{
-		"Mcp-Method": "tools/call", "Mcp-Name": "read_item", "Mcp-Protocol-Version": harness.Stateless, "Mcp-Param-Region": "west", "Traceparent": trace,
+		"Mcp-Method": "tools/call", "Mcp-Name": "read_item", "Mcp-Protocol-Version": harness.Stateless,
+		"Mcp-Param-Region": "west", "Traceparent": trace,
 	})
-	wantHeaders(t, g.Upstream.Requests("tools/list")[0], map[string]string{"Mcp-Method": "tools/list", "Mcp-Name": "", "Mcp-Param-Region": ""})
+	wantHeaders(t, g.Upstream.Requests("tools/list")[0],
+		map[string]string{"Mcp-Method": "tools/list", "Mcp-Name": "", "Mcp-Param-Region": ""})
 }
 
 func TestPlaceholders(t *testing.T) {
@@ -103,7 +106,8 @@ func TestCallerFromAnEarlierHandler(t *testing.T) {
 
 func TestUpstreamRedirects(t *testing.T) {
 	t.Parallel()
-	g, other := harness.OpenGate(t, "ceiling write"), harness.NewUpstream(t)
+	g := harness.OpenGate(t, "ceiling write")
+	other := harness.NewUpstream(t)
 	redirect := func(status int, to string) {
 		g.Upstream.Forget()
 		g.Upstream.Handle("POST", func(x *harness.Exchange) {
@@ -123,7 +127,8 @@ func TestUpstreamRedirects(t *testing.T) {
 	}
 	for _, to := range []string{other.URL + "/elsewhere", "/mcp"} {
 		redirect(307, to)
-		if reply := g.Request(t, "resources/list", `{}`).WantError(t, http.StatusBadGateway, 0, "redirect"); reply.Header.Get("Location") != "" {
+		reply := g.Request(t, "resources/list", `{}`).WantError(t, http.StatusBadGateway, 0, "redirect")
+		if reply.Header.Get("Location") != "" {
 			t.Errorf("the client is sent to %s", reply.Header.Get("Location"))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -73,7 +74,8 @@ func TestListLimits(t *testing.T) {
 			if n < last {
 				next = fmt.Sprintf(`,"nextCursor":"%d"`, n)
 			}
-			x.Result(fmt.Sprintf(`{"tools":[{"name":"t%d","description":"%s","annotations":{"readOnlyHint":true}}]%s}`, n, harness.Filler(size), next))
+			x.Result(fmt.Sprintf(`{"tools":[{"name":"t%d","description":"%s","annotations":{"readOnlyHint":true}}]%s}`,
+				n, harness.Filler(size), next))
 		}
 	}
 	g := harness.OpenGate(t)
@@ -110,7 +112,8 @@ func TestListLimits(t *testing.T) {
 
 func TestOpenAPIDocumentLimit(t *testing.T) {
 	t.Parallel()
-	const limit, document = 256 << 20, `{"openapi":"3.1.0","info":{"title":"Padded","version":"1"},"paths":{"/a":{"get":{"operationId":"ping"}}}}`
+	const limit = 256 << 20
+	const document = `{"openapi":"3.1.0","info":{"title":"Padded","version":"1"},"paths":{"/a":{"get":{"operationId":"ping"}}}}`
 	api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		size, _ := strconv.Atoi(r.URL.Query().Get("size"))
 		padding := bytes.Repeat([]byte{' '}, 1<<20)
@@ -144,6 +147,7 @@ func TestScriptLimits(t *testing.T) {
 	harness.WantReturned(t, harness.Execute(t, g.Client, `new Uint8Array(120 << 20).fill(1).length >> 20`), "120")
 	harness.Execute(t, g.Client, `new Uint8Array(2000 << 20).fill(1).length`).WantToolError(t, "128 MiB")
 	harness.Together(t, 2, func(t *testing.T, i int) {
+		testenv.Slow(t, "it waits 60 s")
 		reply := harness.Execute(t, g.Client, fmt.Sprintf(`await new Promise(r => setTimeout(r, %d)); 1`, []int{50_000, 3_600_000}[i]))
 		if i == 0 {
 			harness.WantReturned(t, reply, "1")

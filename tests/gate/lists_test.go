@@ -23,7 +23,9 @@ func TestListAsSSE(t *testing.T) {
 		"empty first event":    {"id: e-0\ndata: \n\ndata: LIST\n\n", "id: e-0\ndata:"},
 		"comments":             {": keep alive\n\nretry: 500\ndata:LIST\n\n", ": keep alive\n\nretry: 500\n"},
 		"id after the data":    {"data: LIST\nid: e-8\n\n", "id: e-8\n"},
-		"several data lines":   {"data: {\"jsonrpc\":\"2.0\",\ndata: \"id\":ID,\"result\":{\"tools\":\n: between\ndata: TOOLS}}\n\n", ": between"},
+		"several data lines": {
+			"data: {\"jsonrpc\":\"2.0\",\ndata: \"id\":ID,\"result\":{\"tools\":\n: between\ndata: TOOLS}}\n\n", ": between",
+		},
 	} {
 		g.ListForm(harness.SSEType, tc.stream)
 		t.Run(name, func(t *testing.T) {
@@ -91,7 +93,8 @@ func TestListOnAnotherStreamIsFiltered(t *testing.T) {
 	session := g.Initialize(t)
 	for _, padding := range []int{0, 200_000} {
 		replay := func(x *harness.Exchange) {
-			x.Write(harness.SSEType, `id: e-2`+"\n"+`data: {"jsonrpc":"2.0","id":1,"result":{"tools":`+g.Upstream.Tools()+`,"x":"`+strings.Repeat("x", padding)+"\"}}\n\n")
+			x.Write(harness.SSEType, `id: e-2`+"\n"+`data: {"jsonrpc":"2.0","id":1,"result":{"tools":`+
+				g.Upstream.Tools()+`,"x":"`+strings.Repeat("x", padding)+"\"}}\n\n")
 		}
 		g.Upstream.Handle("GET", replay)
 		reply := session.With("Last-Event-ID", "e-1").Do(t, http.MethodGet, "").WantTools(t, "read_item")
@@ -109,7 +112,8 @@ func TestCompressedList(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t)
 	g.Upstream.Handle("tools/list", func(x *harness.Exchange) {
-		list, accepted := x.Response(`{"tools":`+g.Upstream.Tools()+`}`), x.HTTP.Header.Get("Accept-Encoding")
+		list := x.Response(`{"tools":` + g.Upstream.Tools() + `}`)
+		accepted := x.HTTP.Header.Get("Accept-Encoding")
 		var body bytes.Buffer
 		switch {
 		case strings.Contains(accepted, "br"): // one stored block, then an empty last one
@@ -127,7 +131,9 @@ func TestCompressedList(t *testing.T) {
 	})
 	for _, encoding := range []string{"gzip", "br", "gzip, deflate, br, zstd", "identity"} {
 		reply := g.With("Accept-Encoding", encoding).List(t).WantTools(t, "read_item")
-		if length := reply.Header.Get("Content-Length"); reply.Header.Get("Content-Encoding") != "" || length != "" && length != strconv.Itoa(len(reply.Body)) {
+		length := reply.Header.Get("Content-Length")
+		wrongLength := length != "" && length != strconv.Itoa(len(reply.Body))
+		if reply.Header.Get("Content-Encoding") != "" || wrongLength {
 			t.Errorf("%s: %d plain bytes came with %v", encoding, len(reply.Body), reply.Header)
 		}
 	}
@@ -176,14 +182,20 @@ func TestBytesAreKept(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t)
 	client := g.In(harness.Sessions)
-	tool := `{ "x-new" : [1.50, 1E3, 9007199254740993], "name":"r\u0065ad_item", "description":"<é>\u00e9", "annotations":{"readOnlyHint":true} }`
+	tool := `{ "x-new" : [1.50, 1E3, 9007199254740993], "name":"r\u0065ad_item", ` +
+		`"description":"<é>\u00e9", "annotations":{"readOnlyHint":true} }`
 	g.Upstream.SetTools(harness.Tool("hidden", "write"), tool)
 	g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"x-before":-0.0,"tools":TOOLS,"x-after":1e400}}`)
 	harness.WantText(t, client.List(t).WantTools(t, "read_item").Body, tool, `"x-before":-0.0`, `"x-after":1e400`)
 
-	request := `{ "x-new":1.0, "params":{"arguments":{"n":9007199254740993,"Name":"a","name":"b"},"name":"read_item"},` + "\r\n" + `"method":"tools/call","id":9007199254740993,"jsonrpc":"2.0"}`
-	response := `{"result":{"n":9007199254740993,"x-new":1.10,"content":[{"type":"text","text":"` + strings.Repeat("é", 2_500_000) + `"}]}, "id":9007199254740993,"jsonrpc":"2.0"}`
-	for contentType, answer := range map[string]string{harness.JSONType: response, harness.SSEType: "event: message\ndata: " + response + "\n\n"} {
+	request := `{ "x-new":1.0, "params":{"arguments":{"n":9007199254740993,"Name":"a","name":"b"},"name":"read_item"},` +
+		"\r\n" + `"method":"tools/call","id":9007199254740993,"jsonrpc":"2.0"}`
+	response := `{"result":{"n":9007199254740993,"x-new":1.10,"content":[{"type":"text","text":"` +
+		strings.Repeat("é", 2_500_000) + `"}]}, "id":9007199254740993,"jsonrpc":"2.0"}`
+	for contentType, answer := range map[string]string{
+		harness.JSONType: response,
+		harness.SSEType:  "event: message\ndata: " + response + "\n\n",
+	} {
 		g.Upstream.Forget()
 		g.Upstream.Handle("read_item", func(x *harness.Exchange) { x.Write(contentType, answer) })
 		if reply := client.Post(t, request); reply.Body != answer {

@@ -52,7 +52,8 @@ func TestRateLimitAcrossReplicasOnSQLite(t *testing.T) {
 
 func TestRateLimitAcrossReplicasOnPostgres(t *testing.T) {
 	t.Parallel()
-	postgres, up := testenv.StartPostgres(t), harness.NewUpstream(t)
+	postgres := testenv.StartPostgres(t)
+	up := harness.NewUpstream(t)
 	config := harness.Gate(up.Addr, "sign_in off", "ceiling write", "rate_limit 5 24h", "store {env.DATABASE}")
 	config = strings.Replace(config, "mcp {$URL}", "mcp http://localhost", 1)
 	a := harness.Start(t, config, "DATABASE="+postgres.URL)

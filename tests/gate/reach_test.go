@@ -92,7 +92,8 @@ func TestLevelOfATool(t *testing.T) {
 func TestListedHintsAgreeWithRules(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t, "ceiling delete", "read lowered silent", "write raised", "delete doomed")
-	g.Upstream.SetTools(annotated("lowered", `"readOnlyHint":false,"destructiveHint":true,"title":"Kept"`), `{"name":"silent","inputSchema":{}}`,
+	g.Upstream.SetTools(annotated("lowered", `"readOnlyHint":false,"destructiveHint":true,"title":"Kept"`),
+		`{"name":"silent","inputSchema":{}}`,
 		annotated("raised", `"readOnlyHint":true`), annotated("doomed", `"readOnlyHint":true,"destructiveHint":false`))
 
 	reply := g.List(t).WantTools(t, "lowered", "silent", "raised", "doomed")

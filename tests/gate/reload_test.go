@@ -80,7 +80,8 @@ func TestCallsDuringReloads(t *testing.T) {
 		testenv.Eventually(t, "the reloads", func() bool {
 			for tool, want := range map[string]string{"read_item": "called", "delete_item": `"isError":true`} {
 				// Caddy may drop a connection that is being made as it swaps listeners.
-				resp, err := http.DefaultClient.Do(g.In(harness.Sessions).NewRequest(t, http.MethodPost, strings.NewReader(harness.CallOf(tool))))
+				resp, err := http.DefaultClient.Do(g.In(harness.Sessions).
+					NewRequest(t, http.MethodPost, strings.NewReader(harness.CallOf(tool))))
 				if err == nil {
 					body, _ := io.ReadAll(resp.Body)
 					resp.Body.Close()

@@ -49,7 +49,8 @@ func TestAmbiguousOrMalformedBodyIsRefused(t *testing.T) {
 func TestBlockedCallInDisguise(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t)
-	client, blocked := g.In(harness.Sessions), harness.CallOf("delete_item")
+	client := g.In(harness.Sessions)
+	blocked := harness.CallOf("delete_item")
 
 	client.With("Content-Type", "text/plain").Post(t, blocked)
 	client.With("Content-Type").Post(t, blocked)
@@ -69,7 +70,8 @@ func TestBlockedCallInDisguise(t *testing.T) {
 		`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"read_item","x":"+ACI-,+ACI-name+ACI-:+ACI-delete_item"}}`)
 
 	for _, x := range g.Upstream.Requests("") {
-		if x.Body != "" && x.Method != "tools/list" && (x.Params.Name != "read_item" || strings.Contains(x.HTTP.Header.Get("Content-Type"), "utf-7")) {
+		if x.Body != "" && x.Method != "tools/list" &&
+			(x.Params.Name != "read_item" || strings.Contains(x.HTTP.Header.Get("Content-Type"), "utf-7")) {
 			t.Errorf("the upstream got %s", x)
 		}
 	}
@@ -106,7 +108,8 @@ func TestSupportedVersionsAreTheUpstreamsToSay(t *testing.T) {
 
 	g.Upstream.Handle("POST", func(x *harness.Exchange) {
 		harness.AnswerStatus(http.StatusBadRequest, "Content-Type", harness.JSONType)(x)
-		x.Write(harness.JSONType, `{"jsonrpc":"2.0","id":`+string(x.ID)+`,"error":{"code":-32022,"message":"no","data":{"supported":["2025-06-18"]}}}`)
+		x.Write(harness.JSONType,
+			`{"jsonrpc":"2.0","id":`+string(x.ID)+`,"error":{"code":-32022,"message":"no","data":{"supported":["2025-06-18"]}}}`)
 	})
 	for _, reply := range []*harness.Reply{g.Request(t, "server/discover", `{}`), g.List(t), g.Call(t, "read_item", `{}`)} {
 		harness.WantText(t, reply.WantError(t, http.StatusBadRequest, -32022).Body, `"supported":["2025-06-18"]`)

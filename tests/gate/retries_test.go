@@ -157,7 +157,8 @@ func TestClientThatLeavesEndsTheRetries(t *testing.T) {
 func TestOwnListIsRetriedThroughHandleBlocks(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
-	client := harness.Start(t, "{$URL} {\nmcp {$URL} {\nsign_in off\n}\nhandle /mcp {\nreverse_proxy "+up.Addr+"\n}\nhandle {\nrespond 404\n}\n}").Client("")
+	client := harness.Start(t,
+		"{$URL} {\nmcp {$URL} {\nsign_in off\n}\nhandle /mcp {\nreverse_proxy "+up.Addr+"\n}\nhandle {\nrespond 404\n}\n}").Client("")
 	up.Handle("tools/list", failFirst(up, 1, harness.AnswerStatus(502)))
 	up.Handle("read_item", failFirst(up, 2, harness.AnswerStatus(502)))
 	harness.Together(t, 10, func(t *testing.T, _ int) { client.Call(t, "read_item", `{}`).WantResult(t) })
@@ -166,9 +167,7 @@ func TestOwnListIsRetriedThroughHandleBlocks(t *testing.T) {
 
 func TestOwnListIsCutOffAtTheBudget(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("takes 30 s")
-	}
+	testenv.Slow(t, "it waits 30 s")
 	g := harness.OpenGate(t)
 	g.Upstream.Handle("tools/list", func(x *harness.Exchange) { x.Wait(nil) })
 	g.Call(t, "read_item", `{}`).WantError(t, http.StatusBadGateway, 0, "30s")

@@ -14,13 +14,16 @@ func TestNothingGetsAroundTheGate(t *testing.T) {
 	g := harness.KeyedGate(t)
 	blocked := harness.CallOf("delete_item")
 	for _, token := range []string{"", "junk", g.Token + "x", "eyJhbGciOiJub25lIn0.e30."} {
-		for _, path := range []string{"/mcp", "/mcp/", "/mcp?.well-known", "/mcp?/.well-known/oauth-protected-resource", "/mcp?access_token=" + g.Token} {
+		for _, path := range []string{
+			"/mcp", "/mcp/", "/mcp?.well-known", "/mcp?/.well-known/oauth-protected-resource", "/mcp?access_token=" + g.Token,
+		} {
 			reply := g.Caddy.Client(token).At(g.Caddy.URL+path).List(t).WantStatus(t, http.StatusUnauthorized)
 			harness.WantText(t, reply.Header.Get("WWW-Authenticate"), "resource_metadata")
 		}
 	}
 	for _, path := range []string{
-		"/", "/sse", "/messages", "//mcp", "/mcp//", "/MCP", "/mcp/../sse", "/sse/../mcp", "/mcp/x", "/mcp%2f..%2fsse", "/mcp;x", "/mcp.json",
+		"/", "/sse", "/messages", "//mcp", "/mcp//", "/MCP", "/mcp/../sse",
+		"/sse/../mcp", "/mcp/x", "/mcp%2f..%2fsse", "/mcp;x", "/mcp.json",
 		"/.well-known/../mcp", "/.well-known/x", "/mcp/.well-known/openid-configuration", "/token/../sse",
 	} {
 		for _, token := range []string{"", g.Token} {
@@ -72,7 +75,8 @@ func TestPublicPaths(t *testing.T) {
 
 func TestSeveralEndpoints(t *testing.T) {
 	t.Parallel()
-	a, b := harness.NewUpstream(t), harness.NewUpstream(t, harness.Tool("read_item", "write"), harness.Tool("only_b", "read"), harness.Tool("secret", "read"))
+	a := harness.NewUpstream(t)
+	b := harness.NewUpstream(t, harness.Tool("read_item", "write"), harness.Tool("only_b", "read"), harness.Tool("secret", "read"))
 	caddy := harness.Start(t, fmt.Sprintf(`{$URL} {
 		handle /a/mcp {
 			reverse_proxy %s
@@ -141,16 +145,19 @@ func TestEndpointWithNothingBehindIt(t *testing.T) {
 func TestOrigin(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
-	caddy := harness.Start(t, "http://:{$PORT} {\nmcp https://mcp.example.test {\norigins app.example.test\n}\nreverse_proxy "+up.Addr+"\n}")
+	caddy := harness.Start(t,
+		"http://:{$PORT} {\nmcp https://mcp.example.test {\norigins app.example.test\n}\nreverse_proxy "+up.Addr+"\n}")
 	client := caddy.Client(caddy.Key(t, "ana", "read"))
 
 	for _, origin := range []string{
-		"https://elsewhere.test", "null", "https://x.app.example.test", "https://app.example.test.elsewhere.test", "http://localhost.elsewhere.test", "http://127.0.0.1.elsewhere.test",
+		"https://elsewhere.test", "null", "https://x.app.example.test", "https://app.example.test.elsewhere.test",
+		"http://localhost.elsewhere.test", "http://127.0.0.1.elsewhere.test",
 	} {
 		reply := client.With("Origin", origin).List(t).WantStatus(t, http.StatusForbidden)
 		harness.WantText(t, reply.Body, origin)
 		harness.WantNoText(t, fmt.Sprint(reply.Header), "Access-Control-Allow-Origin")
-		client.With("Origin", origin).With("Access-Control-Request-Method", "POST").Do(t, http.MethodOptions, "").WantStatus(t, http.StatusForbidden)
+		client.With("Origin", origin).With("Access-Control-Request-Method", "POST").Do(t, http.MethodOptions, "").
+			WantStatus(t, http.StatusForbidden)
 	}
 	up.WantRequests(t, "", 0)
 
@@ -160,13 +167,20 @@ func TestOrigin(t *testing.T) {
 		up.Answer(x)
 	})
 	client.List(t).WantTools(t, "read_item")
-	for _, origin := range []string{"http://localhost:6274", "http://127.0.0.1:8", "http://[::1]:8", "https://mcp.example.test", "https://app.example.test"} {
-		admitted, stranger := client.With("Origin", origin), caddy.Client("").With("Origin", origin)
+	for _, origin := range []string{
+		"http://localhost:6274", "http://127.0.0.1:8", "http://[::1]:8", "https://mcp.example.test", "https://app.example.test",
+	} {
+		admitted := client.With("Origin", origin)
+		stranger := caddy.Client("").With("Origin", origin)
 		preflight := stranger.With("Access-Control-Request-Method", "POST").
-			With("Access-Control-Request-Headers", "authorization,content-type,last-event-id,mcp-param-region").Do(t, http.MethodOptions, "")
-		harness.WantText(t, strings.ToLower(preflight.Header.Get("Access-Control-Allow-Headers")), "authorization", "last-event-id", "mcp-param-region")
+			With("Access-Control-Request-Headers", "authorization,content-type,last-event-id,mcp-param-region").
+			Do(t, http.MethodOptions, "")
+		harness.WantText(t, strings.ToLower(preflight.Header.Get("Access-Control-Allow-Headers")),
+			"authorization", "last-event-id", "mcp-param-region")
 
-		answers := []*harness.Reply{admitted.List(t).WantResult(t), stranger.List(t).WantStatus(t, http.StatusUnauthorized), admitted.Post(t, "{")}
+		answers := []*harness.Reply{
+			admitted.List(t).WantResult(t), stranger.List(t).WantStatus(t, http.StatusUnauthorized), admitted.Post(t, "{"),
+		}
 		for _, reply := range answers {
 			harness.WantText(t, strings.ToLower(reply.Header.Get("Access-Control-Expose-Headers")), "www-authenticate", "mcp-session-id")
 		}

@@ -18,7 +18,10 @@ func TestEachEventArrivesAtOnce(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
 	client := harness.Start(t, harness.Gate(up.Addr+"\nencode gzip", "sign_in off")).Client("").With("Accept-Encoding", "gzip")
-	pieces := []string{"data: " + harness.Progress + "\n\n", ": keep alive\n", "data: " + harness.Progress + "\r\n\r\n", "data: " + harness.Progress + "\n\n"}
+	pieces := []string{
+		"data: " + harness.Progress + "\n\n", ": keep alive\n",
+		"data: " + harness.Progress + "\r\n\r\n", "data: " + harness.Progress + "\n\n",
+	}
 	next := make(chan struct{})
 	up.Handle("read_item", func(x *harness.Exchange) {
 		for _, piece := range pieces {
@@ -68,9 +71,7 @@ func TestLargeResultIsNotBuffered(t *testing.T) {
 }
 
 func TestLongCallIsNotCutOff(t *testing.T) {
-	if testing.Short() {
-		t.Skip("takes 90 s")
-	}
+	testenv.Slow(t, "it waits 90 s")
 	up := harness.NewUpstream(t)
 	client := harness.Start(t, harness.Gate(up.Addr+"\nencode gzip", "sign_in off", "ceiling write")).Client("")
 	up.Handle("tools/call", func(x *harness.Exchange) {
@@ -80,7 +81,7 @@ func TestLongCallIsNotCutOff(t *testing.T) {
 				x.Event(harness.Progress)
 			}
 			select {
-			case <-time.After(5 * time.Second):
+			case <-time.After(5 * time.Second): // only real time can run into one of Caddy's timeouts
 			case <-x.HTTP.Context().Done():
 				return
 			}

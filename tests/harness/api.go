@@ -109,5 +109,6 @@ func SaveDocument(t *testing.T, path, text string) string {
 
 // SmallDocument has one operation, GET /<name>.
 func SmallDocument(version, servers, name string) string {
-	return `{"openapi":"3.0.3","info":{"title":"Small","version":"` + version + `"},"servers":[` + servers + `],"paths":{"/` + name + `":{"get":{"operationId":"` + name + `"}}}}`
+	return `{"openapi":"3.0.3","info":{"title":"Small","version":"` + version + `"},"servers":[` +
+		servers + `],"paths":{"/` + name + `":{"get":{"operationId":"` + name + `"}}}}`
 }

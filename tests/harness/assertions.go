@@ -21,7 +21,8 @@ func WantReach(t *testing.T, client Client, up *Upstream, all, permitted []strin
 	t.Helper()
 	up.Forget()
 	for _, tool := range all {
-		if reply := client.Call(t, tool, `{}`); slices.Contains(permitted, tool) {
+		reply := client.Call(t, tool, `{}`)
+		if slices.Contains(permitted, tool) {
 			reply.WantResult(t, "called "+tool)
 		} else {
 			reply.WantToolError(t)

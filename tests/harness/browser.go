@@ -26,8 +26,9 @@ func NewBrowser(callback string) *Browser {
 		Jar: jar, Transport: plainHTTP.Transport, Timeout: testenv.Patience,
 		CheckRedirect: func(req *http.Request, via []*http.Request) error {
 			host := req.URL.Hostname()
-			if req.URL.Scheme != "http" || host != "127.0.0.1" && host != "localhost" || len(via) > 20 ||
-				callback != "" && strings.HasPrefix(req.URL.String(), callback) {
+			onLoopback := req.URL.Scheme == "http" && (host == "127.0.0.1" || host == "localhost")
+			atCallback := callback != "" && strings.HasPrefix(req.URL.String(), callback)
+			if !onLoopback || atCallback || len(via) > 20 {
 				return http.ErrUseLastResponse
 			}
 			return nil

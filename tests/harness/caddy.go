@@ -58,7 +58,9 @@ func Start(t testing.TB, caddyfile string, env ...string) *Caddy {
 // New is [Start] in steps: it sets aside ports and folders, and runs nothing.
 func New(t testing.TB, env ...string) *Caddy {
 	t.Helper()
-	addr, admin, dir := testenv.FreeAddr(t), testenv.FreeAddr(t), t.TempDir()
+	addr := testenv.FreeAddr(t)
+	admin := testenv.FreeAddr(t)
+	dir := t.TempDir()
 	_, port, _ := strings.Cut(addr, ":")
 	return &Caddy{
 		Addr: addr, URL: "http://" + addr, Admin: "http://" + admin, Dir: dir,
@@ -138,7 +140,8 @@ func (c *Caddy) Reload(t testing.TB, caddyfile string) {
 // Command returns `caddy args…` in the server's folder and environment.
 func (c *Caddy) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(c.Program, args...)
-	cmd.Dir, cmd.Env = c.Dir, append(os.Environ(), c.Env...)
+	cmd.Dir = c.Dir
+	cmd.Env = append(os.Environ(), c.Env...)
 	return cmd
 }
 

@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"testing"
 
@@ -15,7 +14,7 @@ import (
 func InChromium(t *testing.T, args ...string) string {
 	t.Helper()
 	cmd := testenv.Node(t, args...)
-	cmd.Env = append(os.Environ(), "CHROMIUM="+testenv.Chromium(t))
+	cmd.Env = append(cmd.Env, "CHROMIUM="+testenv.Chromium(t))
 	return strings.TrimSpace(testenv.Run(t, cmd))
 }
 

@@ -73,7 +73,8 @@ func (c Client) Initialize(t testing.TB) Client {
 	if c.Version == Stateless {
 		c.Version = Sessions
 	}
-	reply := c.Request(t, "initialize", `{"protocolVersion":"`+c.Version+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`).WantResult(t)
+	reply := c.Request(t, "initialize", `{"protocolVersion":"`+c.Version+`","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`).
+		WantResult(t)
 	c = c.With("Mcp-Session-Id", reply.Header.Values("Mcp-Session-Id")...)
 	c.Post(t, `{"jsonrpc":"2.0","method":"notifications/initialized"}`).WantStatus(t, http.StatusAccepted)
 	return c

@@ -58,7 +58,8 @@ func SignedInGate(t *testing.T, lines ...string) Deployment {
 // TwoReplicas starts two gates with one public URL and one store.
 func TwoReplicas(t *testing.T, lines ...string) (a, b Deployment) {
 	t.Helper()
-	up, first := NewUpstream(t), New(t)
+	up := NewUpstream(t)
+	first := New(t)
 	config := strings.Replace(Gate(up.Addr, append(lines, "store "+first.Dir+"/shared.db")...), "mcp {$URL}", "mcp "+first.URL, 1)
 	first.Configure(t, config)
 	first.Start(t)
@@ -79,7 +80,8 @@ func (g Deployment) Holding(grant Grant) Client { return g.Caddy.Client(grant.Ac
 func (g Deployment) ListForm(contentType, template string) {
 	g.Upstream.Handle("tools/list", func(x *Exchange) {
 		tools := g.Upstream.Tools()
-		x.Write(contentType, strings.NewReplacer("LIST", x.Response(`{"tools":`+tools+`}`), "TOOLS", tools, "ID", string(x.ID)).Replace(template))
+		x.Write(contentType,
+			strings.NewReplacer("LIST", x.Response(`{"tools":`+tools+`}`), "TOOLS", tools, "ID", string(x.ID)).Replace(template))
 	})
 }
 

@@ -13,6 +13,10 @@ func (b *Browser) Forge(t testing.TB, page *Page) *Page {
 	Must(t, err)
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, action.String(), strings.NewReader(page.Form.Values.Encode()))
 	Must(t, err)
-	req.Header = http.Header{"Content-Type": {"application/x-www-form-urlencoded"}, "Origin": {"http://" + action.Hostname()}, "Sec-Fetch-Site": {"same-site"}}
+	req.Header = http.Header{
+		"Content-Type":   {"application/x-www-form-urlencoded"},
+		"Origin":         {"http://" + action.Hostname()},
+		"Sec-Fetch-Site": {"same-site"},
+	}
 	return b.load(t, req)
 }

@@ -27,5 +27,6 @@ func Filler(n int) string { return strings.Repeat("x", n) }
 
 // DescribedTool returns the definition of a read-only tool. description is already escaped for JSON.
 func DescribedTool(name, description string) string {
-	return fmt.Sprintf(`{"name":%q,"description":"%s","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`, name, description)
+	return fmt.Sprintf(`{"name":%q,"description":"%s","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}}`,
+		name, description)
 }

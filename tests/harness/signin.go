@@ -37,7 +37,8 @@ func (c *Caddy) Register(t testing.TB, name, redirectURI string) *oauth2.Config 
 func (c *Caddy) SignIn(t testing.TB, passphrase, level string) Grant {
 	t.Helper()
 	config := c.Register(t, "Test client", Callback)
-	verifier, resource := oauth2.GenerateVerifier(), oauth2.SetAuthURLParam("resource", c.URL+"/mcp")
+	verifier := oauth2.GenerateVerifier()
+	resource := oauth2.SetAuthURLParam("resource", c.URL+"/mcp")
 	back := NewBrowser(Callback).Approve(t, config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier), resource), passphrase, level)
 	if !back.Query().Has("code") {
 		t.Fatalf("sent back with no code: %s", back)
@@ -59,13 +60,15 @@ func (g Grant) Refresh(t testing.TB) Grant {
 func (c *Caddy) Revoke(t testing.TB, g Grant) {
 	t.Helper()
 	form := url.Values{"token": {g.RefreshToken}, "client_id": {g.Config.ClientID}}
-	Client{URL: c.URL + "/revoke"}.With("Content-Type", "application/x-www-form-urlencoded").Post(t, form.Encode()).WantStatus(t, http.StatusOK)
+	Client{URL: c.URL + "/revoke"}.With("Content-Type", "application/x-www-form-urlencoded").Post(t, form.Encode()).
+		WantStatus(t, http.StatusOK)
 }
 
 // ConnectAs signs the owner in through a client of this name, granting level.
 func ConnectAs(t *testing.T, caddy *Caddy, name, level string) Grant {
 	t.Helper()
-	config, verifier := caddy.Register(t, name, Callback), oauth2.GenerateVerifier()
+	config := caddy.Register(t, name, Callback)
+	verifier := oauth2.GenerateVerifier()
 	back := NewBrowser(Callback).Approve(t, config.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), Passphrase, level)
 	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
 	Must(t, err)

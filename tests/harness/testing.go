@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -60,10 +61,11 @@ func OpenDatabase(t *testing.T, driver, dsn string) *sql.DB {
 	return db
 }
 
-// Main runs a package's tests. They spend much of their time waiting, so more of
-// them run at once than there are cores. go test also runs a package on each core.
+// Main runs a package's tests. They spend much of their time waiting, so on a small
+// machine more of them run at once than there are cores. But several packages run at
+// once too, and an overloaded machine starts a server more slowly than the gate allows.
 func Main(m *testing.M) {
-	const parallel = 6
+	parallel := max(4, runtime.GOMAXPROCS(0))
 	if err := flag.Set("test.parallel", strconv.Itoa(parallel)); err != nil {
 		log.Fatal(err)
 	}

@@ -135,7 +135,8 @@ func (u *Upstream) Answer(x *Exchange) {
 		x.W.WriteHeader(http.StatusAccepted)
 	case x.Method == "initialize":
 		x.W.Header().Set("Mcp-Session-Id", rand.Text())
-		x.Result(`{"protocolVersion":"` + cmp.Or(x.Params.ProtocolVersion, Sessions) + `","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"mock","version":"1"}}`)
+		x.Result(`{"protocolVersion":"` + cmp.Or(x.Params.ProtocolVersion, Sessions) +
+			`","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"mock","version":"1"}}`)
 	case x.Method == "tools/list":
 		x.Result(`{"tools":` + u.Tools() + `}`)
 	case x.Method == "tools/call":

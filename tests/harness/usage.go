@@ -17,7 +17,8 @@ type Usage struct {
 }
 
 func (u Usage) String() string {
-	return fmt.Sprintf("%.1f MiB of heap (%d MiB resident), %d goroutines, %d open files", float64(u.Heap)/(1<<20), u.Resident>>20, u.Goroutines, u.Files)
+	return fmt.Sprintf("%.1f MiB of heap (%d MiB resident), %d goroutines, %d open files",
+		float64(u.Heap)/(1<<20), u.Resident>>20, u.Goroutines, u.Files)
 }
 
 // Usage collects the server's garbage, and says what is left.

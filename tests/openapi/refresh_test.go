@@ -66,13 +66,16 @@ func TestOpenAPIDownloadGetsHeadersOnlyAtTheAPI(t *testing.T) {
 
 func TestOpenAPIBuiltFolder(t *testing.T) {
 	t.Parallel()
-	api, caddy, out := harness.NewAPI(t), harness.New(t), filepath.Join(t.TempDir(), "built")
+	api := harness.NewAPI(t)
+	caddy := harness.New(t)
+	out := filepath.Join(t.TempDir(), "built")
 	build := func(spec string) string {
 		report, err := caddy.Run("mcp", "build", spec, "--out", out)
 		harness.Must(t, err)
 		return report
 	}
-	harness.WantText(t, build(openAPIFile("zoo.yaml")), "Built Zoo 1", "13 (3 read, 8 write, 1 delete, 1 activate)", "GET /animals/old: deprecated")
+	harness.WantText(t, build(openAPIFile("zoo.yaml")), "Built Zoo 1",
+		"13 (3 read, 8 write, 1 delete, 1 activate)", "GET /animals/old: deprecated")
 	site := harness.UpstreamSite(harness.OpenAPILine(out, "base_url "+api.URL))
 	caddy.Configure(t, site)
 	caddy.Start(t)
@@ -91,7 +94,8 @@ func TestOpenAPIBuiltFolder(t *testing.T) {
 
 func TestOpenAPIConfigMistakes(t *testing.T) {
 	t.Parallel()
-	zoo, dir := openAPIFile("zoo.yaml"), t.TempDir()
+	zoo := openAPIFile("zoo.yaml")
+	dir := t.TempDir()
 	for line, advice := range map[string]string{
 		harness.OpenAPILine(zoo, "default acount_id 1"):     "did you mean account_id?",
 		harness.OpenAPILine(zoo, "api_scopes zoo.read"):     "api_scopes leaves no operation",

@@ -18,11 +18,19 @@ func TestOpenAPIRequestsOnTheWire(t *testing.T) {
 	g := startAPIGate(t, []string{"default account_id 42"})
 	for _, c := range []struct{ tool, arguments, line, contentType, body string }{
 		{tool: "search", arguments: `{"tags":["a","b,c"]}`, line: "GET /v2/search?tags=a,b%2Cc"},
-		{tool: "search", arguments: `{"kind":["a b","c&d=e"],"piped":["a","b"]}`, line: "GET /v2/search?kind=a%20b&kind=c%26d%3De&piped=a%7Cb"},
+		{
+			tool:      "search",
+			arguments: `{"kind":["a b","c&d=e"],"piped":["a","b"]}`,
+			line:      "GET /v2/search?kind=a%20b&kind=c%26d%3De&piped=a%7Cb",
+		},
 		{tool: "search", arguments: `{"filter":{"eq":"x"}}`, line: "GET /v2/search?filter%5Beq%5D=x"},
 		{tool: "search", arguments: `{"filter":"{\"eq\":\"x\"}","tags":null}`, line: "GET /v2/search?filter%5Beq%5D=x"},
 		{tool: "search", arguments: `{"extra":{"a":1},"where":{"b":true}}`, line: "GET /v2/search?a=1&where=%7B%22b%22%3Atrue%7D"},
-		{tool: "search", arguments: `{"top":9007199254740993,"page_size":2.0}`, line: "GET /v2/search?%24top=9007199254740993&page%5Bsize%5D=2"},
+		{
+			tool:      "search",
+			arguments: `{"top":9007199254740993,"page_size":2.0}`,
+			line:      "GET /v2/search?%24top=9007199254740993&page%5Bsize%5D=2",
+		},
 		{tool: "get_animal", arguments: `{"id":"a?x=1#y"}`, line: "GET /v2/animals/a%3Fx%3D1%23y"},
 		{tool: "get_animal", arguments: `{"id":"docs/a.md"}`, line: "GET /v2/animals/docs%2Fa.md"},
 		{tool: "get_animal", arguments: `{"id":"50% é..x"}`, line: "GET /v2/animals/50%25%20%C3%A9..x"},
@@ -30,25 +38,35 @@ func TestOpenAPIRequestsOnTheWire(t *testing.T) {
 		{tool: "get_file", arguments: `{"account_id":7,"path":"a?b"}`, line: "GET /v2/accounts/7/files/a%3Fb"},
 		{tool: "delete_animal", arguments: `{"id":"7"}`, line: "DELETE /v2/animals/7"},
 		{"put_animal", `{"id":"7","body_query":"q","body":{"id":8}}`, "PUT /v2/animals/7?body=q", harness.JSONType, `{"id":8}`},
-		{"add_animals", `{"body":[{"legs":9007199254740993,"diet":null,"young":[{"name":"a"}]}]}`, "POST /v2/animals", harness.JSONType, `[{"legs":9007199254740993,"diet":null,"young":[{"name":"a"}]}]`},
+		{
+			"add_animals", `{"body":[{"legs":9007199254740993,"diet":null,"young":[{"name":"a"}]}]}`,
+			"POST /v2/animals", harness.JSONType, `[{"legs":9007199254740993,"diet":null,"young":[{"name":"a"}]}]`,
+		},
 		{"update_animal", `{"id":"7","body":"{\"name\": \"Rex\"}"}`, "PATCH /v2/animals/7", harness.JSONType, `{"name":"Rex"}`},
-		{"book_visit", `{"body":{"name":"A & B","days":["mo","tu"],"card":{"cvc":1}}}`, "POST /v2/visits", "application/x-www-form-urlencoded", "name=A%20%26%20B&days=mo&days=tu&card%5Bcvc%5D=1"},
+		{
+			"book_visit", `{"body":{"name":"A & B","days":["mo","tu"],"card":{"cvc":1}}}`, "POST /v2/visits",
+			"application/x-www-form-urlencoded", "name=A%20%26%20B&days=mo&days=tu&card%5Bcvc%5D=1",
+		},
 		{"put_photo", `{"body":"AAH/"}`, "PUT /v2/photos", "application/octet-stream", "\x00\x01\xff"},
 		{"add_note", `{"body":"{\"a\": 1}"}`, "POST /v2/notes", "text/plain", `{"a": 1}`},
 		{"add_note", `{"body":"# Hi","content_type":"text/markdown"}`, "POST /v2/notes", "text/markdown", "# Hi"},
 	} {
 		g.Call(t, c.tool, c.arguments).WantResult(t, `{"done":true}`)
 		if got := g.Took(t, 1)[0]; got.Line != c.line || got.Header.Get("Content-Type") != c.contentType || got.Content != c.body {
-			t.Errorf("%s %s:\n got %s %q %q\nwant %s %q %q", c.tool, c.arguments, got, got.Header.Get("Content-Type"), got.Content, c.line, c.contentType, c.body)
+			t.Errorf("%s %s:\n got %s %q %q\nwant %s %q %q",
+				c.tool, c.arguments, got, got.Header.Get("Content-Type"), got.Content, c.line, c.contentType, c.body)
 		}
 	}
 
-	g.With("Authorization", "Bearer the-clients-own").With("Cookie", "a=b").Call(t, "search", `{"X-Trace":"t1","theme":"x; admin=1"}`).WantResult(t)
-	if h := g.Took(t, 1)[0].Header; h.Get("X-Trace") != "t1" || h.Get("Cookie") != "theme=x%3B%20admin%3D1" || h.Get("Authorization") != "" {
+	g.With("Authorization", "Bearer the-clients-own").With("Cookie", "a=b").Call(t, "search", `{"X-Trace":"t1","theme":"x; admin=1"}`).
+		WantResult(t)
+	h := g.Took(t, 1)[0].Header
+	if h.Get("X-Trace") != "t1" || h.Get("Cookie") != "theme=x%3B%20admin%3D1" || h.Get("Authorization") != "" {
 		t.Errorf("the API got %v", h)
 	}
 
-	g.Call(t, "add_photo", `{"body":{"title":"Rex","meta":{"a":1},"photo":{"filename":"rex.png","content_type":"image/png","base64":"AAH/"}}}`).WantResult(t)
+	g.Call(t, "add_photo",
+		`{"body":{"title":"Rex","meta":{"a":1},"photo":{"filename":"rex.png","content_type":"image/png","base64":"AAH/"}}}`).WantResult(t)
 	got := g.Took(t, 1)[0]
 	_, params, err := mime.ParseMediaType(got.Header.Get("Content-Type"))
 	harness.Must(t, err)
@@ -65,7 +83,8 @@ func TestOpenAPIRequestsOnTheWire(t *testing.T) {
 
 func TestOpenAPIRefusesBeforeSending(t *testing.T) {
 	t.Parallel()
-	g := startAPIGate(t, []string{"default account_id 42"}, `deny get_file when "has(args.account_id) && args.account_id == 42 && args.path == 'private'"`,
+	g := startAPIGate(t, []string{"default account_id 42"},
+		`deny get_file when "has(args.account_id) && args.account_id == 42 && args.path == 'private'"`,
 		`deny update_animal when "type(args.body) == map && has(args.body.diet)"`)
 	for _, c := range []struct{ tool, arguments, why string }{
 		{"get_animal", `{"id":"../../admin"}`, `".."`},
@@ -108,17 +127,20 @@ func TestOpenAPIRefusesBeforeSending(t *testing.T) {
 
 func TestOpenAPITools(t *testing.T) {
 	t.Parallel()
-	g := startAPIGate(t, []string{"default account_id 42", "api_scopes zoo:read", "header X-Trace fixed", "output_schemas"}, "group animals {\nceiling none\n}")
+	g := startAPIGate(t, []string{"default account_id 42", "api_scopes zoo:read", "header X-Trace fixed", "output_schemas"},
+		"group animals {\nceiling none\n}")
 	harness.WantNoText(t, listedTool(t, g.Client, "search"), "Authorization", "api_key", "Override", "X-Trace")
 	harness.WantText(t, listedTool(t, g.Client, "get_file"), `"required":["path"]`, "configured default")
 	harness.WantText(t, listedTool(t, g.Client, "feed"), `"reach/level":"write"`, `"readOnlyHint":false`)
 	for _, c := range []harness.Client{g.Client, g.Initialize(t)} {
-		c.List(t).WantTools(t, "search", "update_animal", "delete_animal", "feed", "add_animals", "get_file", "book_visit", "add_photo", "put_photo", "add_note")
+		c.List(t).WantTools(t, "search", "update_animal", "delete_animal", "feed",
+			"add_animals", "get_file", "book_visit", "add_photo", "put_photo", "add_note")
 	}
 	g.Call(t, "put_animal", `{"id":"7"}`).WantError(t, 200, -32602)
 	g.Took(t, 0)
 
-	harness.WantText(t, listedTool(t, startAPIGate(t, []string{"output_schemas"}).Client, "get_animal"), `"outputSchema":{"type":"object"`, `"reach/group":"animals"`)
+	harness.WantText(t, listedTool(t, startAPIGate(t, []string{"output_schemas"}).Client, "get_animal"),
+		`"outputSchema":{"type":"object"`, `"reach/group":"animals"`)
 }
 
 func TestOpenAPISwaggerAsSavedOnWindows(t *testing.T) {

@@ -44,7 +44,9 @@ func wholeCaddyfile(block string) string {
 	}
 	if !has(`^\s*mcp `) {
 		// An excerpt about who gets in may leave out its other half.
-		switch issuer, allow := has(`^\s*(sign_in (google|github|oidc)|trust_issuer) `), has(`^\s*allow `); {
+		issuer := has(`^\s*(sign_in (google|github|oidc)|trust_issuer) `)
+		allow := has(`^\s*allow `)
+		switch {
 		case issuer && !allow:
 			block += "allow @example.com\n"
 		case allow && !issuer:
@@ -95,7 +97,8 @@ func standIn(t *testing.T, config any, dir string) {
 		case node["kind"] == "exec":
 			node["command"], node["dir"] = []string{harness.Build(t, "./examples/helpdesk")}, dir
 		case node["kind"] == "openapi":
-			node["source"], node["base_url"] = filepath.Join(testenv.Root(), "examples/bookshelf/openapi.yaml"), "http://127.0.0.1:3000"
+			node["source"] = filepath.Join(testenv.Root(), "examples/bookshelf/openapi.yaml")
+			node["base_url"] = "http://127.0.0.1:3000"
 			delete(node, "defaults") // which name parameters of the reader's document
 		case node["output"] == "file":
 			node["filename"] = filepath.Join(dir, "log")

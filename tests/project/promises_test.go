@@ -14,7 +14,8 @@ import (
 
 func TestEachPromiseNamesTestsThatExist(t *testing.T) {
 	t.Parallel()
-	root, declared := os.DirFS(testenv.Root()), map[string]bool{}
+	root := os.DirFS(testenv.Root())
+	declared := map[string]bool{}
 	declaration, mention := regexp.MustCompile(`(?m)^func ((?:Test|Fuzz)\w+)\(`), regexp.MustCompile("`((?:Test|Fuzz)\\w+)`")
 	harness.Must(t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, "_test.go") {

@@ -14,8 +14,10 @@ func TestConsentInChromium(t *testing.T) {
 	g := harness.KeyedGate(t, harness.OwnerLine, "ceiling write")
 	for _, device := range []string{"desktop", "phone"} {
 		t.Run(device, func(t *testing.T) {
-			config, verifier := g.Caddy.Register(t, "<b>Desk</b> agent", harness.WebApp(t)+"/callback"), oauth2.GenerateVerifier()
-			back, err := url.Parse(harness.InChromium(t, "consent.js", config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier)), harness.Passphrase, device))
+			config := g.Caddy.Register(t, "<b>Desk</b> agent", harness.WebApp(t)+"/callback")
+			verifier := oauth2.GenerateVerifier()
+			back, err := url.Parse(harness.InChromium(t, "consent.js",
+				config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier)), harness.Passphrase, device))
 			harness.Must(t, err)
 			harness.WantText(t, back.String(), config.RedirectURL+"?", "state=state")
 
@@ -33,7 +35,8 @@ func TestConsentInChromium(t *testing.T) {
 func TestConsentKeepsTheChoiceInChromium(t *testing.T) {
 	t.Parallel()
 	g := harness.KeyedGate(t, harness.OwnerLine, "ceiling delete")
-	config, verifier := g.Caddy.Register(t, "Desk agent", harness.WebApp(t)+"/callback"), oauth2.GenerateVerifier()
+	config := g.Caddy.Register(t, "Desk agent", harness.WebApp(t)+"/callback")
+	verifier := oauth2.GenerateVerifier()
 	link := config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier))
 	back, err := url.Parse(harness.InChromium(t, "consent-choice.js", link, harness.Passphrase))
 	harness.Must(t, err)

@@ -54,13 +54,15 @@ func TestSignInLinesTakeEffect(t *testing.T) {
 	t.Parallel()
 	logo := filepath.Join(t.TempDir(), "logo.svg")
 	harness.Must(t, os.WriteFile(logo, []byte(`<svg xmlns="http://www.w3.org/2000/svg"/>`), 0o600))
-	g := harness.OwnerGate(t, "sign_in google id {env.PASSPHRASE}", "sign_in github id {env.PASSPHRASE}", "allow team:github:acme", "advertise_iss off", "advertise_cimd off",
+	g := harness.OwnerGate(t, "sign_in google id {env.PASSPHRASE}", "sign_in github id {env.PASSPHRASE}",
+		"allow team:github:acme", "advertise_iss off", "advertise_cimd off",
 		"consent {\nname \"Help desk\"\ndescription Tickets\nlogo "+logo+"\n}", "refresh_token_ttl 1000d", "client_registration_ttl 2000d",
 		"client app {\nredirect_uri "+harness.Callback+"\nsecret {env.PASSPHRASE}\n}")
 	get := func(path string) string {
 		return g.At(g.Caddy.URL+path).Do(t, http.MethodGet, "").WantStatus(t, 200).Body
 	}
-	harness.WantText(t, get("/account"), "Help desk", "Tickets", "data:image/svg", "Continue with Google", "Continue with GitHub", `name="passphrase"`)
+	harness.WantText(t, get("/account"), "Help desk", "Tickets", "data:image/svg",
+		"Continue with Google", "Continue with GitHub", `name="passphrase"`)
 	harness.WantNoText(t, get("/.well-known/oauth-authorization-server"), "iss_parameter_supported", "metadata_document_supported")
 	token := g.At(g.Caddy.URL+"/token").With("Content-Type", "application/x-www-form-urlencoded")
 	token.Post(t, "grant_type=refresh_token&refresh_token=x&client_id=app").WantStatus(t, 401)
@@ -102,7 +104,9 @@ func TestSignInCommands(t *testing.T) {
 	awaitRefused(g.Caddy.Client(secret))
 	fails("no key named ci", "keys", "revoke", "ci")
 
-	first, second, third := harness.ConnectAs(t, g.Caddy, "First", ""), harness.ConnectAs(t, g.Caddy, "Second", ""), harness.ConnectAs(t, g.Caddy, "Third", "")
+	first := harness.ConnectAs(t, g.Caddy, "First", "")
+	second := harness.ConnectAs(t, g.Caddy, "Second", "")
+	third := harness.ConnectAs(t, g.Caddy, "Third", "")
 	g.Caddy.MCP(t, "keys", "rotate-signing")
 	var listed []struct{ ID string }
 	harness.Must(t, json.Unmarshal([]byte(g.Caddy.MCP(t, "grants", "list", "--client", "first", "--json")), &listed))

@@ -29,7 +29,8 @@ func TestOAuthConformance(t *testing.T) {
 	t.Parallel()
 	port := harness.FreePort(t)
 	g := harness.OwnerGate(t, "client conformance {\nredirect_uri http://127.0.0.1/callback\n}")
-	cmd := testenv.NPM(t, "conformance", "authorization", "--url", g.Caddy.URL, "--client-id", "conformance", "--resource", g.URL, "--port", port)
+	cmd := testenv.NPM(t, "conformance", "authorization", "--url", g.Caddy.URL,
+		"--client-id", "conformance", "--resource", g.URL, "--port", port)
 	suite := testenv.Start(t, cmd)
 	approveFor(t, g, suite, port)
 	testenv.Eventually(t, "the suite's end", suite.Exited)
@@ -39,7 +40,8 @@ func TestOAuthConformance(t *testing.T) {
 
 func TestOAuthWithMCPRemote(t *testing.T) {
 	t.Parallel()
-	g, port := harness.OwnerGate(t, "ceiling stage"), harness.FreePort(t)
+	g := harness.OwnerGate(t, "ceiling stage")
+	port := harness.FreePort(t)
 	cmd := testenv.NPM(t, "mcp-remote", g.URL, port, "--host", "127.0.0.1", "--auth-timeout", "120")
 	// With nothing on its PATH, it can open no real browser.
 	cmd.Env = []string{"PATH=" + t.TempDir(), "HOME=" + t.TempDir(), "MCP_REMOTE_CONFIG_DIR=" + t.TempDir()}
@@ -50,7 +52,8 @@ func TestOAuthWithMCPRemote(t *testing.T) {
 		_, err := io.WriteString(input, message+"\n")
 		harness.Must(t, err)
 	}
-	send(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`)
+	send(`{"jsonrpc":"2.0","id":0,"method":"initialize",` +
+		`"params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`)
 	approveFor(t, g, bridge, port)
 	harness.AwaitText(t, bridge, `"serverInfo":{`)
 	send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
@@ -66,7 +69,8 @@ func TestOAuthWithMCPRemote(t *testing.T) {
 func TestOAuthWithFastMCP(t *testing.T) {
 	t.Parallel()
 	python := filepath.Join(filepath.Dir(testenv.FastMCP(t)), "python")
-	g, port := harness.OwnerGate(t, "ceiling stage"), harness.FreePort(t)
+	g := harness.OwnerGate(t, "ceiling stage")
+	port := harness.FreePort(t)
 	cmd := exec.CommandContext(t.Context(), python, "../python/signin_client.py", g.URL, port)
 	cmd.Env = append(os.Environ(), "HOME="+t.TempDir(), "FASTMCP_LOG_LEVEL=ERROR")
 	client := testenv.Start(t, cmd)

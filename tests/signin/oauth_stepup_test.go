@@ -23,20 +23,23 @@ func TestOAuthStepUp(t *testing.T) {
 		"step_up": {`scope="mcp:read"`, []string{"read_item", "stage_item", "write_item"}},
 	} {
 		g := harness.OwnerGate(t, "ceiling write", "deny stage_item for key:ci", line)
-		claude, codex := g.Holding(harness.ConnectAs(t, g.Caddy, "Claude", "read")), g.Holding(harness.ConnectAs(t, g.Caddy, "Codex", "read"))
+		claude := g.Holding(harness.ConnectAs(t, g.Caddy, "Claude", "read"))
+		codex := g.Holding(harness.ConnectAs(t, g.Caddy, "Codex", "read"))
 		key := g.Caddy.Client(g.Caddy.Key(t, "ci", "read"))
 		harness.BothEras(t, func(t *testing.T, version string) {
 			harness.WantText(t, g.In(version).List(t).WantStatus(t, 401).Header.Get("WWW-Authenticate"), c.firstScope)
 			claude.In(version).List(t).WantTools(t, c.listed...)
 			harness.WantText(t, claude.In(version).Call(t, "write_item", `{}`).WantStatus(t, 403).Header.Get("WWW-Authenticate"),
-				`error="insufficient_scope"`, `scope="mcp:read mcp:stage mcp:write"`, g.Caddy.URL+"/.well-known/oauth-protected-resource/mcp")
+				`error="insufficient_scope"`, `scope="mcp:read mcp:stage mcp:write"`,
+				g.Caddy.URL+"/.well-known/oauth-protected-resource/mcp")
 			harness.WantText(t, codex.In(version).Call(t, "write_item", `{}`).WantToolError(t).Body,
 				`"mcp/www_authenticate":[`, "insufficient_scope", "mcp:read mcp:stage mcp:write")
 
 			// Signing in again would not help any of these.
 			key.In(version).List(t).WantTools(t, "read_item")
 			for _, refusal := range []*harness.Reply{
-				key.In(version).Call(t, "write_item", `{}`), claude.In(version).Call(t, "delete_item", `{}`), codex.In(version).Call(t, "activate_item", `{}`),
+				key.In(version).Call(t, "write_item", `{}`), claude.In(version).Call(t, "delete_item", `{}`),
+				codex.In(version).Call(t, "activate_item", `{}`),
 			} {
 				harness.WantNoText(t, refusal.WantToolError(t).Body+refusal.Header.Get("WWW-Authenticate"), "insufficient_scope")
 			}
@@ -87,7 +90,8 @@ func TestOAuthChallengeLeadsToTheURLThatWasUsed(t *testing.T) {
 		}
 		harness.WantText(t, g.At(metadata).Do(t, http.MethodGet, "").WantStatus(t, 200).Body, `"resource":"`+g.Caddy.URL+path+`"`)
 	}
-	harness.WantText(t, g.At(g.Caddy.URL+"/a/mcp/.well-known/openid-configuration").Do(t, http.MethodGet, "").WantStatus(t, 404).Body, `"error"`)
+	harness.WantText(t,
+		g.At(g.Caddy.URL+"/a/mcp/.well-known/openid-configuration").Do(t, http.MethodGet, "").WantStatus(t, 404).Body, `"error"`)
 	key := g.Caddy.Client(g.Caddy.Key(t, "ci", "read", "--endpoint", "/old"))
 	key.At(g.Caddy.URL+"/a/mcp").List(t).WantTools(t, "read_item")
 	key.At(g.Caddy.URL+"/b/mcp").List(t).WantStatus(t, 401)

@@ -17,7 +17,8 @@ import (
 
 func TestSignInWithARealProvider(t *testing.T) {
 	t.Parallel()
-	up, port := harness.NewUpstream(t), harness.FreePort(t)
+	up := harness.NewUpstream(t)
+	port := harness.FreePort(t)
 	issuer := "http://127.0.0.1:" + port
 	config := func(allow string) string {
 		return harness.Gate(up.Addr, "sign_in oidc {env.ISSUER} gate {env.SECRET} {\nname corp\n}", "trust_issuer {env.ISSUER} urn:desk",
@@ -29,8 +30,10 @@ func TestSignInWithARealProvider(t *testing.T) {
 	harness.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff","admins"],"bo":["guests"]}`), 0o600))
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, caddy.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
 
-	app, verifier := caddy.Register(t, "Desk agent", harness.WebApp(t)+"/callback"), oauth2.GenerateVerifier()
-	back, err := url.Parse(harness.InChromium(t, "signin-browser.mjs", app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), "bo", "ana"))
+	app := caddy.Register(t, "Desk agent", harness.WebApp(t)+"/callback")
+	verifier := oauth2.GenerateVerifier()
+	back, err := url.Parse(harness.InChromium(t, "signin-browser.mjs",
+		app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), "bo", "ana"))
 	harness.Must(t, err)
 	token, err := app.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
 	harness.Must(t, err)
@@ -53,7 +56,8 @@ func TestSignInWithARealProvider(t *testing.T) {
 
 	robot := func(audience string, scopes ...string) harness.Client {
 		token, err := (&clientcredentials.Config{
-			ClientID: "robot", ClientSecret: "robot-secret", TokenURL: issuer + "/token", Scopes: scopes, EndpointParams: url.Values{"resource": {audience}},
+			ClientID: "robot", ClientSecret: "robot-secret", TokenURL: issuer + "/token",
+			Scopes: scopes, EndpointParams: url.Values{"resource": {audience}},
 		}).Token(t.Context())
 		harness.Must(t, err)
 		return caddy.Client(token.AccessToken)

@@ -27,7 +27,8 @@ type fleet struct {
 }
 
 func startFleet(t *testing.T) *fleet {
-	f, up := &fleet{postgres: testenv.StartPostgres(t)}, harness.NewUpstream(t)
+	f := &fleet{postgres: testenv.StartPostgres(t)}
+	up := harness.NewUpstream(t)
 	var turn atomic.Int32
 	balancer := httptest.NewServer(&httputil.ReverseProxy{
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -42,7 +43,8 @@ func startFleet(t *testing.T) *fleet {
 	f.site = &harness.Caddy{URL: balancer.URL}
 	for i := range f.replicas {
 		f.replicas[i] = harness.New(t, "DATABASE="+f.postgres.URL)
-		f.replicas[i].Configure(t, "http://:{$PORT} {\nmcp "+balancer.URL+" {\nstore {env.DATABASE}\nstore_key {env.PASSPHRASE}\n}\nreverse_proxy "+up.Addr+"\n}")
+		f.replicas[i].Configure(t,
+			"http://:{$PORT} {\nmcp "+balancer.URL+" {\nstore {env.DATABASE}\nstore_key {env.PASSPHRASE}\n}\nreverse_proxy "+up.Addr+"\n}")
 	}
 	// They start together, on an empty database.
 	for _, replica := range f.replicas {
@@ -88,7 +90,8 @@ func (f *fleet) testSession(t *testing.T) {
 }
 
 func (f *fleet) testOneCode(t *testing.T) {
-	app, verifier := f.site.Register(t, "Racer", harness.Callback), oauth2.GenerateVerifier()
+	app := f.site.Register(t, "Racer", harness.Callback)
+	verifier := oauth2.GenerateVerifier()
 	back := harness.NewBrowser(harness.Callback).Approve(t, app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), f.passphrase, "")
 	var issued atomic.Int32
 	harness.Together(t, 50, func(t *testing.T, _ int) {
@@ -104,12 +107,13 @@ func (f *fleet) testOneCode(t *testing.T) {
 }
 
 func (f *fleet) testRevocation(t *testing.T) {
-	grant, key := f.site.SignIn(t, f.passphrase, ""), f.replicas[0].Key(t, "ci", "read")
+	grant := f.site.SignIn(t, f.passphrase, "")
+	key := f.replicas[0].Key(t, "ci", "read")
 	f.wantOnBoth(t, grant.AccessToken, 200)
 	f.wantOnBoth(t, key, 200)
 	f.replicas[1].MCP(t, "keys", "revoke", "ci")
 	f.site.Revoke(t, grant)
-	time.Sleep(5 * time.Second) // the promise
+	time.Sleep(5 * time.Second) // the promise under test is that every replica knows within five real seconds
 	f.wantOnBoth(t, grant.AccessToken, 401)
 	f.wantOnBoth(t, key, 401)
 }

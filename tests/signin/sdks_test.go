@@ -21,7 +21,9 @@ func TestSDKClientsAtTheHelpdesk(t *testing.T) {
 					Allowed: "get_ticket", Arguments: `{"id":2}`, Refused: "delete_ticket",
 				})
 
-				if want := []string{"draft_reply", "get_ticket", "list_macros", "list_tickets"}; got.Version != version || !slices.Equal(got.Tools, want) {
+				if want := []string{
+					"draft_reply", "get_ticket", "list_macros", "list_tickets",
+				}; got.Version != version || !slices.Equal(got.Tools, want) {
 					t.Errorf("want %s and %q, got %+v", version, want, got)
 				}
 				harness.WantText(t, got.Refusal, "delete", "stage", "tickets")

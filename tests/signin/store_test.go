@@ -82,7 +82,8 @@ func lookAround(t *testing.T, caddy *harness.Caddy, config string, load ...strin
 
 func TestLookingCreatesNoStore(t *testing.T) {
 	t.Parallel()
-	up, postgres := harness.NewUpstream(t), testenv.StartPostgres(t)
+	up := harness.NewUpstream(t)
+	postgres := testenv.StartPostgres(t)
 	for _, store := range []string{"", "store " + postgres.URL} {
 		caddy := harness.New(t)
 		lookAround(t, caddy, harness.Gate(up.Addr, store, throwawayKey), "run")

@@ -17,7 +17,7 @@ import (
 // is of the other era than the suite, by the suite's revision, and why.
 var unbridgeable = map[string]map[string]string{
 	harness.Stateless: {
-		"input-required-result-basic-elicitation":       "it wants the question under a certain key, and an older server's questions have none",
+		"input-required-result-basic-elicitation":       "it wants the question under a given key, and an older server's have none",
 		"input-required-result-multiple-input-requests": "it wants three questions in one result, and an older server sends each by itself",
 		"input-required-result-multi-round":             "in the older era the suite's server stops after its first question",
 	},
@@ -39,7 +39,8 @@ func wantConformance(t *testing.T, output string, excused map[string]string) {
 	summary, unscored, _ := strings.Cut(output, "Not scored for")
 	passed := 0
 	for _, verdict := range verdictLine.FindAllStringSubmatch(summary, -1) {
-		switch name := verdict[2]; {
+		name := verdict[2]
+		switch {
 		case strings.Contains(unscored, " "+name+" ("):
 		case verdict[1] == "✓":
 			passed++
@@ -76,7 +77,8 @@ func conformanceUpstream(t *testing.T, kind, version string) string {
 	t.Helper()
 	switch {
 	case kind == "exec":
-		return execLine(harness.Build(t, "./tests/programs/oneera"), version, harness.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"))
+		return execLine(harness.Build(t, "./tests/programs/oneera"), version,
+			harness.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"))
 	case version == harness.Stateless:
 		return "upstream " + modernOnly(t, harness.ConformanceServer(t, version)) + "/mcp"
 	}
@@ -91,7 +93,8 @@ func TestConformanceThroughUpstreams(t *testing.T) {
 			acrossEras(t, func(t *testing.T, client, server string) {
 				suite := testenv.NPM(t, "conformance", "server", "--requirements", client, "--timeout", "90000")
 				// With no host, so that the gate, and not Caddy, answers the rebinding scenario.
-				caddy := harness.Start(t, "http://:{$PORT} {\nmcp {$URL} {\nsign_in off\nceiling delete\n"+conformanceUpstream(t, kind, server)+"\n}\n}")
+				caddy := harness.Start(t,
+					"http://:{$PORT} {\nmcp {$URL} {\nsign_in off\nceiling delete\n"+conformanceUpstream(t, kind, server)+"\n}\n}")
 				suite.Args = append(suite.Args, "--url", caddy.URL+"/mcp")
 				if client == server {
 					wantConformance(t, testenv.Run(t, suite), nil)

@@ -45,7 +45,8 @@ func joinAs(t *testing.T, caddy *harness.Caddy, name, version, capabilities stri
 	t.Helper()
 	c := eraClient{caddy.Client(name).In(version), capabilities}
 	if version != harness.Stateless {
-		reply := c.Request(t, "initialize", `{"protocolVersion":"`+version+`","capabilities":`+capabilities+`,"clientInfo":{"name":"test","version":"1"}}`).WantResult(t)
+		reply := c.Request(t, "initialize",
+			`{"protocolVersion":"`+version+`","capabilities":`+capabilities+`,"clientInfo":{"name":"test","version":"1"}}`).WantResult(t)
 		c.Client = c.With("Mcp-Session-Id", reply.Header.Values("Mcp-Session-Id")...)
 		c.Post(t, `{"jsonrpc":"2.0","method":"notifications/initialized"}`).WantStatus(t, http.StatusAccepted)
 	}
@@ -58,10 +59,12 @@ func (c eraClient) begin(t *testing.T, tool, arguments, progressToken, more stri
 	client, meta := c.Client, `"progressToken":"`+progressToken+`"`
 	if c.Version == harness.Stateless {
 		client = c.With("Mcp-Method", "tools/call").With("Mcp-Name", tool)
-		meta += `,"io.modelcontextprotocol/protocolVersion":"` + c.Version + `","io.modelcontextprotocol/clientCapabilities":` + c.capabilities
+		meta += `,"io.modelcontextprotocol/protocolVersion":"` + c.Version +
+			`","io.modelcontextprotocol/clientCapabilities":` + c.capabilities
 	}
 	return client.Send(t, http.MethodPost,
-		fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s,"_meta":{%s}%s}}`, tool, arguments, meta, more))
+		fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":%s,"_meta":{%s}%s}}`,
+			tool, arguments, meta, more))
 }
 
 // question calls the tool ask, and waits for its question, which must be text.

@@ -71,7 +71,8 @@ func TestServerEverythingOverEachTransport(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			caddy := harness.Start(t, harness.UpstreamSite("read trigger-sampling-request trigger-elicitation-request get-roots-list", line(t)))
+			caddy := harness.Start(t,
+				harness.UpstreamSite("read trigger-sampling-request trigger-elicitation-request get-roots-list", line(t)))
 			visitPeer(t, caddy, t.TempDir(), "toggle-simulated-logging",
 				peerCall{"echo", `{"message":"hello"}`, []string{"Echo: hello"}},
 				peerCall{"trigger-long-running-operation", `{"duration":0.2,"steps":2}`, []string{`"progressed":true`, "completed"}},
@@ -84,12 +85,12 @@ func TestServerEverythingOverEachTransport(t *testing.T) {
 	}
 }
 
+// This test does not run beside the others, since Python takes seconds of CPU to start and the gate waits only 25 s for it.
 func TestFastMCPServer(t *testing.T) {
-	t.Parallel()
 	for _, transport := range []string{"stdio", "HTTP"} {
 		t.Run(transport, func(t *testing.T) {
-			t.Parallel()
-			python, script := filepath.Join(filepath.Dir(testenv.FastMCP(t)), "python"), filepath.Join(testenv.Root(), "tests", "python", "server.py")
+			python := filepath.Join(filepath.Dir(testenv.FastMCP(t)), "python")
+			script := filepath.Join(testenv.Root(), "tests", "python", "server.py")
 			line := execLine(python, script)
 			if transport == "HTTP" {
 				addr := testenv.FreeAddr(t)
@@ -143,7 +144,8 @@ func TestSharedServerOfBothErasSpeaksThatOfItsFirstClient(t *testing.T) {
 func TestServeRunsACommand(t *testing.T) {
 	t.Parallel()
 	caddy := harness.New(t, "PASSED_ON=from-the-shell")
-	caddy.Launch(t, "mcp", "serve", "--listen", caddy.Addr, "--env", "PASSED_ON", "--", harness.Build(t, "./tests/programs/stdioserver"), harness.Sessions)
+	caddy.Launch(t, "mcp", "serve", "--listen", caddy.Addr, "--env", "PASSED_ON",
+		"--", harness.Build(t, "./tests/programs/stdioserver"), harness.Sessions)
 	caddy.Process.Await(t, "the instructions", func() bool { return strings.Contains(caddy.Process.Output(), "claude mcp add") })
 	caddy.Client("").List(t).WantStatus(t, http.StatusUnauthorized)
 	client := caddy.Client(caddy.SignIn(t, caddy.OwnerPassphrase(t), "read").AccessToken)

@@ -48,7 +48,8 @@ func TestBridge(t *testing.T) {
 func (b bridged) described(t *testing.T) {
 	c := b.join(t, "ana")
 	if b.version != harness.Stateless {
-		reply := b.Client("ana").In("2025-06-18").Request(t, "initialize", `{"protocolVersion":"2025-06-18","capabilities":{}}`).WantResult(t)
+		reply := b.Client("ana").In("2025-06-18").Request(t, "initialize", `{"protocolVersion":"2025-06-18","capabilities":{}}`).
+			WantResult(t)
 		harness.WantText(t, reply.Body, `"protocolVersion":"2025-06-18"`, `"serverInfo":{"name"`, "Be brief.", "listChanged")
 		harness.WantNoText(t, reply.Body+c.List(t).WantResult(t).Body, "resultType", "supportedVersions")
 		return
@@ -70,11 +71,14 @@ func (b bridged) keepsBytes(t *testing.T) {
 
 func (b bridged) asks(t *testing.T) {
 	ana, ben := b.join(t, "ana"), b.join(t, "ben")
-	first, second, bens := ana.question(t, "colour?"), ana.question(t, "shape?"), ben.question(t, "size?")
+	first := ana.question(t, "colour?")
+	second := ana.question(t, "shape?")
+	bens := ben.question(t, "size?")
 	second(t, "round").WantResult(t, "shape?", "round")
 	bens(t, "small").WantResult(t, "size?", "small")
 	reply := first(t, "red").WantResult(t, "colour?", "red")
-	harness.WantText(t, reply.Body, map[string]string{harness.Sessions: `"progressToken":"first"`, harness.Stateless: `"progressToken":"second"`}[b.version])
+	harness.WantText(t, reply.Body,
+		map[string]string{harness.Sessions: `"progressToken":"first"`, harness.Stateless: `"progressToken":"second"`}[b.version])
 }
 
 func (b bridged) spares(t *testing.T) {
@@ -86,7 +90,8 @@ func (b bridged) spares(t *testing.T) {
 
 func (b bridged) announces(t *testing.T) {
 	c, other := b.join(t, "dee"), b.join(t, "eve")
-	changes, others := c.listen(t, "test://mine"), other.listen(t, "test://mine")
+	changes := c.listen(t, "test://mine")
+	others := other.listen(t, "test://mine")
 	c.Call(t, "echo", `{}`).WantResult(t)
 	c.Call(t, "touch", `{"text":"test://mine"}`).WantResult(t)
 	changes.WantEvent(t, "resources/updated", "test://mine")
@@ -117,7 +122,8 @@ func (b bridged) equalIDs(t *testing.T) {
 	release := filepath.Join(t.TempDir(), "release")
 	var calls []*harness.Stream
 	for i := range 6 {
-		calls = append(calls, b.join(t, "person"+strconv.Itoa(i/2)).begin(t, "hold", fileArgument("call"+strconv.Itoa(i), release), "same", ""))
+		calls = append(calls,
+			b.join(t, "person"+strconv.Itoa(i/2)).begin(t, "hold", fileArgument("call"+strconv.Itoa(i), release), "same", ""))
 	}
 	touchFile(t, release)
 	for i, call := range calls {
@@ -137,7 +143,8 @@ func (b bridged) stalled(t *testing.T) {
 func (b bridged) cancels(t *testing.T) {
 	release := filepath.Join(t.TempDir(), "release")
 	ana, ben := b.join(t, "ana"), b.join(t, "ben")
-	hers, his := ana.begin(t, "hold", fileArgument("hers", release), "p", ""), ben.begin(t, "hold", fileArgument("his", release), "p", "")
+	hers := ana.begin(t, "hold", fileArgument("hers", release), "p", "")
+	his := ben.begin(t, "hold", fileArgument("his", release), "p", "")
 	if b.version == harness.Stateless {
 		hers.Body.Close()
 	} else {
@@ -153,7 +160,9 @@ func TestBridgeRefusesAQuestionThatCouldBeForEitherOfTwoPeople(t *testing.T) {
 	harness.BothEras(t, func(t *testing.T, version string) {
 		t.Parallel()
 		b := bridged{harness.Start(t, harness.UpstreamSite(stdioLine(t, harness.Sessions, "shared"))), version}
-		ana, ben, release := b.join(t, "ana"), b.join(t, "ben"), filepath.Join(t.TempDir(), "release")
+		ana := b.join(t, "ana")
+		ben := b.join(t, "ben")
+		release := filepath.Join(t.TempDir(), "release")
 		his := ben.begin(t, "hold", fileArgument("his", release), "p", "")
 		ana.begin(t, "ask", `{"text":"private"}`, "p", "").Rest(t).WantResult(t, "No client can be asked")
 		touchFile(t, release)

@@ -45,9 +45,11 @@ func TestExecCapsProcesses(t *testing.T) {
 	release := filepath.Join(t.TempDir(), "release")
 	var calls []*harness.Stream
 	for range 16 {
-		calls = append(calls, joinAs(t, caddy, "ana", harness.Sessions, takesQuestions).begin(t, "hold", fileArgument("held", release), "p", ""))
+		calls = append(calls,
+			joinAs(t, caddy, "ana", harness.Sessions, takesQuestions).begin(t, "hold", fileArgument("held", release), "p", ""))
 	}
-	caddy.Client("ana").In(harness.Stateless).List(t).WantError(t, http.StatusServiceUnavailable, 0, "Nothing was sent", "limit of 16 for each caller")
+	caddy.Client("ana").In(harness.Stateless).List(t).
+		WantError(t, http.StatusServiceUnavailable, 0, "Nothing was sent", "limit of 16 for each caller")
 	caddy.Client("ben").In(harness.Stateless).List(t).WantResult(t)
 
 	touchFile(t, release)
@@ -60,10 +62,12 @@ func TestExecCapsProcesses(t *testing.T) {
 func TestExecEnvironmentAndOutput(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	caddy := harness.Start(t, harness.UpstreamSite(stdioLine(t, harness.Sessions, "env GIVEN {env.FOR_CHILD}", "env PLAIN on", "dir "+strconv.Quote(dir))),
+	caddy := harness.Start(t,
+		harness.UpstreamSite(stdioLine(t, harness.Sessions, "env GIVEN {env.FOR_CHILD}", "env PLAIN on", "dir "+strconv.Quote(dir))),
 		"FOR_CHILD=meant-for-it", "DATABASE_PASSWORD=not-for-it")
 	client := caddy.Client("token-of-ana")
-	seen := client.Call(t, "environment", `{}`).WantResult(t, "GIVEN=meant-for-it", "PLAIN=on", "PATH=", filepath.Base(filepath.Dir(dir))).Text()
+	seen := client.Call(t, "environment", `{}`).WantResult(t, "GIVEN=meant-for-it", "PLAIN=on", "PATH=", filepath.Base(filepath.Dir(dir))).
+		Text()
 	harness.WantNoText(t, seen, "not-for-it", "FOR_CHILD", harness.Passphrase, "CADDY_ADMIN", "token-of-ana")
 
 	client.Call(t, "noise", `{}`).WantResult(t, "heard")
@@ -85,7 +89,8 @@ func TestExecChildDiesInACall(t *testing.T) {
 	t.Parallel()
 	acrossEras(t, func(t *testing.T, client, server string) {
 		caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", stdioLine(t, server)))
-		c, dir := joinAs(t, caddy, "ana", client, `{}`), t.TempDir()
+		c := joinAs(t, caddy, "ana", client, `{}`)
+		dir := t.TempDir()
 		c.Call(t, "crash_read", fileArgument("", filepath.Join(dir, "read"))).WantResult(t, "survived")
 		c.Call(t, "crash_write", fileArgument("", filepath.Join(dir, "write"))).
 			WantToolError(t, "outcome is unknown", "stdioserver", "exited with status 1", "out of cheese")

@@ -78,7 +78,8 @@ func TestExecCommandThatExits(t *testing.T) {
 	harness.BothEras(t, func(t *testing.T, version string) {
 		t.Parallel()
 		script := shellScript(t, `echo >>"$0.runs"; echo "the token ${1#--token=} has expired" >&2; exit 3`)
-		caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", execLine("sh", script, "--token={env.TOKEN}")), "TOKEN=sesame-open")
+		caddy := harness.Start(t,
+			harness.UpstreamSite("ceiling delete", execLine("sh", script, "--token={env.TOKEN}")), "TOKEN=sesame-open")
 		reply := caddy.Client("").In(version).Call(t, "write_item", `{}`)
 		reply.WantError(t, http.StatusBadGateway, 0, "not sent", "the command sh exited with status 3", "the token [redacted] has expired")
 		harness.WantNoText(t, reply.Body+caddy.Log(), "sesame-open")
@@ -88,7 +89,8 @@ func TestExecCommandThatExits(t *testing.T) {
 func TestExecHidesTheWholeOfASecret(t *testing.T) {
 	t.Parallel()
 	script := shellScript(t, `printf '%490s%s\n' "" "$KEY" | tr ' ' .; echo "no route to $URL" >&2; exit 3`)
-	caddy := harness.Start(t, harness.UpstreamSite(execLine("sh", script)+" {\nenv HOST db.example\nenv KEY open-sesame-and-more\nenv URL pg://ana:swordfish@db.example\n}"))
+	caddy := harness.Start(t, harness.UpstreamSite(execLine("sh", script)+
+		" {\nenv HOST db.example\nenv KEY open-sesame-and-more\nenv URL pg://ana:swordfish@db.example\n}"))
 	reply := caddy.Client("").In(harness.Stateless).List(t)
 	harness.WantText(t, reply.Body, "no route to pg://ana:[redacted]@db.example")
 	caddy.AwaitEntry(t, "not JSON-RPC")
@@ -97,9 +99,7 @@ func TestExecHidesTheWholeOfASecret(t *testing.T) {
 
 func TestExecCommandThatHangs(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("it waits 25 s")
-	}
+	testenv.Slow(t, "it waits 25 s")
 	script := shellScript(t, `echo "Ok to proceed? (y)" >&2; exec sleep 300`)
 	caddy := harness.Start(t, harness.UpstreamSite(execLine("sh", script)))
 	caddy.Client("").In(harness.Stateless).Call(t, "read_item", `{}`).
@@ -112,7 +112,8 @@ func TestExecCommandThatHangs(t *testing.T) {
 func TestExecServerThatChangesEra(t *testing.T) {
 	t.Parallel()
 	script := shellScript(t, `if [ -e "$0.upgraded" ]; then exec "$1" 2026-07-28; else exec "$1" 2025-11-25; fi`)
-	caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", execLine("sh", script, harness.Build(t, "./tests/programs/stdioserver"))))
+	caddy := harness.Start(t,
+		harness.UpstreamSite("ceiling delete", execLine("sh", script, harness.Build(t, "./tests/programs/stdioserver"))))
 	client := caddy.Client("").In(harness.Stateless)
 	client.Call(t, "echo", `{}`).WantResult(t)
 	touchFile(t, script+".upgraded")

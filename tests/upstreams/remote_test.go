@@ -32,7 +32,9 @@ func TestRemoteHeaders(t *testing.T) {
 	t.Parallel()
 	harness.BothEras(t, func(t *testing.T, server string) {
 		t.Parallel()
-		up, caddy, secret := harness.NewUpstream(t), harness.New(t, "UPSTREAM_TOKEN=its-own"), filepath.Join(t.TempDir(), "key")
+		up := harness.NewUpstream(t)
+		caddy := harness.New(t, "UPSTREAM_TOKEN=its-own")
+		secret := filepath.Join(t.TempDir(), "key")
 		scriptEra(up, server)
 		harness.Must(t, os.WriteFile(secret, []byte("from-a-file\r\n"), 0o600))
 		caddy.Configure(t, `{$URL} {
@@ -49,7 +51,8 @@ func TestRemoteHeaders(t *testing.T) {
 		for _, name := range []string{"ana", "ben"} {
 			up.Forget()
 			key := caddy.Key(t, name, "read")
-			caddy.Client(key).In(harness.Stateless).With("Tenant", "{env.UPSTREAM_TOKEN}").With("Cookie", "a=b").Call(t, "read_item", `{}`).WantResult(t)
+			caddy.Client(key).In(harness.Stateless).With("Tenant", "{env.UPSTREAM_TOKEN}").With("Cookie", "a=b").Call(t, "read_item", `{}`).
+				WantResult(t)
 			sent := up.WantRequests(t, "tools/call", 1)[0].HTTP
 			harness.WantText(t, fmt.Sprint(sent.Host, sent.RequestURI, sent.Header), up.Addr+"/v1/rpc?team=a",
 				"X-Call:[key:"+name+" read_item read read]", "X-Tenant:[{env.UPSTREAM_TOKEN}]")
@@ -70,7 +73,8 @@ func TestRemotePassesOneEraThroughAsItCame(t *testing.T) {
 		caddy := harness.Start(t, harness.UpstreamSite("upstream "+up.URL+"/mcp"))
 		result := `{ "content" : [], "n": 1.0e2 }`
 		up.Handle("read_item", func(x *harness.Exchange) { x.Result(result) })
-		client, body := caddy.Client("").In(version).Prepare(t, "tools/call", `{"name":"read_item", "arguments":{"n":9007199254740993},"novel":1}`)
+		client, body := caddy.Client("").In(version).
+			Prepare(t, "tools/call", `{"name":"read_item", "arguments":{"n":9007199254740993},"novel":1}`)
 		harness.WantText(t, client.Post(t, body).Body, result)
 		if sent := up.WantRequests(t, "tools/call", 1)[0]; sent.Body != body {
 			t.Errorf("sent %s, want %s", sent.Body, body)
@@ -80,7 +84,8 @@ func TestRemotePassesOneEraThroughAsItCame(t *testing.T) {
 
 func TestRemotePassesALargeResult(t *testing.T) {
 	t.Parallel()
-	up, text := harness.NewUpstream(t), strings.Repeat("0123456789", 5_000_000)
+	up := harness.NewUpstream(t)
+	text := strings.Repeat("0123456789", 5_000_000)
 	scriptEra(up, harness.Stateless)
 	caddy := harness.Start(t, harness.UpstreamSite("ceiling write", "upstream "+up.URL+"/mcp"))
 	up.Handle("read_item", func(x *harness.Exchange) { x.Result(harness.TextResult(text)) })

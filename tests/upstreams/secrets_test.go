@@ -38,7 +38,8 @@ func TestServerEverythingCannotShowItsCredentials(t *testing.T) {
 	t.Parallel()
 	line := execLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...) +
 		" {\nenv API_TOKEN {env.T}\nenv DATA {env.FOLDER}\nenv DATABASE pg://ana:swordfish@{env.DB}/app\nenv PLAIN {env.MY_SECRET}\n}"
-	caddy := harness.Start(t, harness.UpstreamSite(line), "T="+upstreamSecret, "FOLDER=/srv/the-notes", "DB=db.example", "MY_SECRET=named-elsewhere")
+	caddy := harness.Start(t, harness.UpstreamSite(line), "T="+upstreamSecret,
+		"FOLDER=/srv/the-notes", "DB=db.example", "MY_SECRET=named-elsewhere")
 	visitPeer(t, caddy, t.TempDir(), "toggle-simulated-logging", peerCall{"get-env", `{}`, []string{
 		`API_TOKEN\": \"[redacted]`, `PLAIN\": \"[redacted]`, "/srv/the-notes", "pg://ana:[redacted]@db.example/app",
 	}})
@@ -119,7 +120,8 @@ func TestAProxysCredentialFileCanChangeWithNoReload(t *testing.T) {
 func TestACallersOwnKeyCannotRewriteAList(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
-	site := "{$URL} {\nvars key {header.X-Key}\n" + strings.TrimPrefix(withHeader("url", up, "X-Api-Key {vars.key}", "sign_in off"), "{$URL} {\n")
+	site := "{$URL} {\nvars key {header.X-Key}\n" +
+		strings.TrimPrefix(withHeader("url", up, "X-Api-Key {vars.key}", "sign_in off"), "{$URL} {\n")
 	caddy := harness.Start(t, site)
 	for _, key := range []string{"result", "reach/level", "activate"} {
 		caddy.Client("").With("X-Key", key).In(harness.Sessions).List(t).WantTools(t, "read_item")
@@ -148,7 +150,8 @@ func TestTheGatesOwnTokenNeverReachesTheUpstream(t *testing.T) {
 func TestTheGatesCookiesNeverReachTheUpstream(t *testing.T) {
 	t.Parallel()
 	up := harness.NewUpstream(t)
-	caddy := harness.Start(t, withHeader("reverse_proxy", up, "Cookie {header.Cookie}", "public /healthz", "sign_in owner {env.PASSPHRASE}"))
+	caddy := harness.Start(t,
+		withHeader("reverse_proxy", up, "Cookie {header.Cookie}", "public /healthz", "sign_in owner {env.PASSPHRASE}"))
 	client := caddy.Client(caddy.Key(t, "ana", "read")).With("Cookie", "mcp_Ab-c_1_session=signed-in; theme=dark")
 	client.At(caddy.URL+"/healthz").Do(t, http.MethodGet, "")
 	client.List(t).WantResult(t)

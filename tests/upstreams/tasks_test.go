@@ -25,7 +25,8 @@ func TestATaskBelongsToItsCaller(t *testing.T) {
 		g.Upstream.Handle("tasks/get", func(x *harness.Exchange) {
 			x.Result(`{"result":` + harness.TextResult(harness.Filler(200_000)) + `,"taskId":"t-1"}`)
 		})
-		ana, ben := g.In(version), g.Caddy.Client(g.Caddy.Key(t, "ben", "read")).In(version)
+		ana := g.In(version)
+		ben := g.Caddy.Client(g.Caddy.Key(t, "ben", "read")).In(version)
 		id := jsonText(t, ana.Call(t, "delete_item", `{}`).Body, path...)
 
 		g.Upstream.Forget()
@@ -66,7 +67,9 @@ func TestNoOtherMessageReachesAnothersTask(t *testing.T) {
 
 	g.Upstream.Forget()
 	for _, guess := range []string{"t-1", id} {
-		for _, filter := range []string{`"notifications":{"taskIds":[%q]}`, `"notifications":{"TaskIDs":[%q]}`, `"Notifications":{"taskIds":[%q]}`} {
+		for _, filter := range []string{
+			`"notifications":{"taskIds":[%q]}`, `"notifications":{"TaskIDs":[%q]}`, `"Notifications":{"taskIds":[%q]}`,
+		} {
 			ben.Request(t, "subscriptions/listen", "{"+fmt.Sprintf(filter, guess)+"}")
 		}
 		ben.In(harness.Sessions).Post(t, fmt.Sprintf(related, guess)).WantResult(t)

@@ -41,12 +41,17 @@ func New(tools, ttl int, seed uint64) *Server {
 	for i := range definitions {
 		var properties []rawjson.Member
 		for j := range r.IntN(14) {
-			properties = append(properties, rawjson.M(fmt.Sprint("field_", j), fmt.Appendf(nil, `{"type":"string","description":%s}`, text(24))))
+			properties = append(properties,
+				rawjson.M(fmt.Sprint("field_", j), fmt.Appendf(nil, `{"type":"string","description":%s}`, text(24))))
 		}
-		definitions[i] = fmt.Appendf(nil, `{"name":"tool_%d","description":%s,"inputSchema":{"type":"object","properties":%s},"annotations":{"readOnlyHint":%t}}`,
+		definitions[i] = fmt.Appendf(nil,
+			`{"name":"tool_%d","description":%s,"inputSchema":{"type":"object","properties":%s},"annotations":{"readOnlyHint":%t}}`,
 			i, text(80), rawjson.Object(properties...), i == 0 || r.IntN(2) == 0)
 	}
-	return &Server{list: fmt.Appendf(nil, `{"tools":%s,"resultType":"complete","ttlMs":%d,"cacheScope":"private"}`, rawjson.Array(definitions...), ttl)}
+	return &Server{
+		list: fmt.Appendf(nil, `{"tools":%s,"resultType":"complete","ttlMs":%d,"cacheScope":"private"}`,
+			rawjson.Array(definitions...), ttl),
+	}
 }
 
 // block is text as tools return it, with escapes.
@@ -70,7 +75,8 @@ func (s *Server) answer(message []byte) (pieces [][]byte) {
 		}
 		pieces = append(pieces, []byte(`"}],"resultType":"complete"}`))
 	default:
-		pieces = append(pieces, []byte(`{"protocolVersion":"2025-11-25","supportedVersions":["2026-07-28"],"capabilities":{"tools":{}},"serverInfo":{"name":"backend","version":"1"}}`))
+		pieces = append(pieces, []byte(`{"protocolVersion":"2025-11-25","supportedVersions":["2026-07-28"],`+
+			`"capabilities":{"tools":{}},"serverInfo":{"name":"backend","version":"1"}}`))
 	}
 	return append(pieces, []byte("}"))
 }
@@ -107,7 +113,8 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	pieces := s.answer(body)
-	switch listener, _ := s.listeners.Load(r.URL.RawQuery); {
+	listener, _ := s.listeners.Load(r.URL.RawQuery)
+	switch {
 	case pieces == nil:
 		w.WriteHeader(http.StatusAccepted)
 	case listener != nil:
@@ -152,7 +159,8 @@ func (s *Server) listen(w http.ResponseWriter, r *http.Request) {
 
 // ServeStdio speaks the stdio transport until its input ends.
 func (s *Server) ServeStdio(in io.Reader, out io.Writer) error {
-	lines, w := bufio.NewReader(in), bufio.NewWriter(out)
+	lines := bufio.NewReader(in)
+	w := bufio.NewWriter(out)
 	for {
 		line, err := lines.ReadBytes('\n')
 		if err != nil {

@@ -127,10 +127,12 @@ func (s *Server) answer(r *request) (response string, fault Fault, known bool) {
 		}
 		response = r.result(`"tools":[` + strings.Join(tools, ",") + `]`)
 	case r.Method == "tools/call":
-		response, fault = r.result(`"content":[{"type":"text","text":"`+Mark(r.Params.Arguments.N)+`"}]`), s.carryOut(r.Params.Name, r.Params.Arguments)
+		response = r.result(`"content":[{"type":"text","text":"` + Mark(r.Params.Arguments.N) + `"}]`)
+		fault = s.carryOut(r.Params.Name, r.Params.Arguments)
 	default:
 		response = r.result("")
 	}
+	// These faults are delays, which the callers measure on the real clock.
 	switch fault {
 	case Stall:
 		time.Sleep(GiveUp / 2)

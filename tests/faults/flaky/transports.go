@@ -49,7 +49,8 @@ func (r *request) acknowledgement() string {
 func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	var r request
 	_ = json.NewDecoder(hr.Body).Decode(&r) // GET and DELETE have no body
-	switch session := hr.Header.Get("Mcp-Session-Id"); {
+	session := hr.Header.Get("Mcp-Session-Id")
+	switch {
 	case session != "" && !strings.HasPrefix(session, s.run):
 		http.Error(w, "no such session", http.StatusNotFound)
 	case hr.Method == http.MethodGet && !s.modern:

@@ -20,7 +20,12 @@ func main() {
 	}
 	if len(os.Args) > 3 {
 		// It soon closes idle connections, as Node does, and a request may meet that.
-		log.Fatal((&http.Server{Addr: os.Args[3], Handler: server, IdleTimeout: time.Second, ReadHeaderTimeout: time.Second}).ListenAndServe())
+		log.Fatal((&http.Server{
+			Addr:              os.Args[3],
+			Handler:           server,
+			IdleTimeout:       time.Second,
+			ReadHeaderTimeout: time.Second,
+		}).ListenAndServe())
 	}
 	server.ServeStdio()
 }

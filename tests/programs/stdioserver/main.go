@@ -73,7 +73,8 @@ func serve(m message) {
 	case (m.Params.Meta.Version != "") != modern:
 		send(`"id":%s,"error":{"code":-32601,"message":"not in this era"}`, m.ID)
 	case m.Method == "initialize":
-		m.answer(`"protocolVersion":"` + os.Args[1] + `","serverInfo":{"name":"stdioserver","version":"1"},"instructions":"Be brief.",` + capabilities)
+		m.answer(`"protocolVersion":"` + os.Args[1] +
+			`","serverInfo":{"name":"stdioserver","version":"1"},"instructions":"Be brief.",` + capabilities)
 	case m.Method == "server/discover":
 		m.answer(`"supportedVersions":["` + os.Args[1] + `"],"instructions":"Be brief.",` + capabilities)
 	case m.Method == "subscriptions/listen":

@@ -78,8 +78,10 @@ func hold(m message, cancelled chan message) {
 
 // ask returns the client's answer to a question.
 func ask(m message) {
-	question := `"method":"elicitation/create","params":{"message":` + quote(m.Params.Arguments.Text) + `,"requestedSchema":{"type":"object","properties":{}}}`
-	switch answer := m.Params.InputResponses.Word; {
+	question := `"method":"elicitation/create","params":{"message":` +
+		quote(m.Params.Arguments.Text) + `,"requestedSchema":{"type":"object","properties":{}}}`
+	answer := m.Params.InputResponses.Word
+	switch {
 	case !modern:
 		id := `"q` + string(m.ID) + `"`
 		answered := await(id)
