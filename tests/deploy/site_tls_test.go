@@ -31,7 +31,7 @@ func wantMainJobOver(t *testing.T, transport http.RoundTripper, base string) {
 			Metadata: &oauthex.ClientRegistrationMetadata{RedirectURIs: []string{harness.Callback}},
 		}
 		signIn.AuthorizationCodeFetcher = func(_ context.Context, args *auth.AuthorizationArgs) (*auth.AuthorizationResult, error) {
-			back := harness.NewBrowser(harness.Callback).Over(transport).Approve(t, args.URL, v.Passphrase, "").Query()
+			back := harness.NewBrowser(harness.Callback).WithTransport(transport).Approve(t, args.URL, v.Passphrase, "").Query()
 			return &auth.AuthorizationResult{Code: back.Get("code"), State: back.Get("state"), Iss: back.Get("iss")}, nil
 		}
 		handler, err := auth.NewAuthorizationCodeHandler(&signIn)

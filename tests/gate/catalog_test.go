@@ -101,7 +101,7 @@ func TestListChangedEndsWhatTheGateKnows(t *testing.T) {
 			t.Parallel()
 			g := harness.OpenGate(t)
 			g.Upstream.SetTools(annotated("tool", `"readOnlyHint":true`), harness.Tool("other", "read"))
-			g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":300000,"cacheScope":"public"}}`)
+			g.ScriptList(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":300000,"cacheScope":"public"}}`)
 			g.Call(t, "tool", `{}`).WantResult(t)
 
 			g.Upstream.SetTools(annotated("tool", `"destructiveHint":true`))
@@ -120,7 +120,7 @@ func TestListChangedEndsWhatTheGateKnows(t *testing.T) {
 func TestKnowledgeEndsWithTheUpstreamsTTL(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t)
-	g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":200}}`)
+	g.ScriptList(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":200}}`)
 	g.Call(t, "read_item", `{}`).WantResult(t)
 	g.Upstream.SetTools(harness.Tool("read_item", "write"))
 	time.Sleep(250 * time.Millisecond) // the TTL runs on Caddy's clock, and the first call after it must be refused
@@ -174,7 +174,7 @@ func TestListFromMemoryOnlyAsTheUpstreamGranted(t *testing.T) {
 		t.Run(hints, func(t *testing.T) {
 			t.Parallel()
 			g := harness.KeyedGate(t, "ceiling stage")
-			g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,`+hints+`}}`)
+			g.ScriptList(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,`+hints+`}}`)
 			bo := g.Caddy.Client(g.Caddy.Key(t, "bo", "read"))
 			for range 2 {
 				g.List(t).WantTools(t, "read_item", "stage_item")

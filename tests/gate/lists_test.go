@@ -27,7 +27,7 @@ func TestListAsSSE(t *testing.T) {
 			"data: {\"jsonrpc\":\"2.0\",\ndata: \"id\":ID,\"result\":{\"tools\":\n: between\ndata: TOOLS}}\n\n", ": between",
 		},
 	} {
-		g.ListForm(harness.SSEType, tc.stream)
+		g.ScriptList(harness.SSEType, tc.stream)
 		t.Run(name, func(t *testing.T) {
 			harness.BothEras(t, func(t *testing.T, version string) {
 				harness.WantText(t, g.In(version).List(t).WantTools(t, "read_item").Body, tc.kept)
@@ -67,7 +67,7 @@ func TestListInAnOddFormIsNeverPassedWhole(t *testing.T) {
 		"SSE of another name": {harness.SSEType, "event: other\ndata: LIST\n\n"},
 		"SSE with two lists":  {harness.SSEType, "data: LIST\n\ndata: LIST\n\n"},
 	} {
-		g.ListForm(form[0], form[1])
+		g.ScriptList(form[0], form[1])
 		t.Run(name, func(t *testing.T) {
 			reply := g.In(harness.Sessions).List(t)
 			harness.WantNoText(t, reply.Body, "delete_item")
@@ -185,7 +185,7 @@ func TestBytesAreKept(t *testing.T) {
 	tool := `{ "x-new" : [1.50, 1E3, 9007199254740993], "name":"r\u0065ad_item", ` +
 		`"description":"<é>\u00e9", "annotations":{"readOnlyHint":true} }`
 	g.Upstream.SetTools(harness.Tool("hidden", "write"), tool)
-	g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"x-before":-0.0,"tools":TOOLS,"x-after":1e400}}`)
+	g.ScriptList(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"x-before":-0.0,"tools":TOOLS,"x-after":1e400}}`)
 	harness.WantText(t, client.List(t).WantTools(t, "read_item").Body, tool, `"x-before":-0.0`, `"x-after":1e400`)
 
 	request := `{ "x-new":1.0, "params":{"arguments":{"n":9007199254740993,"Name":"a","name":"b"},"name":"read_item"},` +

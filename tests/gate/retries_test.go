@@ -119,7 +119,7 @@ func TestWriteIsRetriedWhenNoConnectionWasMade(t *testing.T) {
 	// With no kept connection, a stopped upstream can only refuse a new one.
 	caddy := harness.Start(t, harness.Gate(up.Addr+" {\ntransport http {\nkeepalive off\n}\n}", "sign_in off", "ceiling write"))
 	g := harness.Deployment{Client: caddy.Client(""), Caddy: caddy, Upstream: up}
-	g.ListForm(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":300000}}`)
+	g.ScriptList(harness.JSONType, `{"jsonrpc":"2.0","id":ID,"result":{"tools":TOOLS,"ttlMs":300000}}`)
 	g.Call(t, "read_item", `{}`).WantResult(t)
 
 	up.Stop()

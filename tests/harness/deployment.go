@@ -75,9 +75,9 @@ func (g Deployment) As(name string) Client { return g.With("Authorization", "Bea
 // Holding returns a client that sends the grant's access token.
 func (g Deployment) Holding(grant Grant) Client { return g.Caddy.Client(grant.AccessToken) }
 
-// ListForm scripts the upstream's list from a template, in which LIST is a whole
+// ScriptList scripts the upstream's list from a template, in which LIST is a whole
 // response, and TOOLS and ID are its parts.
-func (g Deployment) ListForm(contentType, template string) {
+func (g Deployment) ScriptList(contentType, template string) {
 	g.Upstream.Handle("tools/list", func(x *Exchange) {
 		tools := g.Upstream.Tools()
 		x.Write(contentType,

@@ -4,8 +4,8 @@ import (
 	"net/http"
 )
 
-// Over makes the browser use transport, and follow redirects to HTTPS on loopback too.
-func (b *Browser) Over(transport http.RoundTripper) *Browser {
+// WithTransport makes the browser use transport, and follow redirects to HTTPS on loopback too.
+func (b *Browser) WithTransport(transport http.RoundTripper) *Browser {
 	plain := b.client.CheckRedirect
 	b.client.Transport = transport
 	b.client.CheckRedirect = func(req *http.Request, via []*http.Request) error {
