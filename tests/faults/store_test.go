@@ -140,7 +140,8 @@ func newValve(t *testing.T, target string) *valve {
 
 func (v *valve) pass(to io.WriteCloser, from io.Reader) {
 	defer to.Close()
-	for buf := make([]byte, 4096); ; {
+	buf := make([]byte, 4096)
+	for {
 		n, err := from.Read(buf)
 		v.RLock()
 		_, _ = to.Write(buf[:n]) // the other direction's read fails too

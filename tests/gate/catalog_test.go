@@ -146,7 +146,10 @@ func TestCacheHints(t *testing.T) {
 		{"server/discover", `"supportedVersions":["2026-07-28"],"capabilities":{},"cacheScope":"public"`, 0},
 	} {
 		g.Upstream.Handle(tc.method, func(x *harness.Exchange) { x.Result("{" + tc.upstream + "}") })
-		params := map[bool]string{true: `{"uri":"test://a"}`, false: `{}`}[tc.method == "resources/read"]
+		params := `{}`
+		if tc.method == "resources/read" {
+			params = `{"uri":"test://a"}`
+		}
 		reply := g.As(tc.upstream[max(0, len(tc.upstream)-30):]).Request(t, tc.method, params).WantResult(t)
 		if got := reply.Result; got.TTLMs == nil || *got.TTLMs != tc.ttl || got.CacheScope != "private" || got.ResultType != "complete" {
 			t.Errorf("%s {%.80s}: want ttlMs %d, private and complete, got %s", tc.method, tc.upstream, tc.ttl, reply)

@@ -32,7 +32,8 @@ func main() {
 }
 
 func filter(server io.Writer, modern bool) {
-	for in := bufio.NewReader(os.Stdin); ; {
+	in := bufio.NewReader(os.Stdin)
+	for {
 		line, err := in.ReadBytes('\n')
 		var m struct {
 			ID     json.RawMessage

@@ -46,7 +46,8 @@ var (
 func main() {
 	log.SetFlags(0)
 	modern = os.Args[1] >= "2026"
-	for in := bufio.NewReader(os.Stdin); ; {
+	in := bufio.NewReader(os.Stdin)
+	for {
 		line, err := in.ReadBytes('\n')
 		if err != nil {
 			return
