@@ -2,4 +2,7 @@
 // Import it for its side effects, as xcaddy does.
 package reach
 
-import _ "github.com/caddy-reach/caddy-reach/caddymodule" // registers the module
+import (
+	_ "github.com/caddy-reach/caddy-reach/caddymodule"  // registers the directive
+	_ "github.com/caddy-reach/caddy-reach/internal/cli" // registers the commands
+)

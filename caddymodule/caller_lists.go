@@ -18,6 +18,7 @@ const maxListFile = 1<<20 - len("\r\n")
 // resolver fills in the placeholders of a list of callers.
 type resolver func(entry string) (string, error)
 
+// fromEnvironment is the resolver of a config that is loaded, or that a command reads.
 func fromEnvironment(entry string) (string, error) {
 	text, err := caddy.NewReplacer().ReplaceOrErr(entry, false, true)
 	if len(text) >= maxListFile {
@@ -35,12 +36,16 @@ func standIn(entry string) (string, error) {
 	return entry, nil
 }
 
-func (resolve resolver) all(entries []string) (resolved []string, err error) {
-	resolved = slices.Clone(entries) // nil, which means everyone, stays nil
-	for i := 0; i < len(entries) && err == nil; i++ {
-		resolved[i], err = resolve(entries[i])
+func (resolve resolver) all(entries []string) ([]string, error) {
+	resolved := slices.Clone(entries) // nil, which means everyone, stays nil
+	for i, entry := range entries {
+		text, err := resolve(entry)
+		if err != nil {
+			return nil, err
+		}
+		resolved[i] = text
 	}
-	return resolved, err
+	return resolved, nil
 }
 
 func (resolve resolver) ceilings(rules []policy.CeilingRule) ([]policy.CeilingRule, error) {
@@ -48,7 +53,7 @@ func (resolve resolver) ceilings(rules []policy.CeilingRule) ([]policy.CeilingRu
 	for i, rule := range rules {
 		who, err := resolve.all(rule.For)
 		if err != nil {
-			return nil, atRule(rule.Source, err)
+			return nil, atSource(rule.Source, err)
 		}
 		rules[i].For = who
 	}
@@ -66,42 +71,36 @@ func (resolve resolver) denied(entries []string) ([]string, error) {
 	return resolve.all(entries)
 }
 
-func atRule(source string, err error) error {
-	if source == "" {
-		return err
-	}
-	return fmt.Errorf("%s: %w", source, err)
-}
-
 var errDenyWithoutSignIn = errors.New("under `sign_in off` no caller is the owner or a key, " +
 	"so this would deny nobody: name them by sub:<id> or by address")
 
-// compile returns the policy, with its lists of callers resolved.
-func (s Serving) compile(signIn *SignIn, resolve resolver) (_ *policy.Policy, err error) {
-	cfg := s.Config
+// rules returns a copy of a policy's rules, with their lists of callers resolved.
+func (resolve resolver) rules(cfg policy.Config, signInOff bool) (_ policy.Config, err error) {
 	cfg.Ceilings, err = resolve.ceilings(cfg.Ceilings)
 	if err != nil {
-		return nil, err
+		return cfg, err
 	}
+
 	cfg.Groups = slices.Clone(cfg.Groups)
 	for i, group := range cfg.Groups {
 		cfg.Groups[i].Ceilings, err = resolve.ceilings(group.Ceilings)
 		if err != nil {
-			return nil, err
+			return cfg, err
 		}
 	}
+
 	cfg.Deny = slices.Clone(cfg.Deny)
 	for i, rule := range cfg.Deny {
 		cfg.Deny[i].For, err = resolve.denied(rule.For)
 		if err != nil {
-			return nil, atRule(rule.Source, err)
+			return cfg, atSource(rule.Source, err)
 		}
-		if signIn.Off {
+		if signInOff {
 			who, _ := policy.ParseWho(cfg.Deny[i].For, nil) // policy.New reports a mistake
 			if who.NamesOwnerOrKey() {
-				return nil, atRule(rule.Source, errDenyWithoutSignIn)
+				return cfg, atSource(rule.Source, errDenyWithoutSignIn)
 			}
 		}
 	}
-	return policy.New(cfg, signIn.issuers()...)
+	return cfg, nil
 }

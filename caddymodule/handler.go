@@ -1,17 +1,18 @@
-// Package caddymodule wires the gate and its authorization server into Caddy:
-// the mcp directive and its JSON, metrics, the audit log and `caddy mcp`.
+// Package caddymodule is the mcp directive: its JSON and Caddyfile forms, its kinds of
+// upstream, and what Caddy loads and unloads. The work itself is done by a site.
 package caddymodule
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost/routes"
+	"github.com/caddy-reach/caddy-reach/internal/site"
+	"github.com/caddy-reach/caddy-reach/internal/site/signin"
 )
 
 func init() { caddy.RegisterModule(new(Handler)) }
@@ -28,6 +29,8 @@ type Handler struct {
 	// Admins may see /status, and approve the calls of keys and of trusted
 	// issuers' tokens. The owner always is one.
 	Admins []string `json:"admins,omitempty"`
+	// AdminsSource says where Admins were written, for errors.
+	AdminsSource string `json:"-"`
 
 	// Origins are the exact host names whose pages may use the endpoints,
 	// besides loopback and the host of PublicURL.
@@ -46,17 +49,14 @@ type Handler struct {
 	// Endpoints are the MCP endpoints. Default: one, at /mcp.
 	Endpoints []Endpoint `json:"endpoints,omitempty"`
 
-	source, adminSource string // places in a Caddyfile, for errors
+	source string // its place in a Caddyfile, for errors
 
-	pages   map[string]http.Handler
-	site    *site
-	access  *access
-	startup *startup
-	streams ingress.Streams
-	// nextHost is the Host of requests to later handlers, or nil for the client's own.
-	nextHost *string
-	// nextCredentials is what later handlers tell the upstream.
-	nextCredentials *credential.Source
+	// httpServer has the routes that the handler is among. It is nil if there are none.
+	httpServer *caddyhttp.Server
+	site       *site.Site
+	signIn     *signin.Service
+	storeClaim claim
+	startup    *startup
 	// firstRequest does, once, what needs the later handlers to be provisioned.
 	firstRequest func()
 }
@@ -65,6 +65,9 @@ type Handler struct {
 func (*Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.mcp", New: func() caddy.Module { return new(Handler) }}
 }
+
+// GateURL implements [routes.Gate].
+func (h *Handler) GateURL() string { return h.PublicURL }
 
 // Provision checks the config. The gate starts, and first writes to its store,
 // once Caddy has accepted the whole config.
@@ -81,63 +84,27 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		return nil
 	}
 	h.firstRequest()
-	switch path, ep := r.URL.Path, h.site.paths[r.URL.Path]; {
-	case ep != nil:
-		way := ep.frontFor(r.URL)
-		if r.URL.RawQuery != "" {
-			path += "?" + r.URL.RawQuery // clients check that the resource's metadata names their very URL
-		}
-		// A query could change which tools the upstream has, behind the gate's back.
-		r.URL.Path, r.URL.RawPath, r.URL.RawQuery, r.RequestURI = ep.path, "", "", ep.path
-		dropGateCookies(r.Header)
-		ctx := r.Context()
-		if ep.serving.UpstreamRaw == nil {
-			ctx = withNext(w, r, next)
-		}
-		way.Serve(ctx, w, r, path)
-	case h.pages[path] != nil:
-		h.pages[path].ServeHTTP(w, r)
-	case h.access.server != nil && h.access.server.Handles(path) && !h.site.isPublicWellKnown(path):
-		h.access.server.ServeHTTP(w, r)
-	case h.site.isPublic(path):
-		// Placeholders still read this header, which may hold the gate's own credentials.
-		dropGateCookies(r.Header)
-		if h.access.server != nil {
-			delete(r.Header, "Authorization")
-		}
-		r = ingress.PublicRequest(w, r)
-		if r != nil {
-			h.setNextHost(r)
-			return next.ServeHTTP(w, r)
-		}
-	case h.site.paths[originalPath(r)] != nil:
-		ingress.Refuse(w, http.StatusInternalServerError, "A rewrite before mcp has changed this endpoint's path. The operator must move it into reverse_proxy or a handle block.")
-	default:
-		ingress.Refuse(w, http.StatusNotFound, "Nothing is served at this path. MCP is at "+strings.Join(h.site.urls(), ", ")+".")
-	}
-	return nil
-}
-
-func originalPath(r *http.Request) string {
-	path, _ := replacer(r).GetString("http.request.orig_uri.path")
-	return path
+	return h.site.ServeHTTP(w, r, next)
 }
 
 // Cleanup ends idle streams, so that their clients come back under the new
 // config. Calls in progress finish.
-func (h *Handler) Cleanup() error {
-	h.streams.Close()
+func (h *Handler) Cleanup() (err error) {
+	if h.site != nil {
+		h.site.CloseStreams()
+	}
 	if h.startup != nil {
 		h.startup.running.Wait()
 	}
-	if h.access == nil {
-		return nil
+	if h.signIn != nil {
+		err = h.signIn.Close()
 	}
-	return h.access.close()
+	return errors.Join(err, h.storeClaim.release())
 }
 
 var (
 	_ caddy.Provisioner           = (*Handler)(nil)
 	_ caddy.CleanerUpper          = (*Handler)(nil)
 	_ caddyhttp.MiddlewareHandler = (*Handler)(nil)
+	_ routes.Gate                 = (*Handler)(nil)
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
-// Endpoint is one MCP server on the site.
+// Endpoint is one URL of the site at which MCP is served.
 type Endpoint struct {
 	// Path is where it is served. A token is good for one endpoint only.
 	Path string `json:"path"`
@@ -23,7 +23,7 @@ type Endpoint struct {
 	// Serving adds to the handler's. Its upstream and ceilings replace the handler's.
 	Serving
 
-	source string
+	source string // its place in a Caddyfile, for errors
 }
 
 // Serving says what an endpoint serves, and to whom.
@@ -58,8 +58,11 @@ func (s Serving) with(inner Serving) Serving {
 	if inner.UpstreamRaw != nil {
 		s.UpstreamRaw = inner.UpstreamRaw
 	}
-	s.Confirm, s.RateLimits = s.Confirm.with(inner.Confirm), slices.Concat(s.RateLimits, inner.RateLimits)
-	s.Lock, s.CodeMode = cmp.Or(inner.Lock, s.Lock), cmp.Or(inner.CodeMode, s.CodeMode)
+	s.Confirm = s.Confirm.with(inner.Confirm)
+	s.RateLimits = slices.Concat(s.RateLimits, inner.RateLimits)
+	s.Lock = cmp.Or(inner.Lock, s.Lock)
+	s.CodeMode = cmp.Or(inner.CodeMode, s.CodeMode)
+
 	hints := map[string]caddy.Duration{}
 	maps.Copy(hints, s.CacheHints)
 	maps.Copy(hints, inner.CacheHints)
@@ -81,7 +84,8 @@ func (s Serving) cacheHints() (map[string]time.Duration, error) {
 func checkCacheHint(method string, ttl time.Duration) error {
 	switch {
 	case !toolsfilter.Cacheable(method):
-		return fmt.Errorf("cache_hints %s: only server/discover, tools/list, prompts/list, resources/list, resources/templates/list and resources/read are cacheable", method)
+		return fmt.Errorf("cache_hints %s: only server/discover, tools/list, prompts/list, "+
+			"resources/list, resources/templates/list and resources/read are cacheable", method)
 	case ttl < 0:
 		return fmt.Errorf("cache_hints %s: the duration is negative; 0 says not to cache", method)
 	}

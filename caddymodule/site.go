@@ -1,190 +1,153 @@
 package caddymodule
 
 import (
-	"errors"
+	"encoding/json"
 	"fmt"
-	"net/url"
+	"maps"
 	"slices"
-	"strings"
-	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/admin/status"
-	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
-	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
-	"github.com/caddy-reach/caddy-reach/internal/gateway/lock"
-	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
-	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost/routes"
+	"github.com/caddy-reach/caddy-reach/internal/site"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-const defaultEndpoint = "/mcp"
+// HandlersIn returns the mcp handlers in Caddy's JSON config, one for each public URL. They are not provisioned.
+func HandlersIn(config []byte) ([]*Handler, error) {
+	var cfg struct {
+		Apps struct{ HTTP caddyhttp.App }
+	}
+	if err := json.Unmarshal(config, &cfg); err != nil {
+		return nil, err
+	}
 
-// reservedPaths are the authorization server's and the pages'.
-var reservedPaths = []string{"/authorize", "/token", "/register", "/revoke", "/callback", "/jwks.json", "/account", "/approve", status.Path}
-
-// site is a handler's config once it has been checked. Making one starts nothing.
-type site struct {
-	url       string
-	admins    policy.Who
-	origins   ingress.Origins
-	public    ingress.Public
-	endpoints []*endpoint
-	paths     map[string]*endpoint  // by every spelling of its path and aliases
-	locks     map[string]*lock.File // by path
+	var found []*Handler
+	seen := map[string]bool{}
+	servers := cfg.Apps.HTTP.Servers
+	for _, name := range slices.Sorted(maps.Keys(servers)) {
+		for _, g := range routes.Gates(servers[name]) {
+			h, ok := g.(*Handler)
+			if ok && !seen[h.PublicURL] {
+				seen[h.PublicURL] = true
+				h.httpServer = servers[name]
+				found = append(found, h)
+			}
+		}
+	}
+	return found, nil
 }
 
-type endpoint struct {
-	path    string
-	aliases []string
-	serving Serving
-	policy  *policy.Policy
-	hints   map[string]time.Duration
-	limits  []ratelimit.Limit
-	lock    *lock.File // or nil
-
-	gate     *gate.Gate
-	front    *ingress.Endpoint
-	scripts  *ingress.Endpoint // nil where code mode is off
-	activity *status.Activity
+// Check resolves the config's placeholders, and returns the site that it describes. It starts nothing.
+func (h *Handler) Check() (*site.Site, error) {
+	publicURL, err := caddy.NewReplacer().ReplaceOrErr(h.PublicURL, true, true)
+	if err != nil {
+		return nil, fmt.Errorf("the public URL: %w", err)
+	}
+	return h.newSite(publicURL, fromEnvironment)
 }
 
-// newSite checks everything that can be checked without starting anything.
-func (h *Handler) newSite(publicURL string, resolve resolver) (s *site, err error) {
-	s = &site{paths: map[string]*endpoint{}, locks: map[string]*lock.File{}}
-	s.url, err = oauthsrv.CanonicalIssuer(publicURL)
+func (h *Handler) newSite(publicURL string, resolve resolver) (*site.Site, error) {
+	issuers, _ := h.IssuerNames() // the check of the sign-in settings reports a mistake
+	admins, err := h.resolveAdmins(resolve, issuers)
+	if err != nil {
+		return nil, atSource(h.AdminsSource, fmt.Errorf("admin: %w", err))
+	}
+	s, err := site.New(site.Config{
+		PublicURL: publicURL,
+		Issuers:   issuers,
+		Admins:    admins,
+		Origins:   h.Origins,
+		Public:    h.Public,
+		MaxBody:   h.MaxBody,
+	})
 	if err != nil {
 		return nil, err
 	}
-	u, _ := url.Parse(s.url)
-	s.origins, err = ingress.ParseOrigins(append([]string{u.Hostname()}, h.Origins...))
-	if err != nil {
-		return nil, err
-	}
-	s.public, err = ingress.ParsePublic(h.Public)
-	if err != nil {
-		return nil, err
-	}
-	admins, err := resolve.all(h.Admins)
-	if err == nil {
-		s.admins, err = policy.ParseWho(append(admins, "owner"), h.issuers())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%sadmin: %w", h.adminSource, err)
-	}
-	if h.MaxBody < 0 {
-		return nil, errors.New("max_body is negative")
-	}
-	configs := h.Endpoints
-	if len(configs) == 0 {
-		configs = []Endpoint{{Path: defaultEndpoint, source: h.source}}
-	}
+
 	// An endpoint's ceilings replace the top level's, which must be sound all the same.
-	if _, err = (Serving{Config: policy.Config{Ceilings: h.Ceilings}}).compile(&h.SignIn, resolve); err != nil {
+	ceilings, err := resolve.ceilings(h.Ceilings)
+	if err != nil {
 		return nil, err
 	}
-	for _, cfg := range configs {
-		ep := &endpoint{serving: h.with(cfg.Serving)}
-		if err = s.add(ep, cfg); err == nil {
-			err = s.pin(ep, resolve)
-		}
+	if _, err := policy.New(policy.Config{Ceilings: ceilings}, issuers...); err != nil {
+		return nil, err
+	}
+
+	endpoints := h.Endpoints
+	if len(endpoints) == 0 {
+		endpoints = []Endpoint{{Path: site.DefaultPath, source: h.source}}
+	}
+	for _, e := range endpoints {
+		e.Serving = h.with(e.Serving)
+		endpoint, err := e.addTo(s)
 		if err != nil {
-			return nil, fmt.Errorf("%sendpoint %s: %w", cfg.source, cfg.Path, err)
+			return nil, atSource(e.source, err)
 		}
-		ep.policy, err = ep.serving.compile(&h.SignIn, resolve)
-		if err != nil {
+		if err := e.addServer(endpoint, resolve, h.Off); err != nil {
 			return nil, err
-		}
-		if err = ep.resolveChecks(h.Off); err != nil {
-			return nil, fmt.Errorf("%s%w", cfg.source, err)
 		}
 	}
 	return s, nil
 }
 
-// pin gives the endpoint's policy its lock file, which is not read yet.
-func (s *site) pin(ep *endpoint, resolve resolver) error {
-	if ep.serving.Lock == "" {
-		return nil
+func (h *Handler) resolveAdmins(resolve resolver, issuers []string) (policy.Who, error) {
+	admins, err := resolve.all(h.Admins)
+	if err != nil {
+		return policy.Who{}, err
 	}
-	path, err := resolve(ep.serving.Lock)
-	if err != nil || path == "" {
-		return fmt.Errorf("lock %s names no file: set its variable", ep.serving.Lock)
-	}
-	if s.locks[path] == nil {
-		s.locks[path] = lock.NewFile(path)
-	}
-	ep.lock = s.locks[path]
-	ep.serving.Pins = ep.lock.Pins(ep.path)
-	return nil
+	return policy.ParseWho(append(admins, "owner"), issuers)
 }
 
-func (ep *endpoint) resolveChecks(signInOff bool) (err error) {
-	ep.hints, err = ep.serving.cacheHints()
+// addTo adds the endpoint to a site, with no server yet.
+func (e Endpoint) addTo(s *site.Site) (*site.Endpoint, error) {
+	hints, err := e.cacheHints()
+	if err != nil {
+		return nil, err
+	}
+	cfg := site.EndpointConfig{Path: e.Path, Aliases: e.Aliases, CacheHints: hints, CodeMode: e.CodeMode}
+	for _, written := range e.RateLimits {
+		limit, err := written.resolve()
+		if err != nil {
+			return nil, err
+		}
+		cfg.Limits = append(cfg.Limits, limit)
+	}
+
+	endpoint, err := s.AddEndpoint(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("endpoint %s: %w", e.Path, err)
+	}
+	return endpoint, nil
+}
+
+// addServer adds the server that the endpoint's own lines describe.
+func (e Endpoint) addServer(to *site.Endpoint, resolve resolver, signInOff bool) (err error) {
+	cfg := site.ServerConfig{UpstreamJSON: e.UpstreamRaw}
+	if e.Lock != "" {
+		cfg.LockFile, err = resolve(e.Lock)
+		if err != nil || cfg.LockFile == "" {
+			err = fmt.Errorf("endpoint %s: lock %s names no file: set its variable", e.Path, e.Lock)
+			return atSource(e.source, err)
+		}
+	}
+	cfg.Confirm, err = e.Confirm.resolve(signInOff)
+	if err != nil {
+		return atSource(e.source, err)
+	}
+	// Each rule has a source of its own, which its errors name.
+	cfg.Rules, err = resolve.rules(e.Config, signInOff)
 	if err != nil {
 		return err
 	}
-	ep.limits = make([]ratelimit.Limit, len(ep.serving.RateLimits))
-	for i, limit := range ep.serving.RateLimits {
-		ep.limits[i], err = limit.resolve()
-		if err != nil {
-			return err
-		}
-	}
-	switch c := ep.serving.Confirm; {
-	case c == nil:
-		return nil
-	case c.Browser && signInOff:
-		return errors.New("`confirm … browser` needs people to sign in to /approve, and sign_in is off: drop `browser`, or turn sign_in on")
-	default:
-		return c.check()
-	}
+	return to.AddServer(cfg)
 }
 
-func (s *site) add(ep *endpoint, cfg Endpoint) error {
-	for i, written := range append([]string{cfg.Path}, cfg.Aliases...) {
-		path, err := ingress.CleanPath(written)
-		switch {
-		case err != nil:
-			return err
-		case s.paths[path] != nil:
-			return fmt.Errorf("%s is served twice: give each endpoint paths of its own", path)
-		case slices.Contains(reservedPaths, path) || strings.Contains(path+"/", "/.well-known/"):
-			return fmt.Errorf("%s belongs to the gate's own sign-in and pages: choose another path", path)
-		case slices.Contains(s.public, path):
-			return fmt.Errorf("%s is also a public path, but an endpoint always needs a token: drop it from `public`", path)
-		case i == 0:
-			ep.path = path
-		default:
-			ep.aliases = append(ep.aliases, path)
-		}
-		s.paths[path], s.paths[strings.TrimSuffix(path, "/")+"/"] = ep, ep
+// atSource starts an error with the place where its setting was written, if that is known.
+func atSource(source string, err error) error {
+	if source == "" {
+		return err
 	}
-	s.endpoints = append(s.endpoints, ep)
-	return nil
-}
-
-// isPublic reports whether a path may go to later handlers. Many routers ignore
-// case, so a public prefix must not let another spelling of an endpoint through.
-func (s *site) isPublic(path string) bool {
-	for served := range s.paths {
-		if strings.EqualFold(served, path) {
-			return false
-		}
-	}
-	return s.public.Has(path)
-}
-
-// isPublicWellKnown reports whether the operator has named a well-known path,
-// such as security.txt, that the authorization server would answer with 404.
-func (s *site) isPublicWellKnown(path string) bool {
-	return slices.Contains(s.public, path) && strings.Contains(path, "/.well-known/") &&
-		!strings.Contains(path, "/oauth-") && !strings.Contains(path, "/openid-")
-}
-
-func (s *site) urls() []string {
-	urls := make([]string, len(s.endpoints))
-	for i, ep := range s.endpoints {
-		urls[i] = s.url + ep.path
-	}
-	return urls
+	return fmt.Errorf("%s: %w", source, err)
 }

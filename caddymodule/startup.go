@@ -3,7 +3,6 @@ package caddymodule
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -24,9 +23,9 @@ const (
 // starting holds each *startup that is yet to succeed, until its config is unloaded.
 var starting sync.Map
 
-// awaitRunningConfig waits until each gate of the running config has tried to
+// AwaitRunningConfig waits until each gate of the running config has tried to
 // start. If one has still not started, the error says why.
-func awaitRunningConfig() (err error) {
+func AwaitRunningConfig() (err error) {
 	for key := range starting.Range {
 		s, _ := key.(*startup)
 		if !s.configIsRunning() {
@@ -40,23 +39,13 @@ func awaitRunningConfig() (err error) {
 	return err
 }
 
-// startContext is a handler's context for use after Provision. By then Caddy's
-// own may name the loggers after a module that was loaded later.
-type startContext struct {
-	caddy.Context
-	logger  *zap.Logger
-	slogger *slog.Logger
-}
-
-func (c startContext) Logger() *zap.Logger   { return c.logger }
-func (c startContext) Slogger() *slog.Logger { return c.slogger }
-
 // startup runs the part of a handler's setup that writes to the store, once its
 // config has become the running one. Provision is too early: `caddy validate`
 // calls it too, and a load may still fail in any other module.
 type startup struct {
-	ctx   startContext
-	start func(startContext) error
+	ctx    caddy.Context
+	logger *zap.Logger
+	start  func() error
 
 	started atomic.Bool
 	// tried is closed when start has been tried once, or never will be.
@@ -67,13 +56,13 @@ type startup struct {
 }
 
 // startWhenAccepted arranges for start to be called, and again until it succeeds.
-func startWhenAccepted(ctx caddy.Context, start func(startContext) error) (*startup, error) {
+func startWhenAccepted(ctx caddy.Context, start func() error) (*startup, error) {
 	app, err := ctx.App("events")
 	if err != nil {
 		return nil, err
 	}
 	events, _ := app.(*caddyevents.App)
-	s := &startup{ctx: startContext{ctx, ctx.Logger(), ctx.Slogger()}, start: start, tried: make(chan struct{})}
+	s := &startup{ctx: ctx, logger: ctx.Logger(), start: start, tried: make(chan struct{})}
 	return s, events.Subscribe(&caddyevents.Subscription{
 		Events:   []string{"started", "stopping"},
 		Handlers: []caddyevents.Handler{s},
@@ -83,13 +72,14 @@ func startWhenAccepted(ctx caddy.Context, start func(startContext) error) (*star
 // Handle hears that all of the config's apps have started, or are about to stop.
 func (s *startup) Handle(_ context.Context, event caddy.Event) error {
 	switch {
-	case event.Origin() != nil: // some module's event of the same name
+	case event.Origin() != nil:
+		// This is some module's event of the same name.
 	case event.Name() == "started":
 		starting.Store(s, nil)
 		s.running.Go(s.run)
 	default:
 		// The gates that replace this one must first take over what outlives a reload.
-		_ = awaitRunningConfig() // a gate that fails logs why
+		_ = AwaitRunningConfig() // a gate that fails logs why
 	}
 	return nil
 }
@@ -103,17 +93,18 @@ func (s *startup) run() {
 	if s.firstError == nil {
 		return
 	}
-	s.ctx.Logger().Error("the gate cannot start; it answers 503 and keeps trying", zap.Error(s.firstError))
+
+	s.logger.Error("the gate cannot start; it answers 503 and keeps trying", zap.Error(s.firstError))
 	for s.pause(startRetryInterval) {
 		if s.try() == nil {
-			s.ctx.Logger().Info("the gate has started")
+			s.logger.Info("the gate has started")
 			return
 		}
 	}
 }
 
 func (s *startup) try() error {
-	err := s.start(s.ctx)
+	err := s.start()
 	s.started.Store(err == nil)
 	return err
 }
@@ -158,7 +149,8 @@ func (s *startup) await(w http.ResponseWriter, r *http.Request) bool {
 		return true
 	}
 	w.Header().Set("Retry-After", "1")
-	ingress.Refuse(w, http.StatusServiceUnavailable, "The gate has not started. Try again; the operator's log says why.")
+	ingress.Refuse(w, http.StatusServiceUnavailable,
+		"The gate has not started. Try again; the operator's log says why.")
 	return false
 }
 

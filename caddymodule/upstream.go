@@ -3,51 +3,112 @@ package caddymodule
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
-	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost/nexthandler"
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost/routes"
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost/topology"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/site"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 )
 
 // upstreamNamespace holds the kinds of upstream, as Caddy guest modules.
 const upstreamNamespace = "http.handlers.mcp.upstreams"
 
-// endpointKey is the context key of the URL of the endpoint whose upstream is being provisioned.
-type endpointKey struct{}
+// withoutClientLimit bounds a look at an upstream's tools, with its start and its handshakes.
+const withoutClientLimit = 2 * time.Minute
 
-// loadUpstream gives each endpoint an upstream of its own, even where several inherit one line.
-func (h *Handler) loadUpstream(ctx caddy.Context, ep *endpoint) (upstream.Upstream, error) {
-	if ep.serving.UpstreamRaw == nil {
-		return nextUpstream{h}, nil
-	}
-	return loadUpstream(ctx, ep.serving, h.site.url+ep.path)
+// upstreamModule is a kind of upstream. Once it is provisioned, it describes itself.
+type upstreamModule interface {
+	caddy.Module
+	describe() site.Upstream
 }
 
-func loadUpstream(ctx caddy.Context, s Serving, endpointURL string) (upstream.Upstream, error) {
-	ctx.Context = context.WithValue(ctx.Context, endpointKey{}, endpointURL)
-	module, err := ctx.LoadModule(&s, "UpstreamRaw")
+// serverIDKey is the context key of the ID of the server whose upstream is being provisioned.
+type serverIDKey struct{}
+
+func serverID(ctx context.Context) string {
+	id, _ := ctx.Value(serverIDKey{}).(string)
+	return id
+}
+
+// LoadUpstream provisions the upstream of one of the handler's servers, until ctx is
+// cleaned up. Each server gets its own, even where several inherit one line.
+func (h *Handler) LoadUpstream(ctx caddy.Context, server *site.Server) (up site.Upstream, err error) {
+	if server.UsesLaterHandlers() {
+		var later *nexthandler.Upstream
+		later, err = h.laterHandlers()
+		up = later.Describe()
+	} else {
+		up, err = loadUpstreamModule(ctx, server)
+	}
+	up.WithoutClient = func(use func(context.Context) error) error { return h.withoutClient(ctx, server, use) }
+	return up, err
+}
+
+func loadUpstreamModule(ctx caddy.Context, server *site.Server) (site.Upstream, error) {
+	ctx.Context = context.WithValue(ctx.Context, serverIDKey{}, server.ID())
+	loaded, err := ctx.LoadModule(&Serving{UpstreamRaw: server.UpstreamJSON}, "UpstreamRaw")
 	if err != nil {
-		return nil, err
+		return site.Upstream{}, err
 	}
-	up, ok := module.(upstream.Upstream)
+	module, ok := loaded.(upstreamModule)
 	if !ok {
-		return nil, fmt.Errorf("%T is not an upstream", module)
+		return site.Upstream{}, fmt.Errorf("%T is not an upstream", loaded)
 	}
+	up := module.describe()
+	up.ReachedBy = "upstream " + module.CaddyModule().ID.Name()
 	return up, nil
 }
 
-// parseUpstream reads `upstream <url>` and `upstream <kind> ...`. The kind's
+// laterHandlers returns the handlers that follow this one. It does so even with an
+// error, which says that the routes make them unsafe as an upstream.
+func (h *Handler) laterHandlers() (*nexthandler.Upstream, error) {
+	if h.httpServer == nil {
+		return nexthandler.New(topology.Behind{MatchesHost: true}), nil // nothing is known, so Host stays as it is
+	}
+	behind, err := routes.Check(h.httpServer, h.PublicURL)
+	return nexthandler.New(behind), err
+}
+
+// withoutClient is a server's [site.Upstream.WithoutClient].
+func (h *Handler) withoutClient(ctx caddy.Context, server *site.Server, use func(context.Context) error) error {
+	var cancel func()
+	ctx.Context, cancel = context.WithTimeout(ctx.Context, withoutClientLimit)
+	defer cancel()
+	if h.httpServer == nil || !needsRoutes(server) {
+		return use(ctx)
+	}
+	return routes.DryRun{Server: h.httpServer, Gate: h, EndpointURL: server.Endpoint.URL()}.Run(ctx, use)
+}
+
+// needsRoutes reports whether an upstream is the site's later handlers, or has
+// a header that an earlier one may fill in.
+func needsRoutes(server *site.Server) bool {
+	setByHandler := func(name string) bool {
+		return !placeholder.In("{"+name+"}") || strings.HasPrefix(name, "http.vars.")
+	}
+	names := placeholder.Names(string(rawjson.Get(server.UpstreamJSON, "headers")))
+	return server.UsesLaterHandlers() || slices.ContainsFunc(names, setByHandler)
+}
+
+// ParseUpstream reads `upstream <url>` and `upstream <kind> ...`. The kind's
 // module gets the dispenser on the word before its own arguments.
-func (s *Serving) parseUpstream(d *caddyfile.Dispenser) error {
+func (s *Serving) ParseUpstream(d *caddyfile.Dispenser) error {
 	if s.UpstreamRaw != nil {
 		return d.Err("a second upstream in one block: give each server an `endpoint` of its own")
 	}
 	if !d.NextArg() {
 		return usage(d, "upstream <url>")
 	}
+
 	kind := strings.ToLower(d.Val())
 	info, err := caddy.GetModule(upstreamNamespace + "." + kind)
 	if err != nil {
@@ -55,6 +116,7 @@ func (s *Serving) parseUpstream(d *caddyfile.Dispenser) error {
 		info = new(HTTPUpstream).CaddyModule()
 		d.Prev()
 	}
+
 	module := info.New()
 	unmarshaler, ok := module.(caddyfile.Unmarshaler)
 	if !ok {
@@ -63,10 +125,11 @@ func (s *Serving) parseUpstream(d *caddyfile.Dispenser) error {
 	if err := unmarshaler.UnmarshalCaddyfile(d); err != nil {
 		return err
 	}
-	s.UpstreamRaw = upstreamJSON(module)
+	s.SetUpstream(module)
 	return nil
 }
 
-func upstreamJSON(module caddy.Module) []byte {
-	return caddyconfig.JSONModuleObject(module, "kind", module.CaddyModule().ID.Name(), nil)
+// SetUpstream makes a module, such as an [HTTPUpstream], the upstream.
+func (s *Serving) SetUpstream(module caddy.Module) {
+	s.UpstreamRaw = caddyconfig.JSONModuleObject(module, "kind", module.CaddyModule().ID.Name(), nil)
 }

@@ -36,7 +36,7 @@ type ExecUpstream struct {
 	// Shared has one process serve every caller. By default no process serves two.
 	Shared bool `json:"shared,omitempty"`
 
-	connection
+	bridged
 }
 
 // CaddyModule returns the Caddy module information.
@@ -62,7 +62,10 @@ func (u *ExecUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 			if !d.AllArgs(&name, &value) || strings.Contains(name, "=") {
 				return usage(d, "env <name> <value>")
 			}
-			u.setEnv(name, value)
+			if u.Env == nil {
+				u.Env = map[string]string{}
+			}
+			u.Env[name] = value
 			return nil
 		},
 		"dir": func(d *caddyfile.Dispenser) error {
@@ -81,13 +84,6 @@ func (u *ExecUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	}.parseBlock(d, "upstream exec")
 }
 
-func (u *ExecUpstream) setEnv(name, value string) {
-	if u.Env == nil {
-		u.Env = map[string]string{}
-	}
-	u.Env[name] = value
-}
-
 // Provision checks that the command can be run. It starts no process.
 func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 	cmd, secrets, err := u.resolve()
@@ -95,10 +91,11 @@ func (u *ExecUpstream) Provision(ctx caddy.Context) error {
 		return err
 	}
 	cmd.Secrets = redact.New(secrets...)
-	u.Source, err = credential.New(credential.Config{Secrets: secrets})
+	u.credentials, err = credential.New(credential.Config{Secrets: secrets})
 	if err != nil {
 		return err
 	}
+
 	settings := fmt.Sprintf("%q %q %q %q %t", cmd.Command, cmd.Args, cmd.Env, cmd.Dir, cmd.Shared)
 	return u.open(ctx, settings, func(logger func() *slog.Logger) *bridge.Bridge {
 		cmd.Logger = logger
@@ -111,7 +108,9 @@ func (u *ExecUpstream) resolve() (cmd mcpclient.Command, secrets []string, err e
 	if len(u.Command) == 0 {
 		return cmd, nil, errors.New("upstream exec needs a command")
 	}
-	cmd.Name, cmd.Shared, cmd.Env = u.Command[0], u.Shared, subprocess.MinimalEnv()
+	cmd = mcpclient.Command{Name: u.Command[0], Shared: u.Shared}
+	cmd.Env = subprocess.MinimalEnv()
+
 	var settings placeholder.Resolver
 	for _, arg := range u.Command[1:] {
 		cmd.Args = append(cmd.Args, settings.Resolve("an argument", arg))
@@ -127,16 +126,22 @@ func (u *ExecUpstream) resolve() (cmd mcpclient.Command, secrets []string, err e
 	if settings.Err != nil {
 		return cmd, nil, settings.Err
 	}
+
 	err = locate(&cmd)
 	return cmd, append(secrets, settings.Secrets...), err
 }
 
 // locate checks the working folder, and gives the command its whole path.
 func locate(cmd *mcpclient.Command) (err error) {
-	if info, err := os.Stat(cmd.Dir); cmd.Dir != "" && (err != nil || !info.IsDir()) {
-		return fmt.Errorf("dir %s is not a folder", cmd.Dir)
+	if cmd.Dir != "" {
+		info, err := os.Stat(cmd.Dir)
+		if err != nil || !info.IsDir() {
+			return fmt.Errorf("dir %s is not a folder", cmd.Dir)
+		}
 	}
-	if filepath.Base(cmd.Command) != cmd.Command && !filepath.IsAbs(cmd.Command) {
+
+	isPath := filepath.Base(cmd.Command) != cmd.Command
+	if isPath && !filepath.IsAbs(cmd.Command) {
 		cmd.Command, err = filepath.Abs(filepath.Join(cmd.Dir, cmd.Command))
 		if err != nil {
 			return err
@@ -144,7 +149,9 @@ func locate(cmd *mcpclient.Command) (err error) {
 	}
 	cmd.Command, err = exec.LookPath(cmd.Command)
 	if err != nil {
-		return fmt.Errorf("the command %s cannot be run: %w. Install it, or give its whole path; write each argument as a word of its own", cmd.Name, errors.Unwrap(err))
+		return fmt.Errorf("the command %s cannot be run: %w. "+
+			"Install it, or give its whole path; write each argument as a word of its own",
+			cmd.Name, errors.Unwrap(err))
 	}
 	return nil
 }

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost"
 	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/bridge"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
@@ -40,18 +42,18 @@ func (r *Remote) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		return usage(d, "upstream [sse] <url>` or `upstream exec <command> <args>...")
 	}
 	if !strings.Contains(r.URL, "{") {
-		if _, err := parseUpstreamURL(r.URL); err != nil {
+		if _, err := ParseUpstreamURL(r.URL); err != nil {
 			return d.WrapErr(err)
 		}
 	}
 	return lines{"header": r.Headers.parseLine}.parseBlock(d, "upstream")
 }
 
-// parseUpstreamURL does not quote the URL in its errors, since it may hold a secret.
-func parseUpstreamURL(text string) (*url.URL, error) {
+// ParseUpstreamURL reads an upstream's URL. Its errors do not quote the URL, which may hold a secret.
+func ParseUpstreamURL(text string) (*url.URL, error) {
 	u, err := url.Parse(text)
 	switch {
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+	case err != nil || u.Host == "" || !slices.Contains([]string{"http", "https"}, u.Scheme):
 		return nil, errors.New("an upstream needs a whole URL with its path, such as http://localhost:3000/mcp")
 	case u.User != nil:
 		return nil, errors.New("an upstream's URL takes no user or password: send them with `header Authorization …`")
@@ -59,26 +61,28 @@ func parseUpstreamURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// connect provisions the upstream that open makes of the server.
-func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*httpclient.Server) *bridge.Bridge) error {
+// connect provisions b with the bridge that open makes to the server.
+func (r *Remote) connect(ctx caddy.Context, b *bridged, open func(*httpclient.Server) *bridge.Bridge) error {
 	setting, err := placeholder.ParseURL(r.URL)
 	if err != nil {
 		return fmt.Errorf("the URL: %w", err)
 	}
-	target, err := parseUpstreamURL(setting.Value)
+	target, err := ParseUpstreamURL(setting.Value)
 	if err != nil {
 		return err
 	}
-	c.Source, err = credential.New(credential.Config{
+	b.credentials, err = credential.New(credential.Config{
 		Headers:              r.Headers,
 		Secrets:              setting.Secrets,
 		ForwardAuthorization: true,
-		Values:               requestValues,
+		Values:               caddyhost.RequestValues,
 	})
 	if err != nil {
 		return err
 	}
-	return c.open(ctx, fmt.Sprintf("%q %s", target, c.Fingerprint()), func(func() *slog.Logger) *bridge.Bridge {
+
+	settings := fmt.Sprintf("%q %s", target, b.credentials.Fingerprint())
+	return b.open(ctx, settings, func(func() *slog.Logger) *bridge.Bridge {
 		return open(httpclient.New(target))
 	})
 }
@@ -86,7 +90,7 @@ func (r *Remote) connect(ctx caddy.Context, c *connection, open func(*httpclient
 // HTTPUpstream is an MCP server that speaks Streamable HTTP, in either era.
 type HTTPUpstream struct {
 	Remote
-	connection
+	bridged
 }
 
 // CaddyModule returns the Caddy module information.
@@ -96,13 +100,13 @@ func (*HTTPUpstream) CaddyModule() caddy.ModuleInfo {
 
 // Provision resolves the URL and headers. It does not connect.
 func (u *HTTPUpstream) Provision(ctx caddy.Context) error {
-	return u.connect(ctx, &u.connection, bridge.NewHTTP)
+	return u.connect(ctx, &u.bridged, bridge.NewHTTP)
 }
 
 // SSEUpstream is an MCP server that speaks only the deprecated HTTP+SSE transport.
 type SSEUpstream struct {
 	Remote
-	connection
+	bridged
 }
 
 // CaddyModule returns the Caddy module information.
@@ -112,5 +116,7 @@ func (*SSEUpstream) CaddyModule() caddy.ModuleInfo {
 
 // Provision resolves the URL and headers. It does not connect.
 func (u *SSEUpstream) Provision(ctx caddy.Context) error {
-	return u.connect(ctx, &u.connection, func(s *httpclient.Server) *bridge.Bridge { return bridge.NewPersistent(mcpclient.SSE(s)) })
+	return u.connect(ctx, &u.bridged, func(s *httpclient.Server) *bridge.Bridge {
+		return bridge.NewPersistent(mcpclient.SSE(s))
+	})
 }

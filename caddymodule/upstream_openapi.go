@@ -1,24 +1,22 @@
 package caddymodule
 
 import (
-	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddy-reach/caddy-reach/internal/caddyhost"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/telemetry"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/refresh"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
+	"github.com/caddy-reach/caddy-reach/internal/site"
 	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
-	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
 
@@ -50,35 +48,17 @@ type OpenAPIUpstream struct {
 	// Line is where a Caddyfile has this upstream, for mistakes that only the document reveals.
 	Line string `json:"line,omitempty"`
 
-	*runningAPI
+	api         *runningAPI
 	credentials *credential.Source
-	key         [sha256.Size]byte
+	connection  claim
 }
-
-// runningAPI outlives a reload that does not change it, with its sessions and its schedule.
-type runningAPI struct {
-	*apiServer
-	keeper *refresh.Keeper
-	logger atomic.Pointer[slog.Logger]
-}
-
-type apiServer = serve.Server
-
-func (a *runningAPI) Destruct() error {
-	a.keeper.Close()
-	a.Close()
-	return nil
-}
-
-// Server returns the running API.
-func (a *runningAPI) Server() *serve.Server { return a.apiServer }
-
-// Status returns how refreshing has gone.
-func (a *runningAPI) Status() refresh.Status { return a.keeper.Status() }
 
 // CaddyModule returns the Caddy module information.
 func (*OpenAPIUpstream) CaddyModule() caddy.ModuleInfo {
-	return caddy.ModuleInfo{ID: upstreamNamespace + ".openapi", New: func() caddy.Module { return new(OpenAPIUpstream) }}
+	return caddy.ModuleInfo{
+		ID:  upstreamNamespace + ".openapi",
+		New: func() caddy.Module { return new(OpenAPIUpstream) },
+	}
 }
 
 // Provision loads the artifacts, and builds them first if it must.
@@ -91,42 +71,46 @@ func (u *OpenAPIUpstream) Provision(ctx caddy.Context) error {
 }
 
 func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
-	serving, err := u.serving()
+	serving, err := u.serveConfig()
 	if err != nil {
 		return err
 	}
-	keeping, err := u.keeping(serving.BaseURL)
+	refreshing, err := u.refreshConfig(serving.BaseURL)
 	if err != nil {
 		return err
 	}
-	endpoint, _ := ctx.Value(endpointKey{}).(string)
-	keeping.Pinning = u.pinning(endpoint, serving.BaseURL)
-	u.key = sha256.Sum256(fmt.Appendf(nil, "openapi %q %q %q %q %q %q %q %t %d", endpoint, keeping.Source.Path, keeping.Source.URL,
-		serving.BaseURL, u.credentials.Fingerprint(), serving.Defaults, serving.Scopes, u.OutputSchemas, keeping.Every))
-	pooled, running, err := connections.LoadOrNew(u.key, func() (_ caddy.Destructor, err error) {
-		a := &runningAPI{apiServer: serve.New(serving)}
-		a.logger.Store(ctx.Slogger())
-		keeping.Use, keeping.Logger = a.Use, a.logger.Load
-		a.keeper, err = refresh.Start(ctx, keeping)
-		if err != nil {
-			a.Close()
-			return nil, err
-		}
-		return a, nil
-	})
+	refreshing.Pinning = u.pinning(serverID(ctx), serving.BaseURL)
+
+	key := connectionKey(ctx, fmt.Sprintf("%q %q %t %d %q %q %q %q",
+		refreshing.Source.Path, refreshing.Source.URL, u.OutputSchemas, refreshing.Every,
+		serving.BaseURL, u.credentials.Fingerprint(), serving.Defaults, serving.Scopes,
+	))
+	start := func() (*runningAPI, error) { return startAPI(ctx, serving, refreshing) }
+	api, wasRunning, err := acquire(&u.connection, connections, key, start)
 	if err != nil {
 		return err
 	}
-	u.runningAPI, _ = pooled.(*runningAPI)
-	u.logger.Store(ctx.Slogger())
-	if running && keeping.Source.URL == nil {
-		u.keeper.Refresh(ctx)
+	u.api = api
+	api.logger.Store(ctx.Slogger())
+
+	if wasRunning && refreshing.Source.URL == nil {
+		api.keeper.Refresh(ctx) // a reload reads a file or folder again
 	}
-	return u.registerMetrics(ctx.GetMetricsRegistry(), endpoint)
+	return telemetry.RegisterRefreshes(ctx.GetMetricsRegistry(), serverID(ctx), api.keeper.Status)
 }
 
-// serving resolves the settings, and with them the API's credential.
-func (u *OpenAPIUpstream) serving() (cfg serve.Config, err error) {
+func (u *OpenAPIUpstream) describe() site.Upstream {
+	return site.Upstream{
+		Transport:     u.api.server,
+		Credentials:   u.credentials,
+		API:           u.api.server,
+		Facts:         u.api.facts,
+		EnsureCurrent: u.api.ensureCurrent,
+	}
+}
+
+// serveConfig resolves the settings, and with them the API's credential.
+func (u *OpenAPIUpstream) serveConfig() (cfg serve.Config, err error) {
 	cfg = serve.Config{OutputSchemas: u.OutputSchemas, Defaults: map[string]string{}}
 	for name, text := range u.Headers {
 		name = http.CanonicalHeaderKey(name)
@@ -135,49 +119,48 @@ func (u *OpenAPIUpstream) serving() (cfg serve.Config, err error) {
 			cfg.FromClient = append(cfg.FromClient, name)
 		}
 	}
+
 	var settings placeholder.Resolver
 	for name, text := range u.Defaults {
 		cfg.Defaults[name] = settings.Resolve("default "+name, text)
 	}
 	for _, text := range u.APIScopes {
 		scopes := settings.Resolve("api_scopes", text)
-		cfg.Scopes = append(cfg.Scopes, strings.FieldsFunc(scopes, func(r rune) bool { return r == ',' || r == ' ' })...)
+		isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+		cfg.Scopes = append(cfg.Scopes, strings.FieldsFunc(scopes, isSeparator)...)
 	}
 	base := settings.Resolve("base_url", u.BaseURL)
 	if settings.Err != nil {
 		return cfg, settings.Err
 	}
+
 	if base != "" {
 		cfg.BaseURL, err = parseBaseURL(base)
 		if err != nil {
 			return cfg, err
 		}
 	}
-	u.credentials, err = credential.New(credential.Config{Headers: u.Headers, Secrets: settings.Secrets, Values: requestValues})
+	u.credentials, err = credential.New(credential.Config{
+		Headers: u.Headers,
+		Secrets: settings.Secrets,
+		Values:  caddyhost.RequestValues,
+	})
 	return cfg, err
 }
 
-// Credential implements upstream.CredentialSource.
-func (u *OpenAPIUpstream) Credential(ctx context.Context, req *upstream.Request) (upstream.Credential, error) {
-	return u.credentials.Credential(ctx, req)
-}
-
-// ClientIdentity tells apart the clients whose headers are passed on.
-func (u *OpenAPIUpstream) ClientIdentity(authorization string, request credential.Values) string {
-	return u.credentials.ClientIdentity(authorization, request)
-}
-
 func parseBaseURL(text string) (*url.URL, error) {
-	u, err := parseUpstreamURL(text)
+	u, err := ParseUpstreamURL(text)
 	if err != nil {
-		return nil, errors.New("base_url must be a whole URL with no user or password, such as https://api.example.com/v1")
+		return nil, errors.New("base_url must be a whole URL with no user or password, " +
+			"such as https://api.example.com/v1")
 	}
 	return u, nil
 }
 
-func (u *OpenAPIUpstream) keeping(base *url.URL) (cfg refresh.Config, err error) {
-	cfg = refresh.Config{Dir: filepath.Join(dataDir(), "openapi")}
-	cfg.Source, err = parseSource(u.Source)
+// refreshConfig says where the document comes from, and how often.
+func (u *OpenAPIUpstream) refreshConfig(base *url.URL) (cfg refresh.Config, err error) {
+	cfg = refresh.Config{Dir: filepath.Join(DataDir(), "openapi")}
+	cfg.Source, err = ParseAPISource(u.Source)
 	if err != nil {
 		return cfg, err
 	}
@@ -195,10 +178,27 @@ func (u *OpenAPIUpstream) keeping(base *url.URL) (cfg refresh.Config, err error)
 	return cfg, checkRefresh(cfg.Every)
 }
 
-func parseSource(text string) (refresh.Source, error) {
-	text, err := resolveSetting(text)
+// pinning describes the upstream for the pin that keeps a document from moving the API to another address.
+func (u *OpenAPIUpstream) pinning(serverID string, base *url.URL) refresh.Pinning {
+	p := refresh.Pinning{Dir: filepath.Join(DataDir(), "openapi-servers"), Endpoint: serverID, BaseURL: base}
+	for _, settings := range []map[string]string{u.Headers, u.Defaults} {
+		for name, text := range settings {
+			value, err := placeholder.Resolve(text)
+			if err != nil {
+				value = text // it is filled in for each request
+			}
+			p.Sent = append(p.Sent, strings.ToLower(name)+" "+value)
+		}
+	}
+	return p
+}
+
+// ParseAPISource reads the place of an OpenAPI document: a file, a URL or a built folder.
+func ParseAPISource(text string) (refresh.Source, error) {
+	text, err := placeholder.Resolve(text)
 	if err != nil || text == "" {
-		return refresh.Source{}, errors.Join(errors.New("upstream openapi needs a file, a URL or a built folder"), err)
+		missing := errors.New("upstream openapi needs a file, a URL or a built folder")
+		return refresh.Source{}, errors.Join(missing, err)
 	}
 	return refresh.ParseSource(text)
 }
@@ -211,17 +211,10 @@ func checkRefresh(every time.Duration) error {
 }
 
 // Cleanup stops the API unless the next config has taken it over.
-func (u *OpenAPIUpstream) Cleanup() error {
-	if u.runningAPI == nil {
-		return nil
-	}
-	_, err := connections.Delete(u.key)
-	return err
-}
+func (u *OpenAPIUpstream) Cleanup() error { return u.connection.release() }
 
 var (
-	_ upstream.Upstream    = (*OpenAPIUpstream)(nil)
-	_ upstream.ToolWatcher = (*OpenAPIUpstream)(nil)
-	_ caddy.Provisioner    = (*OpenAPIUpstream)(nil)
-	_ caddy.CleanerUpper   = (*OpenAPIUpstream)(nil)
+	_ upstreamModule     = (*OpenAPIUpstream)(nil)
+	_ caddy.Provisioner  = (*OpenAPIUpstream)(nil)
+	_ caddy.CleanerUpper = (*OpenAPIUpstream)(nil)
 )

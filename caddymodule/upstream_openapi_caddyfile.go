@@ -26,7 +26,7 @@ func (u *OpenAPIUpstream) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		"base_url":       u.parseBaseURL,
 		"header":         u.Headers.parseLine,
 		"default":        u.parseDefault,
-		"api_scopes":     listLine(&u.APIScopes, "api_scopes <scope>...", func(scopes []string) ([]string, error) { return scopes, nil }),
+		"api_scopes":     u.parseAPIScopes,
 		"refresh":        u.parseRefresh,
 		"output_schemas": u.parseOutputSchemas,
 	}.parseBlock(d, "upstream openapi")
@@ -58,6 +58,15 @@ func (u *OpenAPIUpstream) parseDefault(d *caddyfile.Dispenser) error {
 		u.Defaults = map[string]string{}
 	}
 	u.Defaults[name] = value
+	return nil
+}
+
+func (u *OpenAPIUpstream) parseAPIScopes(d *caddyfile.Dispenser) error {
+	scopes := d.RemainingArgs()
+	if len(scopes) == 0 {
+		return usage(d, "api_scopes <scope>...")
+	}
+	u.APIScopes = append(u.APIScopes, scopes...)
 	return nil
 }
 

@@ -211,7 +211,7 @@ func TestSidecarHasTheVariablesOfItsDocs(t *testing.T) {
 		}
 		return found
 	}
-	harness.WantText(t, harness.ProjectFile(t, "docs/sidecar.md"), names("caddymodule/command_sidecar*.go")...)
+	harness.WantText(t, harness.ProjectFile(t, "docs/sidecar.md"), names("internal/cli/sidecar*.go")...)
 	s := bareSidecar(t)
 	for _, name := range names("README.md", "docs/*.md", "examples/*/*.yaml") {
 		s.Env = append(s.Env, name+"=")

@@ -57,21 +57,23 @@ type Behind struct {
 type position struct {
 	site        []string // the hosts of the outermost route
 	gate        string   // the gate that every request here has passed
-	nested      bool
-	conditional bool // since that gate, or since the top
-	aside       bool
+	nested      bool     // inside another route
+	conditional bool     // a matcher has been passed since that gate, or since the top
+	aside       bool     // in a route that is taken on an error or a response
 }
 
+// proxy is a reverse_proxy, with the position at which the walk met it.
 type proxy struct {
 	position
 	Handler
 	afterGate bool
 }
 
+// walker goes through the routes on behalf of one gate.
 type walker struct {
-	url       string
-	found     bool
-	site      []string // the gate's
+	url       string   // the gate's public URL
+	found     bool     // whether the walk has come to the gate
+	site      []string // the hosts of the gate's site
 	wholeSite bool     // every request for those hosts passes it
 	proxies   []proxy
 	behind    Behind
@@ -84,40 +86,74 @@ func Check(url string, routes, errorRoutes []Route) (Behind, error) {
 	w := walker{url: url, behind: Behind{Headers: http.Header{}, EarlierHeaders: http.Header{}}}
 	w.walk(routes, position{})
 	w.walk(errorRoutes, position{aside: true})
+
 	covered := false // some proxy takes whatever the gate lets through
 	for _, p := range w.proxies {
 		if p.gate != url {
 			continue
 		}
 		if p.Repeats {
-			return Behind{}, fmt.Errorf("`reverse_proxy %s` has lb_retry_match, and so could repeat a write: drop it, since the gate retries what is safe to", strings.Join(p.Dials, " "))
+			return Behind{}, p.repeatsError()
 		}
 		w.behind.Dials = append(w.behind.Dials, p.Dials...)
 		if p.Tune != nil {
 			w.behind.Tunes = append(w.behind.Tunes, p.Tune)
 		}
-		covered = covered || !p.conditional && !p.aside
+		if !p.conditional && !p.aside {
+			covered = true
+		}
 	}
+
 	for _, p := range w.proxies {
 		if w.found && p.gate == "" && w.goesAround(p, covered) {
-			return Behind{}, fmt.Errorf("`reverse_proxy %s` can be reached without passing mcp: write mcp at the top level of the site, "+
-				"and not after reverse_proxy in a route or in a handle block beside one; no error or response handler may use the same upstream", strings.Join(p.Dials, " "))
+			return Behind{}, p.bypassError()
 		}
 	}
 	return w.behind, nil
 }
 
+func (p proxy) repeatsError() error {
+	return fmt.Errorf(
+		"`reverse_proxy %s` has lb_retry_match, and so could repeat a write: "+
+			"drop it, since the gate retries what is safe to",
+		strings.Join(p.Dials, " "),
+	)
+}
+
+func (p proxy) bypassError() error {
+	return fmt.Errorf(
+		"`reverse_proxy %s` can be reached without passing mcp: write mcp at the top level of the site, "+
+			"and not after reverse_proxy in a route or in a handle block beside one; "+
+			"no error or response handler may use the same upstream",
+		strings.Join(p.Dials, " "),
+	)
+}
+
 // goesAround reports whether a proxy with no gate before it leads to the gate's upstream.
 func (w *walker) goesAround(p proxy, covered bool) bool {
-	sameSite := len(p.site) == 0 && len(w.site) == 0 || slices.ContainsFunc(p.site, func(host string) bool { return slices.Contains(w.site, host) })
-	shared := slices.ContainsFunc(p.Dials, func(d string) bool {
-		return slices.ContainsFunc(w.behind.Dials, func(b string) bool { return canonical(d) == canonical(b) })
-	})
-	if shared {
+	sameSite := w.isGateSite(p.site)
+	if slices.ContainsFunc(p.Dials, w.isBehindGate) {
 		return sameSite || len(p.site) == 0
 	}
+	if !sameSite || p.aside {
+		return false
+	}
 	// With nothing else to take them, the gate's requests fall through to it.
-	return sameSite && !p.aside && (len(w.behind.Dials) == 0 || p.afterGate && !p.conditional && !covered)
+	takesTheRest := p.afterGate && !p.conditional && !covered
+	return len(w.behind.Dials) == 0 || takesTheRest
+}
+
+// isGateSite reports whether a site with these hosts gets requests that are meant for the gate's.
+func (w *walker) isGateSite(hosts []string) bool {
+	if len(hosts) == 0 {
+		return len(w.site) == 0
+	}
+	return slices.ContainsFunc(hosts, func(host string) bool { return slices.Contains(w.site, host) })
+}
+
+// isBehindGate reports whether a proxy behind the gate dials an address too.
+func (w *walker) isBehindGate(dial string) bool {
+	return slices.ContainsFunc(w.behind.Dials, func(other string) bool { return canonical(other) == canonical(dial) })
 }
 
 // walk returns the gate that every request has passed after the routes.
@@ -125,7 +161,7 @@ func (w *walker) walk(routes []Route, at position) string {
 	groups := map[string]bool{}
 	for _, route := range routes {
 		in, conditional := w.enter(route, at)
-		conditional = conditional || groups[route.Group]
+		conditional = conditional || groups[route.Group] // only one route of a group runs
 		groups[route.Group] = route.Group != ""
 		in.conditional = in.conditional || conditional
 		w.noteUse(in, Handler{Placeholders: route.Placeholders})
@@ -135,8 +171,10 @@ func (w *walker) walk(routes []Route, at position) string {
 		}
 		switch {
 		case conditional || in.gate == at.gate:
+			// The route puts no new gate before the routes that follow.
 		case len(route.Hosts) == 0:
-			at.gate, at.conditional = in.gate, false
+			at.gate = in.gate
+			at.conditional = false
 		case in.gate == w.url:
 			w.wholeSite = true
 		}
@@ -175,7 +213,9 @@ func (w *walker) enter(route Route, at position) (in position, conditional bool)
 			in.gate = w.url // one site, written as several routes
 		}
 	}
-	w.behind.MatchesHost = w.behind.MatchesHost || in.gate == w.url
+	if in.gate == w.url {
+		w.behind.MatchesHost = true
+	}
 	return in, route.Conditional || !isSite
 }
 
@@ -188,18 +228,27 @@ func (w *walker) pass(h Handler, at position) position {
 	}
 	switch {
 	case h.Gate != "":
-		at.gate, at.conditional = h.Gate, false
+		at.gate = h.Gate
+		at.conditional = false
 		if h.Gate == w.url {
-			w.found, w.site = true, at.site
+			w.found = true
+			w.site = at.site
 		}
 	case h.Dials != nil:
-		w.proxies = append(w.proxies, proxy{at, h, w.found})
+		w.proxies = append(w.proxies, proxy{position: at, Handler: h, afterGate: w.found})
 	default:
 		at.gate = w.walk(h.Routes, at)
 	}
 	return at
 }
 
-var loopbackNames = strings.NewReplacer("127.0.0.1:", ":", "[::1]:", ":", "localhost:", ":", "0.0.0.0:", ":", "tcp/", "")
+var loopbackNames = strings.NewReplacer(
+	"127.0.0.1:", ":",
+	"[::1]:", ":",
+	"localhost:", ":",
+	"0.0.0.0:", ":",
+	"tcp/", "",
+)
 
+// canonical returns one spelling for all those of an address.
 func canonical(dial string) string { return loopbackNames.Replace(strings.ToLower(dial)) }

@@ -143,7 +143,7 @@ func Resolve(text string) (string, error) {
 	return setting.Value, err
 }
 
-// Resolver resolves several settings, and keeps their secrets and the last error.
+// Resolver resolves several settings, and keeps their secrets and their errors.
 type Resolver struct {
 	Secrets []string
 	Err     error
@@ -153,7 +153,7 @@ type Resolver struct {
 func (r *Resolver) Resolve(what, text string) string {
 	setting, err := ParseSetting(text)
 	if err != nil {
-		r.Err = fmt.Errorf("%s: %w", what, err)
+		r.Err = errors.Join(r.Err, fmt.Errorf("%s: %w", what, err))
 	}
 	r.Secrets = append(r.Secrets, setting.Secrets...)
 	return setting.Value

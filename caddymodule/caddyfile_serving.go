@@ -1,0 +1,196 @@
+package caddymodule
+
+import (
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// lines returns the parsers of the lines that the top level and endpoints share:
+//
+//	upstream ...
+//	ceiling <level|none> [for <who>...]
+//	read|stage|write|delete|activate <tool-or-pattern>... [when <condition>]
+//	deny <tool-or-pattern>... [for <who>...] [when <condition>]
+//	group <name> [<tool-or-pattern>...] {
+//		ceiling <level|none> [for <who>...]
+//	}
+//	annotations trust|ignore
+//	cache_hints <method> <duration>
+//	confirm <level> [browser]
+//	lock <file>
+//	rate_limit <calls> <window> [<level>]
+//	code_mode on|off
+func (s *Serving) lines() lines {
+	block := lines{
+		"upstream":    s.ParseUpstream,
+		"ceiling":     ceilingLine(&s.Ceilings),
+		"deny":        s.parseDeny,
+		"group":       s.parseGroup,
+		"annotations": s.parseAnnotations,
+		"cache_hints": s.parseCacheHints,
+		"confirm":     s.parseConfirm,
+		"lock":        s.parseLock,
+		"rate_limit":  s.parseRateLimit,
+		"code_mode":   s.parseCodeMode,
+	}
+	for level := policy.Read; level <= policy.Activate; level++ {
+		block[level.String()] = func(d *caddyfile.Dispenser) error { return s.parseLevel(d, level) }
+	}
+	return block
+}
+
+// cutAt splits arguments at a keyword. after is nil only if the keyword is absent.
+func cutAt(args []string, keyword string) (before, after []string) {
+	i := slices.IndexFunc(args, func(arg string) bool { return strings.EqualFold(arg, keyword) })
+	if i < 0 {
+		return args, nil
+	}
+	return args[:i], args[i+1:]
+}
+
+func ceilingLine(rules *[]policy.CeilingRule) lineParser {
+	return func(d *caddyfile.Dispenser) error {
+		args, who := cutAt(d.RemainingArgs(), "for")
+		if len(args) != 1 {
+			return usage(d, "ceiling <level|none> [for <who>...]")
+		}
+		ceiling, err := policy.ParseCeiling(args[0])
+		*rules = append(*rules, policy.CeilingRule{Ceiling: ceiling, For: who, Source: source(d)})
+		return located(d, err)
+	}
+}
+
+// ruleArgs reads `<tool>... [for <who>...] [when <condition>]`.
+func ruleArgs(d *caddyfile.Dispenser) (tools, who []string, when string, err error) {
+	args, condition := cutAt(d.RemainingArgs(), "when")
+	// Unquoted, its own quotes would be lost, and it would mean something else.
+	if condition != nil && (len(condition) != 1 || strings.TrimSpace(condition[0]) == "") {
+		err = d.Err("when takes one condition, last on the line and in backticks, " +
+			"as in: when `args.namespace == \"prod\"`")
+	}
+	tools, who = cutAt(args, "for")
+	return tools, who, strings.Join(condition, " "), err
+}
+
+func (s *Serving) parseLevel(d *caddyfile.Dispenser, level policy.Level) error {
+	tools, who, when, err := ruleArgs(d)
+	if who != nil {
+		return d.Err("a tool's level is the same for every caller: use `ceiling … for` or `deny … for`")
+	}
+	s.Levels = append(s.Levels, policy.LevelRule{Level: level, Tools: tools, When: when, Source: source(d)})
+	return err
+}
+
+func (s *Serving) parseDeny(d *caddyfile.Dispenser) error {
+	tools, who, when, err := ruleArgs(d)
+	s.Deny = append(s.Deny, policy.DenyRule{Tools: tools, For: who, When: when, Source: source(d)})
+	return err
+}
+
+func (s *Serving) parseGroup(d *caddyfile.Dispenser) error {
+	args := d.RemainingArgs()
+	if len(args) == 0 {
+		return usage(d, "group <name> [<tool-or-pattern>...] {")
+	}
+	g := policy.Group{Name: args[0], Tools: args[1:], Source: source(d)}
+	if slices.ContainsFunc(s.Groups, func(o policy.Group) bool { return o.Name == g.Name }) {
+		return d.Errf("group %s is defined twice: merge the two", g.Name)
+	}
+	err := lines{"ceiling": ceilingLine(&g.Ceilings)}.parseBlock(d, "group")
+	s.Groups = append(s.Groups, g)
+	return err
+}
+
+func (s *Serving) parseAnnotations(d *caddyfile.Dispenser) error {
+	mode := strings.ToLower(strings.Join(d.RemainingArgs(), " "))
+	switch {
+	case mode != "trust" && mode != "ignore":
+		return usage(d, "annotations trust|ignore")
+	case s.Annotations != "" && s.Annotations != mode:
+		return d.Errf("annotations is already %s in this block: keep one line", s.Annotations)
+	}
+	s.Annotations = mode
+	return nil
+}
+
+func (s *Serving) parseLock(d *caddyfile.Dispenser) (err error) {
+	if s.Lock != "" {
+		return d.Err("a second lock line in one block: keep one")
+	}
+	if !d.AllArgs(&s.Lock) || s.Lock == "" {
+		return usage(d, "lock tools.lock.json")
+	}
+	if !filepath.IsAbs(s.Lock) && !strings.HasPrefix(s.Lock, "{") {
+		// As with import: the server and `caddy mcp lock` seldom run in the same folder.
+		s.Lock, err = filepath.Abs(filepath.Join(filepath.Dir(d.File()), s.Lock))
+	}
+	return located(d, err)
+}
+
+func (s *Serving) parseCacheHints(d *caddyfile.Dispenser) error {
+	var method, text string
+	if !d.AllArgs(&method, &text) {
+		return usage(d, "cache_hints tools/list 5m")
+	}
+	ttl, err := caddy.ParseDuration(text)
+	if err != nil {
+		return d.Errf("%q is not a duration such as 30s or 5m", text)
+	}
+	if s.CacheHints == nil {
+		s.CacheHints = map[string]caddy.Duration{}
+	}
+	s.CacheHints[method] = caddy.Duration(ttl)
+	return located(d, checkCacheHint(method, ttl))
+}
+
+func (s *Serving) parseConfirm(d *caddyfile.Dispenser) error {
+	level, rest := cutAt(d.RemainingArgs(), "browser")
+	switch {
+	case len(level) != 1 || len(rest) > 0:
+		return usage(d, "confirm <level> [browser]")
+	case s.Confirm != nil:
+		return d.Err("a second confirm line in one block: " +
+			"keep the one with the lower level, which covers those above it")
+	}
+	s.Confirm = &Confirm{Browser: rest != nil}
+	s.Confirm.Level, _ = policy.ParseLevel(level[0]) // check refuses what is no level
+	return located(d, s.Confirm.check())
+}
+
+func (s *Serving) parseRateLimit(d *caddyfile.Dispenser) error {
+	args := d.RemainingArgs()
+	if len(args) < 2 || len(args) > 3 {
+		return usage(d, "rate_limit <calls> <window> [<level>]")
+	}
+	// What does not parse is zero, which resolve refuses.
+	calls, _ := strconv.Atoi(args[0])
+	window, _ := caddy.ParseDuration(strings.ToLower(args[1]))
+	limit := RateLimit{Calls: calls, Window: caddy.Duration(window)}
+	if len(args) == 3 {
+		if err := limit.Level.UnmarshalText([]byte(args[2])); err != nil {
+			return d.WrapErr(err)
+		}
+	}
+	s.RateLimits = append(s.RateLimits, limit)
+	_, err := limit.resolve()
+	return located(d, err)
+}
+
+func (s *Serving) parseCodeMode(d *caddyfile.Dispenser) error {
+	on, ok := readSwitch(d)
+	if !ok {
+		return usage(d, "code_mode on|off")
+	}
+	if s.CodeMode != nil {
+		return d.Err("a second code_mode in one block: keep one")
+	}
+	s.CodeMode = &on
+	return nil
+}

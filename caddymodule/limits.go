@@ -1,0 +1,71 @@
+package caddymodule
+
+import (
+	"cmp"
+	"errors"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
+	"github.com/caddy-reach/caddy-reach/internal/site"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// Confirm makes calls wait for a person.
+type Confirm struct {
+	// Level is the lowest level that needs approval.
+	Level policy.Level `json:"level"`
+	// Browser has every approval given at /approve, and none in the client.
+	Browser bool `json:"browser,omitempty"`
+}
+
+// resolve returns the setting as a site takes it. c may be nil.
+func (c *Confirm) resolve(signInOff bool) (*site.Confirm, error) {
+	if c == nil {
+		return nil, nil
+	}
+	if c.Browser && signInOff {
+		return nil, errors.New("`confirm … browser` needs people to sign in to /approve, and sign_in is off: " +
+			"drop `browser`, or turn sign_in on")
+	}
+	return &site.Confirm{Level: c.Level, Browser: c.Browser}, c.check()
+}
+
+func (c *Confirm) check() error {
+	if _, ranked := c.Level.Ceiling(); !ranked {
+		return errors.New("confirm takes read, stage, write or delete; no approval lets an activate call through")
+	}
+	return nil
+}
+
+// with returns the stricter of two, either of which may be nil: an endpoint's lines only add.
+func (c *Confirm) with(inner *Confirm) *Confirm {
+	if c == nil || inner == nil {
+		return cmp.Or(c, inner)
+	}
+	return &Confirm{Level: min(c.Level, inner.Level), Browser: c.Browser || inner.Browser}
+}
+
+// RateLimit bounds the calls of each caller, at each endpoint. Replicas share
+// the count of calls above read, and each counts its own reads.
+type RateLimit struct {
+	// Calls is how many are let through in any Window.
+	Calls  int            `json:"calls"`
+	Window caddy.Duration `json:"window"`
+	// Level is the lowest level that counts. Default: read, and so every call.
+	Level policy.Level `json:"level,omitempty"`
+}
+
+// maxRateCalls is the highest limit that a config may set.
+const maxRateCalls = 1_000_000
+
+func (r RateLimit) resolve() (ratelimit.Limit, error) {
+	limit := ratelimit.Limit{Calls: r.Calls, Window: time.Duration(r.Window), Level: max(r.Level, policy.Read)}
+	callsInRange := limit.Calls >= 1 && limit.Calls <= maxRateCalls
+	if !callsInRange || limit.Window <= 0 || limit.Level == policy.Activate {
+		return limit, errors.New("rate_limit takes from 1 to 1000000 calls, a window and a level up to delete, " +
+			"as in `rate_limit 30 1m write`")
+	}
+	return limit, nil
+}

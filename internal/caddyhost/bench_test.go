@@ -1,0 +1,122 @@
+package caddyhost
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"testing"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/telemetry"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/site"
+	"github.com/caddy-reach/caddy-reach/internal/site/signin"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// instant is an upstream that takes no time.
+type instant struct{}
+
+var (
+	instantList   = []byte(`{"jsonrpc":"2.0","id":1,"result":{"tools":[{"name":"get_ticket","annotations":{"readOnlyHint":true}}]}}`)
+	instantResult = []byte(`{"jsonrpc":"2.0","id":1,"result":` +
+		`{"content":[{"type":"text","text":"Cannot reset my password"}],"resultType":"complete"}}`)
+)
+
+func (instant) Send(_ context.Context, req *upstream.Request, sink upstream.Sink) error {
+	if req.Method() == wire.ToolsList {
+		return upstream.Answer(sink, upstream.OK, instantList)
+	}
+	_ = req.HTTPHeader()
+	return upstream.Answer(sink, upstream.OK, instantResult)
+}
+
+// reusedWriter leaves out what net/http would spend on the response.
+type reusedWriter struct {
+	header http.Header
+	body   []byte
+}
+
+func (w *reusedWriter) Header() http.Header { return w.header }
+func (*reusedWriter) WriteHeader(int)       {}
+func (w *reusedWriter) Write(p []byte) (int, error) {
+	w.body = p
+	return len(p), nil
+}
+
+// startSite returns a site that serves the instant upstream, and a key for it.
+func startSite(b *testing.B) (s *site.Site, key string) {
+	check := func(err error) {
+		b.Helper()
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	s, err := site.New(site.Config{PublicURL: "http://localhost"})
+	check(err)
+	endpoint, err := s.AddEndpoint(site.EndpointConfig{Path: "/mcp"})
+	check(err)
+	check(endpoint.AddServer(site.ServerConfig{UpstreamJSON: []byte("{}")}))
+
+	db, err := signin.InspectStore(b.Context(), oauthsrv.StoreConfig{DSN: filepath.Join(b.TempDir(), "store.db")})
+	check(err)
+	b.Cleanup(func() { db.Close() })
+	oauth := &oauthsrv.Config{Issuer: s.URL, OwnerPassphrase: "long enough", Resources: s.Resources()}
+	signIn, err := signin.New(b.Context(), signin.Config{Store: db, OAuth: oauth})
+	check(err)
+	b.Cleanup(func() { signIn.Close() })
+
+	metrics, err := telemetry.NewMetrics(prometheus.NewRegistry())
+	check(err)
+	encoder := zapcore.NewJSONEncoder(zap.NewProductionEncoderConfig())
+	check(s.Start(b.Context(), site.Runtime{
+		SignIn:     signIn,
+		Upstreams:  map[*site.Server]site.Upstream{endpoint.Servers[0]: {Transport: instant{}}},
+		Host:       Requests{},
+		Logger:     slog.New(slog.DiscardHandler),
+		Audit:      zap.New(zapcore.NewCore(encoder, zapcore.AddSync(io.Discard), zap.InfoLevel)),
+		Metrics:    metrics,
+		Activity:   func(string) *status.Activity { return new(status.Activity) },
+		ReadCounts: func(string) *ratelimit.Memory { return new(ratelimit.Memory) },
+	}))
+	key, err = db.CreateKey(b.Context(), s.URL, oauthsrv.APIKey{Name: "ci", Endpoint: "/mcp", Ceiling: policy.CeilingRead})
+	check(err)
+	return s, key
+}
+
+// BenchmarkOwnWork is all that the gate adds to a small call: token, parse,
+// decision, headers, scan of the result, metrics, and encoding the audit line.
+func BenchmarkOwnWork(b *testing.B) {
+	s, key := startSite(b)
+	message := []byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"get_ticket","arguments":{"id":1},` +
+		`"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}}}`)
+	body := bytes.NewReader(message)
+	repl, unused := caddy.NewReplacer(), caddy.NewReplacer()
+	r := httptest.NewRequestWithContext(context.WithValue(b.Context(), caddy.ReplacerCtxKey, repl), http.MethodPost, "/mcp", body)
+	r.Header = http.Header{
+		"Authorization": {"Bearer " + key}, "Content-Type": {"application/json"}, "User-Agent": {"bench"},
+		wire.HeaderVersion: {wire.Modern}, wire.HeaderMethod: {wire.ToolsCall}, wire.HeaderName: {"get_ticket"},
+	}
+	w := &reusedWriter{header: http.Header{}}
+	b.ReportAllocs()
+	for b.Loop() {
+		body.Reset(message)
+		*repl = *unused // Caddy makes one for each request
+		err := s.ServeHTTP(w, r, nil)
+		if err != nil || !bytes.Equal(w.body, instantResult) {
+			b.Fatalf("%s, %v", w.body, err)
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"net"
+	"net/http"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddy-reach/caddy-reach/caddymodule"
+	"github.com/caddy-reach/caddy-reach/internal/cli/sidecar"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
+)
+
+// upstreamFrom returns the upstream that the variables name, or nil after a mistake.
+func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
+	flags := targetFlags{
+		to:      literal(env, "REACH_UPSTREAM"),
+		openapi: env.Ref("REACH_OPENAPI"),
+		baseURL: env.Ref("REACH_BASE_URL"),
+		headers: headersFrom(env),
+		env:     env.Words("REACH_COMMAND_ENV"),
+	}
+	command := literal(env, "REACH_COMMAND")
+	if flags.openapi == "" {
+		uselessWithout(env, "REACH_OPENAPI", "REACH_BASE_URL")
+	}
+	if command == "" {
+		uselessWithout(env, "REACH_COMMAND", "REACH_COMMAND_ENV")
+	}
+	if strings.ContainsAny(strings.Join(flags.env, ""), "={}") {
+		env.Failf("REACH_COMMAND_ENV takes the names of variables to pass on, and no values")
+	}
+
+	var args []string
+	switch {
+	case len(nonEmpty(flags.to, flags.openapi, command)) != 1:
+		env.Failf("set one of REACH_UPSTREAM (such as http://127.0.0.1:3000/mcp), REACH_OPENAPI and REACH_COMMAND")
+		return nil
+	case command != "" && len(flags.headers) > 0:
+		env.Failf("REACH_COMMAND takes no token or headers: pass its variables on with REACH_COMMAND_ENV")
+		return nil
+	case command != "":
+		args = commandFrom(env, command)
+	case flags.to != "":
+		u, err := caddymodule.ParseUpstreamURL(flags.to)
+		env.Check("REACH_UPSTREAM", err)
+		if err != nil {
+			return nil
+		}
+		if ingress.Loopback(u.Hostname()) { // where the orchestrator cannot probe it
+			cfg.waitFor = cmp.Or(cfg.waitFor, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
+		}
+	}
+	t, _ := flags.target(args) // its mistakes are recorded above, by the variables' names
+	return t.module
+}
+
+// literal returns the value of a variable that is taken apart here, and so cannot be passed on as a reference.
+func literal(env *sidecar.Env, name string) string {
+	text := env.Text(name)
+	refusePlaceholders(env, name, text)
+	return text
+}
+
+func refusePlaceholders(env *sidecar.Env, name, text string) {
+	if placeholder.In(text) {
+		env.Failf("%s holds a placeholder, and those work only in a Caddyfile: write the value itself", name)
+	}
+}
+
+// commandFrom splits a command that is given as plain words, or as a JSON array.
+func commandFrom(env *sidecar.Env, text string) []string {
+	if !strings.ContainsAny(text, `"'[`) {
+		return strings.Fields(text)
+	}
+	var args []string
+	err := json.Unmarshal([]byte(text), &args)
+	if err != nil || len(args) == 0 {
+		env.Failf(`no shell reads REACH_COMMAND: write plain words, or a JSON array such as ["node", "my server.js"]`)
+		return args
+	}
+	if !placeholder.In(text) { // JSON can spell a brace another way
+		refusePlaceholders(env, "REACH_COMMAND", strings.Join(args, " "))
+	}
+	return args
+}
+
+func headersFrom(env *sidecar.Env) (headers []string) {
+	const family = "REACH_UPSTREAM_HEADER_"
+	for rest, value := range env.Secrets(family) {
+		name := http.CanonicalHeaderKey(strings.ReplaceAll(rest, "_", "-"))
+		env.Check(family+rest, credential.CheckHeaderName(name))
+		headers = append(headers, name+": "+value)
+	}
+	if token := env.Secret("REACH_UPSTREAM_TOKEN"); token != "" {
+		if env.Has(family + "AUTHORIZATION") {
+			env.Failf("REACH_UPSTREAM_TOKEN and %sAUTHORIZATION are one header: keep one", family)
+		}
+		headers = append(headers, "Authorization: Bearer "+token)
+	}
+	return headers
+}

@@ -1,0 +1,82 @@
+package telemetry
+
+import (
+	"strconv"
+
+	"go.uber.org/zap"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// Endpoint counts what happens at an endpoint before a request comes to any server.
+type Endpoint struct {
+	metrics *Metrics
+	url     string
+}
+
+// Endpoint returns the observer of the endpoint at a URL.
+func (m *Metrics) Endpoint(url string) *Endpoint { return &Endpoint{metrics: m, url: url} }
+
+// Rejected counts a request that did not reach a gate.
+func (e *Endpoint) Rejected(status int) {
+	e.metrics.rejected.WithLabelValues(e.url, strconv.Itoa(status)).Inc()
+}
+
+// Streams records a change in the number of open event streams.
+func (e *Endpoint) Streams(delta int) { e.metrics.streams.WithLabelValues(e.url).Add(float64(delta)) }
+
+// Activity keeps the recent calls of a server, for the status page.
+type Activity interface {
+	Add(*gate.Record)
+}
+
+// Server reports the requests of one server.
+type Server struct {
+	metrics  *Metrics
+	id       string
+	audit    *zap.Logger
+	activity Activity
+}
+
+// Server returns the observer of a server. Its id is the "endpoint" of its metrics and audit lines.
+func (m *Metrics) Server(id string, audit *zap.Logger, activity Activity) *Server {
+	return &Server{metrics: m, id: id, audit: audit.With(zap.String("endpoint", id)), activity: activity}
+}
+
+// Observe reports a request that has ended.
+func (s *Server) Observe(rec *gate.Record) {
+	req := rec.Request
+	level, _ := levelAndCeiling(req)
+	if !req.Listens() {
+		s.metrics.duration.WithLabelValues(s.id, methodLabel(req), string(rec.Outcome)).Observe(rec.Duration.Seconds())
+	}
+	if rec.Attempts > 1 {
+		s.metrics.retries.WithLabelValues(s.id, level).Add(float64(rec.Attempts - 1))
+	}
+
+	decision := rec.Decision()
+	if decision == "" {
+		return
+	}
+	s.activity.Add(rec)
+	s.metrics.decisions.WithLabelValues(s.id, level, decision).Inc()
+	if line := s.audit.Check(zap.InfoLevel, "call"); line != nil {
+		line.Write(zap.Inline((*auditLine)(rec)))
+	}
+}
+
+// methodLabel returns one of a fixed set of words, whatever method the client named.
+func methodLabel(req *upstream.Request) string {
+	method := req.Method()
+	switch {
+	case req.Op == upstream.EndSession:
+		return "end_session"
+	case method == "":
+		return "response"
+	case policy.KnownMethod(method):
+		return method
+	}
+	return "other"
+}

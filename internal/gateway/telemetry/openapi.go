@@ -1,0 +1,40 @@
+package telemetry
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/caddy-reach/caddy-reach/internal/openapi/refresh"
+)
+
+// RegisterRefreshes adds the metrics that say how refreshing a server's OpenAPI document has gone.
+func RegisterRefreshes(registry prometheus.Registerer, serverID string, current func() refresh.Status) error {
+	r := &registrar{registry: registry}
+	gauge := func(name, help string, value func() float64) {
+		opts := prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"endpoint": serverID}}
+		register(r, prometheus.NewGaugeFunc(opts, value))
+	}
+	refreshes := func(outcome string, count func() int) {
+		opts := prometheus.CounterOpts{
+			Name:        "caddy_mcp_openapi_refreshes_total",
+			Help:        "Refreshes of the API's document.",
+			ConstLabels: prometheus.Labels{"endpoint": serverID, "outcome": outcome},
+		}
+		register(r, prometheus.NewCounterFunc(opts, func() float64 { return float64(count()) }))
+	}
+	lastSuccess := func() float64 { return float64(current().LastSuccess.Unix()) }
+	failing := func() float64 {
+		if current().LastError == "" {
+			return 0
+		}
+		return 1
+	}
+
+	gauge("caddy_mcp_openapi_last_success_timestamp_seconds",
+		"When the API's document was last read with success.", lastSuccess)
+	gauge("caddy_mcp_openapi_refresh_failing",
+		"1 while the latest refresh of the API's document has failed.", failing)
+	refreshes("changed", func() int { return current().Changed })
+	refreshes("unchanged", func() int { return current().Unchanged })
+	refreshes("failed", func() int { return current().Failed })
+	return r.err
+}

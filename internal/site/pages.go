@@ -1,0 +1,85 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/platform/page"
+	"github.com/caddy-reach/caddy-reach/oauthsrv"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// newPages returns the site's own pages by their paths, which must also be in reservedPaths.
+func (s *Site) newPages(oauth *oauthsrv.Server, approvals *confirm.Approvals) map[string]http.Handler {
+	approvePage := confirm.Page{
+		Approvals: approvals,
+		Server:    oauth,
+		Site:      page.SiteOf(oauth),
+		IsAdmin:   s.admins.Has,
+	}
+	statusPage := &status.Page{
+		Server:  oauth,
+		Site:    page.SiteOf(oauth),
+		IsAdmin: s.admins.Has,
+		Issuers: s.Issuers,
+		Logger:  s.runtime.Logger,
+	}
+	for _, server := range s.Servers() {
+		statusPage.Endpoints = append(statusPage.Endpoints, server.statusView())
+	}
+	return map[string]http.Handler{confirm.Path: approvePage, status.Path: statusPage}
+}
+
+// statusView returns what /status shows of the server.
+func (s *Server) statusView() *status.Endpoint {
+	return &status.Endpoint{
+		Path:     s.LocalID(),
+		URL:      s.ID(),
+		Policy:   s.Policy,
+		Activity: s.activity,
+		Survey:   s.listFor,
+		Facts:    s.facts,
+		Problem:  s.LockProblem,
+	}
+}
+
+func (s *Server) listFor(admin *policy.Caller) (listing *gate.Listing, err error) {
+	err = s.upstream.WithoutClient(func(ctx context.Context) (err error) {
+		listing, err = s.gate.ListWithoutClient(ctx, admin)
+		return err
+	})
+	return listing, err
+}
+
+// shortDuration drops the zero units from a duration's text, as in 1h0m0s.
+var shortDuration = strings.NewReplacer("h0m0s", "h", "m0s", "m")
+
+// facts names no URL or command: they may hold secrets, and admins need not be operators.
+func (s *Server) facts() (facts []status.Fact) {
+	add := func(name, value string) { facts = append(facts, status.Fact{Name: name, Value: value}) }
+
+	add("Reached by", s.upstream.ReachedBy)
+	if s.upstream.Facts != nil {
+		facts = append(facts, s.upstream.Facts()...)
+	}
+	if s.Endpoint.scripted != nil {
+		add("Code mode", "tools are reached through search and execute")
+	}
+	if s.Lock != nil {
+		add("Lock", filepath.Base(s.Lock.Path))
+	}
+	if s.confirms() {
+		add("Confirm", "from "+s.Confirm.Level.String())
+	}
+	for _, limit := range s.Endpoint.config.Limits {
+		window := shortDuration.Replace(limit.Window.String())
+		add("Rate limit", fmt.Sprintf("%d in %s, from %s", limit.Calls, window, limit.Level))
+	}
+	return facts
+}

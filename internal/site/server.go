@@ -1,0 +1,120 @@
+package site
+
+import (
+	"encoding/json"
+	"log/slog"
+
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/lock"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/telemetry"
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// ServerConfig describes one server of an endpoint.
+type ServerConfig struct {
+	// UpstreamJSON is the config from which the host loads the upstream. It is
+	// nil if the upstream is the handlers that follow the site's.
+	UpstreamJSON json.RawMessage
+	// Rules are the policy's, with their lists of callers resolved.
+	Rules policy.Config
+	// LockFile is the path of the file that pins the tools. Optional.
+	LockFile string
+	// Confirm makes calls wait for a person. Optional.
+	Confirm *Confirm
+}
+
+// Confirm says which calls need a person's approval.
+type Confirm struct {
+	// Level is the lowest level that needs it.
+	Level policy.Level
+	// Browser has every approval given at /approve, and none in the client.
+	Browser bool
+}
+
+// Server is an upstream with its own gate. The policy, pins, connections,
+// approvals, metrics and audit lines are its own.
+type Server struct {
+	ServerConfig
+	Endpoint *Endpoint
+	Policy   *policy.Policy
+	// Lock is nil if there is no lock file. It pins nothing until it has been read.
+	Lock *lock.File
+
+	// start sets the rest.
+	upstream Upstream
+	gate     *gate.Gate
+	observer *telemetry.Server
+	activity *status.Activity
+}
+
+// AddServer compiles a server's policy, and adds the server to the endpoint.
+func (e *Endpoint) AddServer(cfg ServerConfig) (err error) {
+	s := &Server{ServerConfig: cfg, Endpoint: e}
+	if cfg.LockFile != "" {
+		s.Lock = e.site.lockFile(cfg.LockFile)
+		s.Rules.Pins = s.Lock.Pins(s.LocalID())
+	}
+	s.Policy, err = policy.New(s.Rules, e.site.Issuers...)
+	if err != nil {
+		return err
+	}
+	e.Servers = append(e.Servers, s)
+	return nil
+}
+
+// LocalID tells the server from the others of its site, in lock files and on /status.
+// An endpoint's only server goes by the endpoint's path. Lock files hold it, so it must not change.
+func (s *Server) LocalID() string { return s.Endpoint.Path }
+
+// ID tells the server from all others. Its connections, approvals and the pins of an
+// API's address are kept under it, and its metrics, audit lines and logs carry it.
+func (s *Server) ID() string { return s.Endpoint.site.URL + s.LocalID() }
+
+// UsesLaterHandlers reports whether the upstream is the handlers that follow the site's.
+func (s *Server) UsesLaterHandlers() bool { return s.UpstreamJSON == nil }
+
+func (s *Server) confirms() bool { return s.Confirm != nil }
+
+// LockProblem says what is wrong with the lock file, or returns "".
+func (s *Server) LockProblem() string {
+	if s.Lock == nil {
+		return ""
+	}
+	return s.Lock.Problem()
+}
+
+// GateConfig returns as much of the gate's config as it takes to list the tools, as commands do.
+func (s *Server) GateConfig(up Upstream, logger *slog.Logger) gate.Config {
+	return gate.Config{Policy: s.Policy, Upstream: up.Transport, Credentials: up.Credentials, Logger: logger}
+}
+
+// start makes the server's gate.
+func (s *Server) start(approvals *confirm.Approvals) {
+	rt := &s.Endpoint.site.runtime
+	s.upstream = rt.Upstreams[s]
+	s.activity = rt.Activity(s.ID())
+	s.observer = rt.Metrics.Server(s.ID(), rt.Audit, s.activity)
+
+	cfg := s.GateConfig(s.upstream, rt.Logger.With("endpoint", s.ID()))
+	cfg.CacheHints = s.Endpoint.config.CacheHints
+	cfg.Limiter = s.Endpoint.limiter
+	cfg.Observe = s.observer.Observe
+
+	oauth := s.Endpoint.site.oauth()
+	if oauth != nil {
+		cfg.StepUp = oauth.StepUp()
+		cfg.Challenge = oauth.ScopeChallenge
+	}
+	if s.confirms() {
+		cfg.Confirmer = &confirm.Rule{
+			Approvals: approvals,
+			Endpoint:  s.ID(),
+			Level:     s.Confirm.Level,
+			Browser:   s.Confirm.Browser,
+			NoPage:    oauth == nil,
+		}
+	}
+	s.gate = gate.New(cfg)
+}

@@ -1,0 +1,38 @@
+package site
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
+	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
+	"github.com/caddy-reach/caddy-reach/internal/site/signin"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+)
+
+// Upstream is a loaded upstream of any kind, as it describes itself.
+type Upstream struct {
+	// Transport takes the gate's messages to the server.
+	Transport   upstream.Upstream
+	Credentials Credentials
+	// API is set if the upstream is an HTTP API.
+	API *serve.Server
+
+	// ReachedBy names the kind of upstream on /status.
+	ReachedBy string
+	// Facts returns what else /status says of it. Optional.
+	Facts func() []status.Fact
+
+	// WithoutClient calls use with a context in which the upstream can be reached,
+	// though no client has made a request.
+	WithoutClient func(use func(context.Context) error) error
+	// EnsureCurrent is set if the tools may come from a saved copy. It reads them again
+	// unless that has been done since a time, and fails if the latest reading has.
+	EnsureCurrent func(ctx context.Context, since time.Time) error
+}
+
+// Credentials says what an upstream is told of each caller.
+type Credentials interface {
+	upstream.CredentialSource
+	signin.ClientIdentifier
+}
