@@ -19,6 +19,7 @@ linters:
     - gocritic
     - gosec
     - intrange
+    - lll
     - makezero
     - mirror
     - misspell
@@ -41,6 +42,9 @@ linters:
       excludes:
         - G104 # errcheck does this
         - G304 # the files that are opened are those that the operator names
+    lll:
+      line-length: 120
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -54,6 +58,11 @@ linters:
       # Tests run programs, hold made-up secrets and draw seeded random numbers.
       - path: (_test\.go$|^tests/|^internal/testenv/)
         linters: [gosec]
+      # Tests hold wire messages, and a struct's tag cannot be broken.
+      - path: (_test\.go$|^tests/)
+        linters: [lll]
+      - source: '`json:".*`$'
+        linters: [lll]
 
 formatters:
   enable: [gofmt, goimports]

@@ -33,9 +33,7 @@ func (s *script) serve(ctx context.Context, req *upstream.Request, sink upstream
 	admitted, unwatch := req.Admission.Watch(values)
 	defer unwatch()
 	s.mu.Lock()
-	s.round.req = req
-	s.round.values = values
-	s.round.admitted = admitted
+	s.round = currentRound{req: req, values: values, admitted: admitted, arrived: s.round.arrived}
 	close(s.round.arrived)
 	s.mu.Unlock()
 	if req.Modern() {

@@ -55,9 +55,6 @@ type Gate struct {
 // New returns a gate.
 func New(cfg Config) *Gate {
 	g := &Gate{Config: cfg, filter: toolsfilter.New(cfg.Policy)}
-	if g.Credentials == nil {
-		g.Credentials, _ = cfg.Upstream.(upstream.CredentialSource)
-	}
 	g.catalog.watcher, _ = cfg.Upstream.(upstream.ToolWatcher)
 	return g
 }

@@ -29,8 +29,8 @@ const (
 	Malformed    RefusalReason = "malformed"
 	AppOnly      RefusalReason = "app_only" // a script called a tool that is not for models
 	RateLimited  RefusalReason = "rate_limited"
-	Unconfirmed  RefusalReason = "unconfirmed" // no person has approved it, or not yet
-	NoCredential RefusalReason = "no_credential"
+	Unconfirmed  RefusalReason = "unconfirmed"   // no person has approved it, or not yet
+	NoCredential RefusalReason = "no_credential" //nolint:gosec // a word for the log
 )
 
 // Decision names what was decided, or is "" for housekeeping.

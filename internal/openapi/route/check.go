@@ -76,7 +76,7 @@ func readings(encoded string) ([][]string, error) {
 	if strings.ContainsAny(encoded, `%;\ `) { // no normalization changes any other path
 		texts = []string{encoded}
 	}
-	for i := 0; i < len(texts); i++ { //nolint:intrange // it grows
+	for i := 0; i < len(texts); i++ { // texts grows
 		for _, normalize := range normalizations {
 			if text := normalize(texts[i]); !slices.Contains(texts, text) {
 				texts = append(texts, text)

@@ -108,10 +108,7 @@ func BenchmarkCall(b *testing.B) {
 	s.transports.Store("http", instantAPI(`{"labels":[`+strings.Repeat(`{"id":208045946,"name":"bug","color":"f29513"},`, 21)+`{}]}`))
 	pol, err := policy.New(policy.Config{Ceilings: []policy.CeilingRule{{Ceiling: policy.CeilingWrite}}})
 	check(b, err)
-	g, caller := gate.New(gate.Config{Policy: pol, Upstream: struct {
-		*Server
-		*credential.Source
-	}{s, source}, Logger: slog.New(slog.DiscardHandler)}), &policy.Caller{Token: policy.CeilingWrite}
+	g, caller := gate.New(gate.Config{Policy: pol, Credentials: source, Upstream: s, Logger: slog.New(slog.DiscardHandler)}), &policy.Caller{Token: policy.CeilingWrite}
 	for tool, arguments := range map[string]string{
 		"issues_get":    `{"owner":"octo","repo":"hello","issue_number":7}`,
 		"issues_create": `{"owner":"octo","repo":"hello","body":{"title":"It broke","body":"Since Monday.","labels":["bug"]}}`,

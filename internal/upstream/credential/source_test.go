@@ -56,16 +56,16 @@ func resolve(t *testing.T, source *credential.Source, req *upstream.Request) (up
 	return req.Credential, header
 }
 
-func hides(c upstream.Credential, value string) bool {
-	return !strings.Contains(c.Secrets.Text("it was "+value), value)
+func hidesSecret(c upstream.Credential) bool {
+	return !strings.Contains(c.Secrets.Text("it was "+secret), secret)
 }
 
 func TestFixedHeaderIsSentAndKeptSecret(t *testing.T) {
 	t.Setenv("REACH_TEST_KEY", secret)
 	source := newSource(t, credential.Config{Headers: map[string]string{"authorization": "Bearer {env.REACH_TEST_KEY}"}}, nil)
 	c, header := resolve(t, source, call("ana", policy.Person))
-	if header.Get("Authorization") != "Bearer "+secret || c.Identity != "" || !hides(c, secret) {
-		t.Errorf("sent %v with the identity %q; secret hidden: %t", header, c.Identity, hides(c, secret))
+	if header.Get("Authorization") != "Bearer "+secret || c.Identity != "" || !hidesSecret(c) {
+		t.Errorf("sent %v with the identity %q; secret hidden: %t", header, c.Identity, hidesSecret(c))
 	}
 }
 
@@ -154,12 +154,12 @@ func TestRequestsThatAreNotSent(t *testing.T) {
 func TestCallersKeyIsSecretUnlessTheClientSentIt(t *testing.T) {
 	source := newSource(t, credential.Config{Headers: map[string]string{"X-Api-Key": "{tenant_key}"}}, values{"tenant_key": secret})
 	req := call("ana", policy.Person)
-	if c, _ := resolve(t, source, req); !hides(c, secret) || c.FromClient {
-		t.Errorf("the operator's key: hidden %t, from the client %t", hides(c, secret), c.FromClient)
+	if c, _ := resolve(t, source, req); !hidesSecret(c) || c.FromClient {
+		t.Errorf("the operator's key: hidden %t, from the client %t", hidesSecret(c), c.FromClient)
 	}
 	req.Header.Set("X-Own-Key", secret)
-	if c, _ := resolve(t, source, req); hides(c, secret) || !c.FromClient {
-		t.Errorf("the client's key: hidden %t, from the client %t", hides(c, secret), c.FromClient)
+	if c, _ := resolve(t, source, req); hidesSecret(c) || !c.FromClient {
+		t.Errorf("the client's key: hidden %t, from the client %t", hidesSecret(c), c.FromClient)
 	}
 }
 
@@ -174,7 +174,7 @@ func TestProxysSecretFileIsReadForEachRequest(t *testing.T) {
 	write("0ld-5a1c7e3b9d2f6084")
 	source := newSource(t, credential.Config{ProxyHeaders: http.Header{"X-Api-Key": {"{file." + path + "}"}}}, nil)
 	write(secret)
-	if c, _ := resolve(t, source, call("ana", policy.Person)); !hides(c, secret) {
+	if c, _ := resolve(t, source, call("ana", policy.Person)); !hidesSecret(c) {
 		t.Error("the new key is not hidden")
 	}
 }
