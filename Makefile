@@ -6,7 +6,7 @@ TAGS := -tags nobadger
 HELPDESK ?= 127.0.0.1:3000
 SERVE ?=
 
-.PHONY: build run test test-quick peers lint bench faults soak test-ship lint-packaging xcaddy image dist
+.PHONY: build run test test-race test-quick peers lint bench faults soak test-ship lint-packaging xcaddy image dist
 
 # bin/caddy, with the module, and bin/helpdesk.
 build:
@@ -22,13 +22,21 @@ run: build
 # at a time keep two cores busy. Vetting is left to `make lint`.
 TESTS := -vet=off -p 3 ./tests/gate ./tests/faults ./tests/upstreams ./...
 
+# Script workers run at this priority. Tests that outranked them would starve them.
+NICE := nice -n 5
+
 # Tests that need Node, Chromium, fastmcp or PostgreSQL are skipped where it is missing.
 # Compiling comes first, or go test and the tests' own build of Caddy would both do it.
 test:
-	go build $(TAGS) -race ./...
-	go test $(TAGS) -race -timeout 20m $(TESTS)
+	go build $(TAGS) ./...
+	$(NICE) go test $(TAGS) -timeout 20m $(TESTS)
 
-# Leaves out the race detector, the tests that need those programs, and those that wait long.
+# The same with the race detector, in Caddy too. It takes over twice as long.
+test-race:
+	go build $(TAGS) -race ./...
+	$(NICE) go test $(TAGS) -race -timeout 40m $(TESTS)
+
+# Leaves out the tests that need those programs, and those that wait long.
 test-quick:
 	go build $(TAGS) ./...
 	go test $(TAGS) -short $(TESTS)

@@ -36,6 +36,7 @@ func (g *Gate) lookUp(ctx context.Context, req *upstream.Request) (*toolsfilter.
 // List returns the upstream's tools as it lists them for the request's caller.
 // Its error is fit for that caller to read.
 func (g *Gate) List(ctx context.Context, req *upstream.Request) (*Listing, error) {
+	req = new(*req) // a script's calls list at the same time, from one request
 	if err := g.identify(ctx, req); err != nil {
 		return nil, err
 	}
