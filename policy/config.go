@@ -16,6 +16,12 @@ type Config struct {
 	// Annotations is "trust" (the default), or "ignore" to disregard the level
 	// that a tool states of itself, activate aside.
 	Annotations string `json:"annotations,omitempty"`
+	// Rename lists a tool under another name, which takes no prefix.
+	Rename map[string]string `json:"rename,omitempty"`
+	// Server is the name of the server, if it is one of several at an endpoint.
+	Server string `json:"-"`
+	// Prefix is put before the names of its tools and prompts; see [PrefixedName].
+	Prefix string `json:"-"`
 	// Pins, if set, withholds each tool whose definition it does not have.
 	Pins Pins `json:"-"`
 }

@@ -8,6 +8,9 @@ type Policy struct {
 	denies       []*denyRule
 	ignoreStated bool
 	pins         Pins
+	prefix       string
+	rename       map[string]string
+	renamedTo    map[string]bool
 }
 
 type levelRule struct {

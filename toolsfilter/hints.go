@@ -36,7 +36,7 @@ func AddHints(response []byte, ttl time.Duration) []byte {
 		return response
 	}
 
-	granted := parseTTL(rawjson.Get(result, "ttlMs"))
+	granted := TTLOf(result)
 	serverAsksLess := 0 < granted && granted < ttl
 	if ttl < 0 || serverAsksLess {
 		ttl = granted
@@ -49,6 +49,9 @@ func AddHints(response []byte, ttl time.Duration) []byte {
 func MakePrivate(response []byte) []byte {
 	return rawjson.SetIn(response, []string{"result"}, private)
 }
+
+// TTLOf returns how long a result says that it stays fresh, or zero.
+func TTLOf(result []byte) time.Duration { return parseTTL(rawjson.Get(result, "ttlMs")) }
 
 func parseTTL(milliseconds []byte) time.Duration {
 	const century = 100 * 365 * 24 * float64(time.Hour/time.Millisecond) // a Duration holds little more

@@ -13,8 +13,10 @@ import (
 type List struct {
 	Tools  []*Tool
 	byName map[string]*Tool
-	raw    []byte
-	sum    uint64
+	// byListedName is nil if every tool is listed under its own name.
+	byListedName map[string]*Tool
+	raw          []byte
+	sum          uint64
 }
 
 // Tool is one tool of a list.
@@ -24,7 +26,9 @@ type Tool struct {
 	Class *policy.Class
 	// Raw is its definition as the server gave it.
 	Raw []byte
-	// Listed is Raw, with hints that agree with an operator's rule.
+	// ListedName is the name by which clients know it.
+	ListedName string
+	// Listed is Raw with that name, and with hints that agree with an operator's rule.
 	Listed []byte
 	// AppOnly says that the server keeps it, or another tool of its name, from models.
 	// Lists still hold it: the client shows it to the server's app, and hides it from the model.
@@ -93,5 +97,6 @@ func (f *Filter) readList(r *rawjson.Reader) (*List, error) {
 		t.Listed = t.withHints()
 		t.headerParams = wire.HoldHeaderParams(t.Raw)
 	}
+	f.name(list)
 	return list, nil
 }

@@ -69,6 +69,8 @@ type Interest struct {
 	Tools, Prompts, Resources bool // changes to these lists
 	// URIs are resources whose updates it wants.
 	URIs []string
+	// TaskIDs are tasks whose changes it wants.
+	TaskIDs []string
 	// Rest is every other message that belongs to no request, such as a log message.
 	Rest bool
 }
@@ -97,6 +99,7 @@ const (
 	FilterPrompts   = "promptsListChanged"
 	FilterResources = "resourcesListChanged"
 	FilterURIs      = "resourceSubscriptions"
+	FilterTasks     = "taskIds"
 )
 
 // Filter returns the interest as the filter of subscriptions/listen.
@@ -113,6 +116,9 @@ func (i Interest) Filter() []byte {
 	}
 	if len(i.URIs) > 0 {
 		members = append(members, rawjson.M(FilterURIs, rawjson.Strings(i.URIs)))
+	}
+	if len(i.TaskIDs) > 0 {
+		members = append(members, rawjson.M(FilterTasks, rawjson.Strings(i.TaskIDs)))
 	}
 	return rawjson.Object(members...)
 }

@@ -98,6 +98,8 @@ type Request struct {
 	HasParamHeaders bool
 	// DetectsHang is true if a server that does not answer this in time is taken to have hung.
 	DetectsHang bool
+	// SingleAttempt is true if whoever made the request has a use for a quick failure, and tries again by itself.
+	SingleAttempt bool
 	// Decision is what let the message through. It has no Class for housekeeping.
 	Decision policy.Decision
 	// HeaderParams are the called tool's arguments that go in headers too.

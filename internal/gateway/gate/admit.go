@@ -39,6 +39,9 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 	if err != nil {
 		return err
 	}
+	if tool.Name != req.Message.Name {
+		req.Message = req.Message.WithName(tool.Name)
+	}
 	req.Decision = tool.Class.Decide(req.Caller, req.Message.Arguments)
 	req.HeaderParams = wire.HeaderParamsOf(tool)
 	if rec.fromScript && tool.AppOnly {
@@ -64,7 +67,7 @@ func (g *Gate) admitCall(ctx context.Context, rec *Record) error {
 // calledTool returns the definition of the tool that a request calls, or the refusal.
 func (g *Gate) calledTool(ctx context.Context, rec *Record) (*toolsfilter.Tool, error) {
 	req := rec.Request
-	if tool := g.catalog.find(req, req.Began); tool != nil {
+	if tool := g.catalog.find(rec, req.Began); tool != nil {
 		return tool, nil
 	}
 
@@ -75,7 +78,7 @@ func (g *Gate) calledTool(ctx context.Context, rec *Record) (*toolsfilter.Tool, 
 		return nil, g.refusal(req)
 	}
 
-	tool, err := g.lookUp(ctx, req)
+	tool, err := g.lookUp(ctx, rec)
 	switch {
 	case tool != nil:
 		return tool, nil

@@ -75,12 +75,13 @@ func (c *catalog) peek(a listKey, now time.Time) *Listing {
 }
 
 // find returns the called tool, if the caller's listing has it and can still be believed.
-func (c *catalog) find(req *upstream.Request, now time.Time) *toolsfilter.Tool {
+func (c *catalog) find(rec *Record, now time.Time) *toolsfilter.Tool {
+	req := rec.Request
 	l := c.get(req, now)
 	if l == nil {
 		return nil
 	}
-	tool := l.Find(req.Message.Name)
+	tool := l.called(rec)
 	if tool != nil && c.seen.worseSince(tool, l.made) {
 		c.drop(req)
 		return nil

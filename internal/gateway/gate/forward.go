@@ -19,7 +19,7 @@ func (g *Gate) forward(ctx context.Context, x *transaction) error {
 		x.Outcome = OK
 		return err
 	}
-	x.Attempts, _ = retrypolicy.Do(ctx, retryLevel(req), func() error {
+	x.Attempts, _ = attempt(ctx, req, retryLevel(req), func() error {
 		x.begin()
 		err = x.end(g.Upstream.Send(ctx, req, &x.relay))
 		x.reached = x.reached || x.started || !neverSent(err)
@@ -40,6 +40,14 @@ func (g *Gate) forward(ctx context.Context, x *transaction) error {
 	}
 	x.Outcome, err = g.failure(req, err, x.Attempts)
 	return err
+}
+
+// attempt calls send under the retry policy, and returns how often it did and the last error.
+func attempt(ctx context.Context, req *upstream.Request, level policy.Level, send func() error) (int, error) {
+	if req.SingleAttempt {
+		return 1, send()
+	}
+	return retrypolicy.Do(ctx, level, send)
 }
 
 // retryLevel is the level under which a request is retried.

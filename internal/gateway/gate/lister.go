@@ -25,12 +25,12 @@ var (
 )
 
 // lookUp returns a called tool that the catalog lacks, or nil if the upstream has none.
-func (g *Gate) lookUp(ctx context.Context, req *upstream.Request) (*toolsfilter.Tool, error) {
-	l, err := g.listing(ctx, req, recheckAfter)
+func (g *Gate) lookUp(ctx context.Context, rec *Record) (*toolsfilter.Tool, error) {
+	l, err := g.listing(ctx, rec.Request, recheckAfter)
 	if err != nil {
 		return nil, err
 	}
-	return l.Find(req.Message.Name), nil
+	return l.called(rec), nil
 }
 
 // List returns the upstream's tools as it lists them for the request's caller.
@@ -117,7 +117,7 @@ func (g *Gate) fetchPage(ctx context.Context, req *upstream.Request, cursor []by
 		page, err = g.parsePage(req, response)
 		return err
 	}
-	_, err := retrypolicy.Do(ctx, policy.Read, func() error {
+	_, err := attempt(ctx, req, policy.Read, func() error {
 		list, err := req.DeriveWithMeta(wire.ToolsList, rawjson.M("cursor", cursor))
 		if err != nil {
 			return err

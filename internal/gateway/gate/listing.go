@@ -58,6 +58,15 @@ func (l *Listing) Find(name string) *toolsfilter.Tool {
 	return found
 }
 
+// FindListed returns the tool that clients know by a name, or nil.
+func (l *Listing) FindListed(name string) *toolsfilter.Tool {
+	var found *toolsfilter.Tool
+	for _, page := range l.pages {
+		found = toolsfilter.Worse(found, page.FindListed(name))
+	}
+	return found
+}
+
 // Tools returns every tool, whoever may call it.
 func (l *Listing) Tools() []*toolsfilter.Tool {
 	var tools []*toolsfilter.Tool
@@ -65,4 +74,13 @@ func (l *Listing) Tools() []*toolsfilter.Tool {
 		tools = append(tools, page.Tools...)
 	}
 	return tools
+}
+
+// called returns the tool that a call names. A script names a tool as its
+// server does, and a client as it is listed.
+func (l *Listing) called(rec *Record) *toolsfilter.Tool {
+	if rec.fromScript {
+		return l.Find(rec.Request.Message.Name)
+	}
+	return l.FindListed(rec.Request.Message.Name)
 }

@@ -17,10 +17,7 @@ type loggedLists struct {
 }
 
 func (r *loggedLists) isNew(l *Listing) bool {
-	var sum uint64
-	for _, page := range l.pages {
-		sum = sum*31 + page.Sum()
-	}
+	sum := l.Sum()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, seen := r.seen[sum]; seen {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/caddy-reach/caddy-reach/internal/gateway/tasks"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -66,9 +67,9 @@ func (e *Endpoint) Serve(ctx context.Context, w http.ResponseWriter, r *http.Req
 	if refusal == nil {
 		refusal = e.read(req, w, r)
 	}
-	x.tasks = taskSink{Sink: out, signer: taskSigner{endpoint: e, req: req}}
+	x.tasks = tasks.Sink{Sink: out, Codec: x, Method: req.Method()}
 	if refusal == nil {
-		refusal = x.tasks.signer.openRequest()
+		refusal = tasks.Unwrap(req, x)
 	}
 	if refusal != nil {
 		e.Observer.Rejected(refusal.Status)
@@ -89,7 +90,7 @@ type clientRequest struct {
 	http     *http.Request
 	request  upstream.Request
 	response response
-	tasks    taskSink
+	tasks    tasks.Sink
 }
 
 // Watch implements upstream.Admission.

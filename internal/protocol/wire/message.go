@@ -2,6 +2,12 @@
 // that mirror them.
 package wire
 
+import (
+	"slices"
+
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+)
+
 // Modern is the first stateless revision of the protocol. Revisions are dates,
 // and compare as text.
 const Modern = "2026-07-28"
@@ -63,6 +69,24 @@ type Message struct {
 	// Version, Capabilities and ClientInfo come from a modern request's _meta.
 	Version                  string
 	Capabilities, ClientInfo []byte
+
+	// These are places in Raw.
+	paramsStart int
+	nameSpan    struct{ start, end int }
+}
+
+// WithName returns a parsed call of a tool or prompt with another name. Nothing
+// else of it changes, so it need not be parsed again.
+func (m *Message) WithName(name string) *Message {
+	quoted := rawjson.Quote(name)
+	growth := len(quoted) - (m.nameSpan.end - m.nameSpan.start)
+	renamed := *m
+	renamed.Name = name
+	renamed.Raw = slices.Concat(m.Raw[:m.nameSpan.start], quoted, m.Raw[m.nameSpan.end:])
+	renamed.nameSpan.end += growth
+	paramsEnd := m.paramsStart + len(m.Params) + growth
+	renamed.Params = renamed.Raw[m.paramsStart:paramsEnd:paramsEnd]
+	return &renamed
 }
 
 // IsRequest reports whether the message expects an answer.

@@ -94,7 +94,9 @@ func (p *parser) params(r *rawjson.Reader) error {
 	err := r.Object(paramNames, func(name string) (err error) {
 		switch name {
 		case "name":
+			p.nameSpan.start = r.Offset()
 			p.name, err = r.Value()
+			p.nameSpan.end = p.nameSpan.start + len(p.name)
 		case "arguments":
 			p.Arguments, err = r.Value()
 		case "uri":
@@ -118,6 +120,7 @@ func (p *parser) params(r *rawjson.Reader) error {
 	})
 	if err == nil {
 		p.Params = r.Since(start)
+		p.paramsStart = start
 	}
 	return err
 }

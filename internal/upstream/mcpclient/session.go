@@ -33,19 +33,19 @@ func onSession(req *upstream.Request, op upstream.Op, session, version string) *
 	return &out
 }
 
-// postFunc posts a message on a session.
-type postFunc func(context.Context, *upstream.Request, *upstream.MessageSink) error
+// PostFunc posts a message on a session.
+type PostFunc func(context.Context, *upstream.Request, *upstream.MessageSink) error
 
 // unknownSession reports whether a status is one that servers give a session they do not have.
 func unknownSession(status int) bool {
 	return status == http.StatusNotFound || status == http.StatusBadRequest
 }
 
-// sessionLost reports whether a server turned a message away for its session.
+// SessionLost reports whether a server turned a message away for its session.
 // Some give the same statuses to a call that ran and failed, which must not be
 // sent again. So the session counts as lost only if a ping is turned away too,
 // and not just because the server has no ping.
-func sessionLost(ctx context.Context, req *upstream.Request, status int, post postFunc) bool {
+func SessionLost(ctx context.Context, req *upstream.Request, status int, post PostFunc) bool {
 	if !unknownSession(status) {
 		return false
 	}

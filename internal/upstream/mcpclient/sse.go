@@ -96,7 +96,7 @@ func (e *eventSource) Send(ctx context.Context, req *upstream.Request, reply Inb
 	if err != nil || status < http.StatusBadRequest {
 		return err
 	}
-	if !sessionLost(ctx, req, status, e.post) {
+	if !SessionLost(ctx, req, status, e.post) {
 		return rejection(req, status)
 	}
 	return endLost(reply, e.inbox)

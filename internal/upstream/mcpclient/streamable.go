@@ -85,7 +85,7 @@ func (s *session) listen(sink *upstream.MessageSink) {
 			if !streamed {
 				return
 			}
-			if sessionLost(s.life, s.opener, sink.Head.Status, s.post) {
+			if SessionLost(s.life, s.opener, sink.Head.Status, s.post) {
 				s.inbox.End(errSessionLost) // so that listeners come back, to a new one
 			}
 			sink.LastEventID = "" // it may be only that which the server has forgotten
@@ -136,7 +136,7 @@ func (s *session) rejected(ctx context.Context, req *upstream.Request, status in
 		return badGateway("The upstream answered initialize with HTTP %d %s. "+
 			"The operator must check its URL, and write `upstream sse` if it speaks only HTTP+SSE.",
 			status, http.StatusText(status))
-	case req.Session != "" && sessionLost(ctx, req, status, s.post):
+	case req.Session != "" && SessionLost(ctx, req, status, s.post):
 		return endLost(reply, s.inbox)
 	}
 	return rejection(req, status)

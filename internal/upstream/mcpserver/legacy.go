@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/keyedpool"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -21,32 +22,53 @@ var (
 )
 
 func (s *Server) serveLegacy(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
-	switch {
-	case req.Method() == wire.Initialize:
+	if req.Method() == wire.Initialize {
 		return s.initialize(ctx, req, sink)
+	}
+	p, lease, err := s.enterSession(req)
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	return s.serveInSession(ctx, lease.Value, p, sink)
+}
+
+// LegacyPeer returns who makes an older client's request, for a request that is answered elsewhere.
+func (s *Server) LegacyPeer(req *upstream.Request) (*upstream.Peer, error) {
+	p, lease, err := s.enterSession(req)
+	if err != nil {
+		return nil, err
+	}
+	lease.Release()
+	return p, nil
+}
+
+// enterSession checks a request's revision and session id, and holds its session.
+func (s *Server) enterSession(req *upstream.Request) (*upstream.Peer, *keyedpool.Lease[sessionKey, *session], error) {
+	switch {
 	case req.Version != "" && !slices.Contains(wire.Legacy, req.Version):
-		return badVersion(req.Version)
+		return nil, nil, badVersion(req.Version)
 	case req.Session == "" && req.Op != upstream.Post:
-		return wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest,
+		return nil, nil, wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest,
 			"This needs the Mcp-Session-Id that initialize returned.")
 	}
 
 	// A request with no session is served as that of a client that can do nothing.
 	p := &upstream.Peer{Request: req}
 	if req.Session != "" && !decodeSession(s.name, req.Session, &p.Profile) {
-		return errNoSession
+		return nil, nil, errNoSession
 	}
 	lease, err := s.sessions.Acquire(sessionKey{req.Caller.ID, p.Nonce}, req.Caller.ID)
 	if err != nil {
-		return wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal, "No session can be kept: %v.", err)
+		return nil, nil, wire.Errorf(http.StatusServiceUnavailable, wire.CodeInternal,
+			"No session can be kept: %v.", err)
 	}
-	defer lease.Release()
-	sess := lease.Value
-	if sess.ctx.Err() != nil {
-		return errNoSession
+	if lease.Value.ctx.Err() != nil {
+		lease.Release()
+		return nil, nil, errNoSession
 	}
-	p.LogLevel = sess.logLevel()
-	return s.serveInSession(ctx, sess, p, sink)
+	p.LogLevel = lease.Value.logLevel()
+	return p, lease, nil
 }
 
 func (s *Server) serveInSession(ctx context.Context, sess *session, p *upstream.Peer, sink upstream.Sink) error {

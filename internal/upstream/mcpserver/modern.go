@@ -91,7 +91,7 @@ func (s *Server) listen(ctx context.Context, p *upstream.Peer, client upstream.C
 		return err
 	}
 	interest := grantedInterest(rawjson.Get(p.Message.Params, "notifications"), described)
-	if len(interest.URIs) > maxSubscriptions {
+	if len(interest.URIs)+len(interest.TaskIDs) > maxSubscriptions {
 		return errTooManySubscriptions
 	}
 	tagged := subscriber{client, p.Message.ID}
@@ -114,6 +114,12 @@ func grantedInterest(filter, described []byte) upstream.Interest {
 	for _, value := range rawjson.Elements(rawjson.Get(filter, upstream.FilterURIs)) {
 		if uri, ok := rawjson.String(value); ok && has("resources", "subscribe") {
 			interest.URIs = append(interest.URIs, uri)
+		}
+	}
+	hasTasks := rawjson.Get(described, "capabilities", "extensions", "io.modelcontextprotocol/tasks") != nil
+	for _, value := range rawjson.Elements(rawjson.Get(filter, upstream.FilterTasks)) {
+		if id, ok := rawjson.String(value); ok && hasTasks {
+			interest.TaskIDs = append(interest.TaskIDs, id)
 		}
 	}
 	return interest

@@ -1,4 +1,4 @@
-package ingress
+package tasks
 
 import (
 	"bytes"
@@ -9,25 +9,29 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 )
 
-// taskSink signs the task ids in an answer.
-type taskSink struct {
+// Sink wraps the task ids in an answer.
+type Sink struct {
 	upstream.Sink
-	signer taskSigner
+	Codec Codec
+	// Method is that of the request.
+	Method string
+
 	// collector gathers the messages that tell of a task, which hold its result and so can be long.
 	collector *wire.Collector
 	// within is true in the middle of a long message.
 	within bool
 }
 
-func (t *taskSink) Start(head upstream.Head) error {
-	req := t.signer.req
-	if isTaskMethod(req.Method()) || req.Method() == wire.Listen {
+// Start implements upstream.Sink.
+func (t *Sink) Start(head upstream.Head) error {
+	if IsMethod(t.Method) || t.Method == wire.Listen {
 		t.collector = &wire.Collector{All: true, Limit: upstream.MaxMessage}
 	}
 	return t.Sink.Start(head)
 }
 
-func (t *taskSink) Write(p sse.Part) error {
+// Write implements upstream.Sink.
+func (t *Sink) Write(p sse.Part) error {
 	if t.collector != nil {
 		whole, ok, err := t.collector.Take(p)
 		if !ok {
@@ -39,16 +43,26 @@ func (t *taskSink) Write(p sse.Part) error {
 	isPiece := t.within || p.More
 	t.within = p.More
 	// A list is the one long message that is always whole, and it names no task.
-	if isPiece || t.signer.req.Method() == wire.ToolsList || !bytes.Contains(p.Data, []byte(`"`+taskID)) {
+	if isPiece || t.Method == wire.ToolsList || !namesTask(p.Data) {
 		return t.Sink.Write(p)
 	}
-	return t.Sink.Write(p.With(t.signer.sealMessage(p.Data)))
+	return t.Sink.Write(p.With(rewriter{t.Codec, t.Method}.sealMessage(p.Data)))
 }
 
-// sealMessage signs the ids at the places where the protocol has them.
-func (s taskSigner) sealMessage(message []byte) []byte {
+func namesTask(message []byte) bool { return bytes.Contains(message, []byte(taskID)) }
+
+// WrapNotification wraps the task ids in a message that belongs to no request.
+func WrapNotification(message []byte, codec Codec) []byte {
+	if !namesTask(message) {
+		return message
+	}
+	return rewriter{codec: codec}.sealMessage(message)
+}
+
+// sealMessage wraps the ids at the places where the protocol has them.
+func (s rewriter) sealMessage(message []byte) []byte {
 	method := rawjson.Text(message, "method")
-	if isTaskMethod(method) {
+	if IsMethod(method) {
 		return message // the server asks about a task of the client's
 	}
 	body := "params"
@@ -65,9 +79,9 @@ func (s taskSigner) sealMessage(message []byte) []byte {
 	case method == wire.Acknowledged:
 		return s.sealAcknowledgement(message)
 	case method != "":
-	case s.req.Method() == "tasks/result":
+	case s.method == "tasks/result":
 		// Its other members are the tool's own.
-	case isTaskMethod(s.req.Method()), rawjson.Text(message, body, "resultType") == "task":
+	case IsMethod(s.method), rawjson.Text(message, body, "resultType") == "task":
 		paths = append(paths, []string{body})
 	default:
 		paths = append(paths, []string{body, "task"})
@@ -80,7 +94,7 @@ func (s taskSigner) sealMessage(message []byte) []byte {
 	return message
 }
 
-func (s taskSigner) sealAcknowledgement(message []byte) []byte {
+func (s rewriter) sealAcknowledgement(message []byte) []byte {
 	path := []string{"params", "notifications"}
 	ids := rawjson.Elements(rawjson.Get(message, append(path, taskIDs)...))
 	if ids == nil {

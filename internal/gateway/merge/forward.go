@@ -1,0 +1,173 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/tasks"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/internal/upstream/mcpclient"
+)
+
+// inSession is one server as one client reaches it.
+type inSession struct {
+	client *client
+	server *server
+}
+
+// Send implements upstream.Upstream.
+func (in inSession) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+	return in.send(ctx, req, sink, func(req *upstream.Request, sink upstream.Sink) error {
+		return in.server.Gate.Send(ctx, req, sink)
+	})
+}
+
+// send calls toGate with a request in the server's session, and a sink that holds back its refusals.
+func (in inSession) send(
+	ctx context.Context, req *upstream.Request, sink upstream.Sink,
+	toGate func(*upstream.Request, upstream.Sink) error,
+) error {
+	if in.client.session == nil {
+		return toGate(req, sink)
+	}
+	return in.do(ctx, req, func(out *upstream.Request) error {
+		held := &refusalHolder{Sink: sink}
+		err := toGate(out, held)
+		req.Decision = out.Decision // the access log shows it
+		return cmp.Or(err, held.refusal())
+	})
+}
+
+// do calls attempt with a request in the server's session. If the server has
+// lost that, the request never ran, and is tried once more in a new one.
+func (in inSession) do(ctx context.Context, req *upstream.Request, attempt func(*upstream.Request) error) error {
+	c, s := in.client, in.server
+	if c.session == nil {
+		return attempt(req)
+	}
+	for retried := false; ; retried = true {
+		o, err := c.open(ctx, s)
+		if err != nil {
+			return err
+		}
+		out := o.carry(req)
+		err = attempt(out)
+		refusal, _ := errors.AsType[*wire.Error](err)
+		if refusal == nil || o.ID == "" || retried || !mcpclient.SessionLost(ctx, out, refusal.Status, in.post) {
+			return err
+		}
+		c.deleteStoredSession(ctx, s)
+		c.session.forget(s, o)
+	}
+}
+
+// post sends the ping that shows whether a session is lost.
+func (in inSession) post(ctx context.Context, req *upstream.Request, sink *upstream.MessageSink) error {
+	err := in.server.Gate.Send(ctx, req, sink)
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		sink.Head.Status = refusal.Status // a session that the gate itself holds for a process
+		return nil
+	}
+	return err
+}
+
+// refusalHolder keeps back an answer with a status of 4xx. Passed on, a 404
+// would end the client's session with every server.
+type refusalHolder struct {
+	upstream.Sink
+	status int
+	body   []byte
+}
+
+func (h *refusalHolder) Start(head upstream.Head) error {
+	if head.Status < http.StatusBadRequest {
+		head.Session = "" // the server's own is not the client's
+		return h.Sink.Start(head)
+	}
+	h.status = head.Status
+	return nil
+}
+
+func (h *refusalHolder) Write(p sse.Part) error {
+	if h.status == 0 {
+		return h.Sink.Write(p)
+	}
+	if len(h.body) < sse.Hold {
+		h.body = append(h.body, p.Data...)
+	}
+	return nil
+}
+
+func (h *refusalHolder) Flush() error {
+	if h.status == 0 {
+		return h.Sink.Flush()
+	}
+	return nil
+}
+
+// refusal returns the answer that was kept back, or nil.
+func (h *refusalHolder) refusal() error {
+	if h.status == 0 {
+		return nil
+	}
+	if refusal := wire.ErrorOf(h.status, h.body); refusal != nil {
+		return refusal
+	}
+	return wire.Errorf(h.status, wire.CodeRefused,
+		"The upstream answered HTTP %d %s.", h.status, http.StatusText(h.status))
+}
+
+// asPublic returns why a request of the merger's own failed, as a failure of the server that a caller may read.
+func asPublic(err error) *wire.Error {
+	if refusal, ok := errors.AsType[*wire.Error](err); ok {
+		return &wire.Error{Status: http.StatusBadGateway, Code: wire.CodeInternal, Message: refusal.Message}
+	}
+	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal, "It gave no answer.")
+}
+
+// isOutage reports whether an error is a failure of the server, and not its answer.
+func isOutage(err error) bool {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	if !ok {
+		return err != nil
+	}
+	return refusal.Status >= http.StatusInternalServerError || refusal.Status == http.StatusTooManyRequests
+}
+
+// contain makes one server's failure that of one request. Clients take an
+// error status for a failure of the whole endpoint.
+func (c *client) contain(ctx context.Context, s *server, err error) error {
+	refusal, ok := errors.AsType[*wire.Error](err)
+	switch {
+	case !ok:
+		return err
+	case refusal.Status == http.StatusBadGateway || refusal.Status == http.StatusGatewayTimeout:
+		c.suspect(ctx, s)
+		return c.Refusal(fmt.Sprintf("The server %s is down or failing. %s", s.Name, refusal.Message))
+	case isOutage(err):
+		c.suspect(ctx, s)
+		return c.Refusal(fmt.Sprintf("The server %s cannot take the request now. %s", s.Name, refusal.Message))
+	case c.session != nil && refusal.Header == nil && refusal.Status != http.StatusOK:
+		contained := *refusal
+		contained.Status = http.StatusOK
+		return &contained
+	}
+	return err
+}
+
+// forward passes the client's request to a server, and its answer back as it comes.
+func (c *client) forward(ctx context.Context, s *server, sink upstream.Sink) error {
+	if c.session != nil && c.Message != nil && c.Message.IsRequest() {
+		done := c.session.track(c.Message.ID, s)
+		defer done()
+	}
+	answer := &answerSink{client: c, server: s}
+	answer.tasks = tasks.Sink{Sink: sink, Codec: serverTag(s.Name), Method: c.Method()}
+	err := inSession{c, s}.Send(ctx, c.Request, &linkSink{Sink: answer, client: c, server: s})
+	return c.contain(ctx, s, err)
+}

@@ -1,0 +1,252 @@
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/retrypolicy"
+)
+
+// An older client has one session with the merger, and the merger has one with
+// each server on its behalf. Those are opened when they are first needed.
+
+// sessionLifetime is how long the store remembers a session with a server.
+const sessionLifetime = 7 * 24 * time.Hour
+
+var storedSessions = store.Table[serverSession]{Kind: "merged-session", PerSource: 2000, Total: 1_000_000}
+
+type sessionKey struct{ caller, nonce string }
+
+// session is an older client's.
+type session struct {
+	mu       sync.Mutex
+	openings map[*server]*opening
+	// running holds the server of each request in progress, by its id.
+	running map[string]*server
+}
+
+func newSession() *session {
+	return &session{openings: map[*server]*opening{}, running: map[string]*server{}}
+}
+
+// serverSession is the merger's session with one server.
+type serverSession struct {
+	// ID is empty if the server keeps no sessions.
+	ID      string `json:"id"`
+	Version string `json:"version"`
+	// Description is the result of initialize.
+	Description []byte `json:"-"`
+}
+
+// opening is a session with a server, from the moment that it is asked for.
+type opening struct {
+	done chan struct{} // closed once the rest is set
+	serverSession
+	err error
+}
+
+// open returns the client's session with a server, and opens it if need be.
+func (c *client) open(ctx context.Context, s *server) (*opening, error) {
+	c.session.mu.Lock()
+	o := c.session.openings[s]
+	if o == nil {
+		o = &opening{done: make(chan struct{})}
+		c.session.openings[s] = o
+		// Other requests may come to wait for it, so it does not end with this one.
+		go c.detached().establish(context.WithoutCancel(ctx), s, o)
+	}
+	c.session.mu.Unlock()
+
+	select {
+	case <-o.done:
+		return o, o.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (c *client) establish(ctx context.Context, s *server, o *opening) {
+	defer close(o.done)
+	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
+	defer cancel()
+
+	var found bool
+	if c.Method() != wire.Initialize {
+		o.serverSession, found = c.storedSession(ctx, s)
+	}
+	if found {
+		return
+	}
+	o.serverSession, o.err = c.initialize(ctx, s)
+	if o.err != nil {
+		o.err = asPublic(o.err)
+		c.session.forget(s, o)
+		return
+	}
+	c.storeSession(ctx, s, o.serverSession)
+	_ = c.withView(func(v *view) error { // with no view, the next handshake asks again
+		c.keep(ctx, v, s, description, c.snapshotOf(ctx, s, description, [][]byte{o.Description}))
+		return nil
+	})
+}
+
+// initialize makes the handshake that the client made with the merger.
+func (c *client) initialize(ctx context.Context, s *server) (opened serverSession, err error) {
+	capabilities, info := c.Introduction()
+	revision := cmp.Or(c.Revision, c.Version, wire.Legacy[0])
+	hello, err := c.Derive(wire.Initialize, wire.InitializeParams(revision, capabilities, info))
+	if err != nil {
+		return opened, err
+	}
+	hello.Session = ""
+	hello.Version = ""
+	hello.SingleAttempt = true
+	err = upstream.RoundTrip(ctx, s.Gate, hello, nil, func(head upstream.Head, response []byte) error {
+		opened.ID = head.Session
+		opened.Description = bytes.Clone(rawjson.Get(response, "result"))
+		opened.Version = rawjson.Text(opened.Description, "protocolVersion")
+		return nil
+	})
+	if err != nil {
+		return opened, err
+	}
+
+	// If either of these is lost, the server says so at the next request, or logs at its own level.
+	initialized := &wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}
+	_ = s.Gate.Send(ctx, opened.carry(hello.WithMessage(initialized)), upstream.Discard())
+	if c.LogLevel != "" {
+		c.setLogLevel(ctx, s, opened)
+	}
+	return opened, nil
+}
+
+func (c *client) setLogLevel(ctx context.Context, s *server, on serverSession) {
+	req, err := c.request("logging/setLevel", rawjson.M("level", rawjson.Quote(c.LogLevel)))
+	if err == nil {
+		_ = s.Gate.Send(ctx, on.carry(req), upstream.Discard()) // a server need not have logging
+	}
+}
+
+// carry returns a request as it goes in this session.
+func (s serverSession) carry(req *upstream.Request) *upstream.Request {
+	out := *req
+	out.Session = s.ID
+	out.Version = s.Version
+	return &out
+}
+
+// forget has the next request open a new session in place of o.
+func (s *session) forget(of *server, o *opening) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.openings[of] == o {
+		delete(s.openings, of)
+	}
+}
+
+// opened returns the client's session with a server, if it has one here or in the store.
+func (c *client) opened(ctx context.Context, s *server) (serverSession, bool) {
+	c.session.mu.Lock()
+	o := c.session.openings[s]
+	c.session.mu.Unlock()
+	if o == nil {
+		return c.storedSession(ctx, s)
+	}
+	select {
+	case <-o.done:
+		return o.serverSession, o.err == nil
+	case <-ctx.Done():
+		return serverSession{}, false
+	}
+}
+
+// eachOpened calls use for each of the client's sessions, and waits for none that is slow.
+func (c *client) eachOpened(ctx context.Context, use func(context.Context, *client, *server, serverSession)) {
+	c.inParallel(ctx, c.servers, brief, func(ctx context.Context, c *client, s *server) {
+		if on, ok := c.opened(ctx, s); ok {
+			use(ctx, c, s, on)
+		}
+	})
+}
+
+// inParallel starts work for each server, and waits for a limited time. The work goes on after that.
+func (c *client) inParallel(
+	ctx context.Context, servers []*server, wait time.Duration, work func(context.Context, *client, *server),
+) {
+	done := make(chan struct{}, len(servers))
+	for _, s := range servers {
+		own := c.detached()
+		go func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), retrypolicy.Budget)
+			defer cancel()
+			work(ctx, own, s)
+			done <- struct{}{}
+		}()
+	}
+	deadline := time.After(wait)
+	for range servers {
+		select {
+		case <-done:
+		case <-deadline:
+			return
+		}
+	}
+}
+
+func (c *client) sessionRecord(s *server) string {
+	return digest(c.cfg.Endpoint, s.Name, s.Fingerprint, c.Caller.ID, c.Nonce)
+}
+
+// storedSession finds a session that another replica opened, or this one before a restart.
+func (c *client) storedSession(ctx context.Context, s *server) (serverSession, bool) {
+	if c.Nonce == "" {
+		return serverSession{}, false
+	}
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	stored, found, _ := storedSessions.Find(ctx, c.cfg.Store, c.sessionRecord(s)) // else a new one is opened
+	return stored, found
+}
+
+func (c *client) storeSession(ctx context.Context, s *server, opened serverSession) {
+	if c.Nonce == "" || opened.ID == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	_ = storedSessions.Put(ctx, c.cfg.Store, store.Record[serverSession]{ // else it lasts as long as this process
+		ID: c.sessionRecord(s), Source: c.Caller.ID, Data: opened, Expires: time.Now().Add(sessionLifetime),
+	})
+}
+
+func (c *client) deleteStoredSession(ctx context.Context, s *server) {
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	_ = storedSessions.Delete(ctx, c.cfg.Store, c.sessionRecord(s)) // else it is found lost once more, or expires
+}
+
+// track notes which server has a request, so that its cancellation can follow it.
+func (s *session) track(id []byte, to *server) (done func()) {
+	key := string(id)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.running[key] = to
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.running, key)
+	}
+}
+
+func (s *session) serverRunning(id []byte) *server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.running[string(id)]
+}
