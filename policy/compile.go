@@ -11,11 +11,8 @@ import (
 // An error begins with the Source of the rule at fault.
 func New(cfg Config, issuers ...string) (*Policy, error) {
 	p := &Policy{top: &group{plain: CeilingRead}, ignoreStated: cfg.Annotations == "ignore", pins: cfg.Pins}
-	p.prefix = cfg.Prefix
-	p.rename = cfg.Rename
-	p.renamedTo = map[string]bool{}
-	for _, listed := range cfg.Rename {
-		p.renamedTo[listed] = true
+	if err := p.setNames(cfg); err != nil {
+		return nil, err
 	}
 	if !slices.Contains([]string{"", "trust", "ignore"}, cfg.Annotations) {
 		return nil, fmt.Errorf("annotations is trust or ignore, not %q", cfg.Annotations)

@@ -1,6 +1,9 @@
 package policy
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Config is a policy as an operator writes it. The zero Config permits read
 // tools to every caller, and nothing else.
@@ -18,6 +21,8 @@ type Config struct {
 	Annotations string `json:"annotations,omitempty"`
 	// Rename lists a tool under another name, which takes no prefix.
 	Rename map[string]string `json:"rename,omitempty"`
+	// Describe replaces a tool's description. Like Rename, it goes by the server's own name for the tool.
+	Describe map[string]string `json:"describe,omitempty"`
 	// Server is the name of the server, if it is one of several at an endpoint.
 	Server string `json:"-"`
 	// Prefix is put before the names of its tools and prompts; see [PrefixedName].
@@ -85,7 +90,7 @@ type Group struct {
 }
 
 // With returns c as refined by inner: rules add up, and ceilings replace those
-// of the same group or of the top level.
+// of the same group or of the top level. A tool's name or description in inner wins.
 func (c Config) With(inner Config) Config {
 	if len(inner.Ceilings) > 0 {
 		c.Ceilings = inner.Ceilings
@@ -95,6 +100,8 @@ func (c Config) With(inner Config) Config {
 	}
 	c.Levels = slices.Concat(c.Levels, inner.Levels)
 	c.Deny = slices.Concat(c.Deny, inner.Deny)
+	c.Rename = overlay(c.Rename, inner.Rename)
+	c.Describe = overlay(c.Describe, inner.Describe)
 	outer := c.Groups
 	c.Groups = slices.Clone(outer)
 	for _, g := range inner.Groups {
@@ -111,4 +118,14 @@ func (c Config) With(inner Config) Config {
 		c.Groups[i] = g
 	}
 	return c
+}
+
+// overlay returns the entries of both maps, and changes neither.
+func overlay(outer, inner map[string]string) map[string]string {
+	if len(outer) == 0 {
+		return inner
+	}
+	both := maps.Clone(outer)
+	maps.Copy(both, inner)
+	return both
 }

@@ -8,7 +8,9 @@ type Policy struct {
 	denies       []*denyRule
 	ignoreStated bool
 	pins         Pins
+	server       string
 	prefix       string
+	describe     map[string]string
 	rename       map[string]string
 	renamedTo    map[string]bool
 }
