@@ -38,6 +38,9 @@ func parseDirective(helper httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, e
 //		endpoint <path> [<alias>...] {
 //			<upstream and policy lines>
 //		}
+//		server <name> {
+//			<upstream and policy lines>
+//		}
 //		<upstream and policy lines>
 //	}
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {

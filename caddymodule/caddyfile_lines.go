@@ -15,6 +15,12 @@ import (
 
 var errRelativeFile = errors.New("{file.…} needs an absolute path, as in {file./run/secrets/token}")
 
+// misplaced says what is wrong with a line in a block that does not take it.
+var misplaced = map[string]error{
+	"server": errNestedServer,
+	"prefix": errors.New("`prefix` is one server's: move it into a `server <name>` block"),
+}
+
 // lineParser reads one line. It is called with the dispenser on the line's first word.
 type lineParser = func(d *caddyfile.Dispenser) error
 
@@ -33,6 +39,9 @@ func (l lines) parseBlock(d *caddyfile.Dispenser, of string) error {
 		word := d.Val()
 		parse := l[strings.ToLower(word)]
 		if parse == nil {
+			if err := misplaced[strings.ToLower(word)]; err != nil {
+				return d.WrapErr(err)
+			}
 			known := slices.Sorted(maps.Keys(l))
 			if meant, ok := suggest.Closest(word, known); ok {
 				return d.Errf("%s has no line %q: did you mean %s?", of, word, meant)

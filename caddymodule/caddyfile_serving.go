@@ -12,15 +12,18 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-// lines returns the parsers of the lines that the top level and endpoints share:
+// lines returns the parsers of the lines that the top level, endpoints and servers share:
 //
 //	upstream ...
+//	server <name> { ... }
 //	ceiling <level|none> [for <who>...]
 //	read|stage|write|delete|activate <tool-or-pattern>... [when <condition>]
 //	deny <tool-or-pattern>... [for <who>...] [when <condition>]
 //	group <name> [<tool-or-pattern>...] {
 //		ceiling <level|none> [for <who>...]
 //	}
+//	rename <tool> <listed-name>
+//	describe <tool> <text>
 //	annotations trust|ignore
 //	cache_hints <method> <duration>
 //	confirm <level> [browser]
@@ -30,6 +33,9 @@ import (
 func (s *Serving) lines() lines {
 	block := lines{
 		"upstream":    s.ParseUpstream,
+		"server":      s.parseServer,
+		"rename":      toolTextLine(&s.Rename, "rename <tool> <listed-name>"),
+		"describe":    toolTextLine(&s.Describe, `describe <tool> "<text>"`),
 		"ceiling":     ceilingLine(&s.Ceilings),
 		"deny":        s.parseDeny,
 		"group":       s.parseGroup,
@@ -106,6 +112,25 @@ func (s *Serving) parseGroup(d *caddyfile.Dispenser) error {
 	err := lines{"ceiling": ceilingLine(&g.Ceilings)}.parseBlock(d, "group")
 	s.Groups = append(s.Groups, g)
 	return err
+}
+
+// toolTextLine parses a line that gives one tool a text, once.
+func toolTextLine(texts *map[string]string, form string) lineParser {
+	return func(d *caddyfile.Dispenser) error {
+		word := strings.ToLower(d.Val())
+		var tool, text string
+		if !d.AllArgs(&tool, &text) {
+			return usage(d, form)
+		}
+		if _, repeated := (*texts)[tool]; repeated {
+			return d.Errf("a second `%s %s` in one block: keep one", word, tool)
+		}
+		if *texts == nil {
+			*texts = map[string]string{}
+		}
+		(*texts)[tool] = text
+		return nil
+	}
 }
 
 func (s *Serving) parseAnnotations(d *caddyfile.Dispenser) error {

@@ -60,6 +60,17 @@ type RateLimit struct {
 // maxRateCalls is the highest limit that a config may set.
 const maxRateCalls = 1_000_000
 
+func resolveLimits(written []RateLimit) (limits []ratelimit.Limit, err error) {
+	limits = make([]ratelimit.Limit, len(written))
+	for i, limit := range written {
+		limits[i], err = limit.resolve()
+		if err != nil {
+			return nil, err
+		}
+	}
+	return limits, nil
+}
+
 func (r RateLimit) resolve() (ratelimit.Limit, error) {
 	limit := ratelimit.Limit{Calls: r.Calls, Window: time.Duration(r.Window), Level: max(r.Level, policy.Read)}
 	callsInRange := limit.Calls >= 1 && limit.Calls <= maxRateCalls

@@ -30,7 +30,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		Logger:     ctx.Slogger(),
 		Audit:      ctx.Logger().Named("audit"),
 		Activity:   func(id string) *status.Activity { return keep[status.Activity](ctx, activities, id) },
-		ReadCounts: func(url string) *ratelimit.Memory { return keep[ratelimit.Memory](ctx, readCounts, url) },
+		ReadCounts: func(id string) *ratelimit.Memory { return keep[ratelimit.Memory](ctx, readCounts, id) },
 	}
 	rt.LaterHandlers, err = h.joinRoutes(ctx)
 	if err != nil {

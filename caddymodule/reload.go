@@ -17,7 +17,7 @@ var (
 	connections = caddy.NewUsagePool()
 	// activities hold what /status shows of recent calls, by the server's ID.
 	activities = caddy.NewUsagePool()
-	// readCounts hold the rate limits' counts, by the endpoint's URL.
+	// readCounts hold the rate limits' counts, by the endpoint's URL or the server's ID.
 	readCounts = caddy.NewUsagePool()
 )
 
@@ -54,7 +54,7 @@ func (c *claim) release() error {
 // connectionKey is the same for two upstreams only if one can take over the other's
 // connection. settings must hold all that matters of the config, secrets resolved.
 func connectionKey(ctx caddy.Context, settings string) string {
-	return fmt.Sprintf("%q %q %s", serverID(ctx), ctx.Module().CaddyModule().ID, settings)
+	return fmt.Sprintf("%q %q %s", serverOf(ctx).id, ctx.Module().CaddyModule().ID, settings)
 }
 
 // keep returns the pool's value for a key, which starts as the zero value, and holds it until ctx ends.

@@ -20,7 +20,7 @@ type Endpoint struct {
 	Path string `json:"path"`
 	// Aliases are other paths, which are rewritten to Path.
 	Aliases []string `json:"aliases,omitempty"`
-	// Serving adds to the handler's. Its upstream and ceilings replace the handler's.
+	// Serving adds to the handler's. Its upstream or servers, and its ceilings, replace the handler's.
 	Serving
 
 	source string // its place in a Caddyfile, for errors
@@ -30,6 +30,9 @@ type Endpoint struct {
 type Serving struct {
 	// UpstreamRaw is the MCP server. Default: whatever handlers follow mcp.
 	UpstreamRaw json.RawMessage `json:"upstream,omitempty" caddy:"namespace=http.handlers.mcp.upstreams inline_key=kind"`
+
+	// Servers are served as one, in place of a single upstream.
+	Servers []Server `json:"servers,omitempty"`
 
 	policy.Config
 
@@ -44,7 +47,7 @@ type Serving struct {
 	// not in it is withheld. An endpoint's replaces the handler's. Default: none.
 	Lock string `json:"lock,omitempty"`
 
-	// RateLimits all apply.
+	// RateLimits all apply. Those of a server count only the calls to it.
 	RateLimits []RateLimit `json:"rate_limits,omitempty"`
 
 	// CodeMode serves the tools as two, search and execute, which run scripts.
@@ -52,10 +55,11 @@ type Serving struct {
 	CodeMode *bool `json:"code_mode,omitempty"`
 }
 
-// with returns s as refined by an endpoint's own lines.
+// with returns s as refined by the lines of an endpoint or a server.
 func (s Serving) with(inner Serving) Serving {
 	s.Config = s.With(inner.Config)
-	if inner.UpstreamRaw != nil {
+	if inner.hasUpstreams() {
+		s.Servers = inner.Servers
 		s.UpstreamRaw = inner.UpstreamRaw
 	}
 	s.Confirm = s.Confirm.with(inner.Confirm)
@@ -69,6 +73,8 @@ func (s Serving) with(inner Serving) Serving {
 	s.CacheHints = hints
 	return s
 }
+
+func (s Serving) hasUpstreams() bool { return s.UpstreamRaw != nil || len(s.Servers) > 0 }
 
 func (s Serving) cacheHints() (map[string]time.Duration, error) {
 	hints := map[string]time.Duration{}

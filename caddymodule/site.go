@@ -75,17 +75,16 @@ func (h *Handler) newSite(publicURL string, resolve resolver) (*site.Site, error
 		return nil, err
 	}
 
+	if err := h.checkServers(); err != nil {
+		return nil, err
+	}
+
 	endpoints := h.Endpoints
 	if len(endpoints) == 0 {
 		endpoints = []Endpoint{{Path: site.DefaultPath, source: h.source}}
 	}
 	for _, e := range endpoints {
-		e.Serving = h.with(e.Serving)
-		endpoint, err := e.addTo(s)
-		if err != nil {
-			return nil, atSource(e.source, err)
-		}
-		if err := e.addServer(endpoint, resolve, h.Off); err != nil {
+		if err := h.addEndpoint(s, e, resolve); err != nil {
 			return nil, err
 		}
 	}
@@ -100,6 +99,40 @@ func (h *Handler) resolveAdmins(resolve resolver, issuers []string) (policy.Who,
 	return policy.ParseWho(append(admins, "owner"), issuers)
 }
 
+// addEndpoint adds an endpoint to a site, with its servers.
+func (h *Handler) addEndpoint(s *site.Site, e Endpoint, resolve resolver) error {
+	if err := e.checkServers(); err != nil {
+		return err
+	}
+	if !e.hasUpstreams() {
+		for _, server := range h.Servers {
+			if err := e.checkInherited(server); err != nil {
+				return err
+			}
+		}
+	}
+
+	e.Serving = h.with(e.Serving)
+	endpoint, err := e.addTo(s)
+	if err != nil {
+		return atSource(e.source, err)
+	}
+	servers := e.Servers
+	if len(servers) == 0 {
+		servers = []Server{{source: e.source}} // the endpoint's own lines say it all
+	}
+	for _, server := range servers {
+		cfg, err := e.serverConfig(server, resolve, h.Off)
+		if err != nil {
+			return err
+		}
+		if err := endpoint.AddServer(cfg); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // addTo adds the endpoint to a site, with no server yet.
 func (e Endpoint) addTo(s *site.Site) (*site.Endpoint, error) {
 	hints, err := e.cacheHints()
@@ -107,12 +140,9 @@ func (e Endpoint) addTo(s *site.Site) (*site.Endpoint, error) {
 		return nil, err
 	}
 	cfg := site.EndpointConfig{Path: e.Path, Aliases: e.Aliases, CacheHints: hints, CodeMode: e.CodeMode}
-	for _, written := range e.RateLimits {
-		limit, err := written.resolve()
-		if err != nil {
-			return nil, err
-		}
-		cfg.Limits = append(cfg.Limits, limit)
+	cfg.Limits, err = resolveLimits(e.RateLimits)
+	if err != nil {
+		return nil, err
 	}
 
 	endpoint, err := s.AddEndpoint(cfg)
@@ -122,26 +152,35 @@ func (e Endpoint) addTo(s *site.Site) (*site.Endpoint, error) {
 	return endpoint, nil
 }
 
-// addServer adds the server that the endpoint's own lines describe.
-func (e Endpoint) addServer(to *site.Endpoint, resolve resolver, signInOff bool) (err error) {
-	cfg := site.ServerConfig{UpstreamJSON: e.UpstreamRaw}
-	if e.Lock != "" {
-		cfg.LockFile, err = resolve(e.Lock)
+// serverConfig describes a server by its own lines and the endpoint's.
+func (e Endpoint) serverConfig(server Server, resolve resolver, signInOff bool) (cfg site.ServerConfig, err error) {
+	all := e.with(server.Serving)
+	cfg = site.ServerConfig{Name: server.Name, UpstreamJSON: all.UpstreamRaw, CodeMode: server.CodeMode}
+	if all.Lock != "" {
+		cfg.LockFile, err = resolve(all.Lock)
 		if err != nil || cfg.LockFile == "" {
-			err = fmt.Errorf("endpoint %s: lock %s names no file: set its variable", e.Path, e.Lock)
-			return atSource(e.source, err)
+			err = fmt.Errorf("endpoint %s: lock %s names no file: set its variable", e.Path, all.Lock)
+			return cfg, atSource(server.source, err)
 		}
 	}
-	cfg.Confirm, err = e.Confirm.resolve(signInOff)
+	cfg.Confirm, err = all.Confirm.resolve(signInOff)
 	if err != nil {
-		return atSource(e.source, err)
+		return cfg, atSource(server.source, err)
 	}
+	cfg.CacheHints, err = all.cacheHints()
+	if err != nil {
+		return cfg, atSource(server.source, err)
+	}
+	cfg.Limits, err = resolveLimits(server.RateLimits)
+	if err != nil {
+		return cfg, atSource(server.source, err)
+	}
+
 	// Each rule has a source of its own, which its errors name.
-	cfg.Rules, err = resolve.rules(e.Config, signInOff)
-	if err != nil {
-		return err
-	}
-	return to.AddServer(cfg)
+	cfg.Rules, err = resolve.rules(all.Config, signInOff)
+	cfg.Rules.Server = server.Name
+	cfg.Rules.Prefix = server.prefix()
+	return cfg, err
 }
 
 // atSource starts an error with the place where its setting was written, if that is known.

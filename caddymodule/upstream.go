@@ -31,12 +31,19 @@ type upstreamModule interface {
 	describe() site.Upstream
 }
 
-// serverIDKey is the context key of the ID of the server whose upstream is being provisioned.
-type serverIDKey struct{}
+// serverKey is the context key of the server whose upstream is being provisioned.
+type serverKey struct{}
 
-func serverID(ctx context.Context) string {
-	id, _ := ctx.Value(serverIDKey{}).(string)
-	return id
+// serverIdentity names a server. It is the zero value for an upstream that is provisioned outside any site.
+type serverIdentity struct {
+	id       string
+	endpoint string
+	name     string
+}
+
+func serverOf(ctx context.Context) serverIdentity {
+	server, _ := ctx.Value(serverKey{}).(serverIdentity)
+	return server
 }
 
 // LoadUpstream provisions the upstream of one of the handler's servers, until ctx is
@@ -54,7 +61,8 @@ func (h *Handler) LoadUpstream(ctx caddy.Context, server *site.Server) (up site.
 }
 
 func loadUpstreamModule(ctx caddy.Context, server *site.Server) (site.Upstream, error) {
-	ctx.Context = context.WithValue(ctx.Context, serverIDKey{}, server.ID())
+	identity := serverIdentity{id: server.ID(), endpoint: server.Endpoint.URL(), name: server.Name}
+	ctx.Context = context.WithValue(ctx.Context, serverKey{}, identity)
 	loaded, err := ctx.LoadModule(&Serving{UpstreamRaw: server.UpstreamJSON}, "UpstreamRaw")
 	if err != nil {
 		return site.Upstream{}, err
@@ -64,6 +72,7 @@ func loadUpstreamModule(ctx caddy.Context, server *site.Server) (site.Upstream, 
 		return site.Upstream{}, fmt.Errorf("%T is not an upstream", loaded)
 	}
 	up := module.describe()
+	_, up.Local = module.(*ExecUpstream)
 	up.ReachedBy = "upstream " + module.CaddyModule().ID.Name()
 	return up, nil
 }
@@ -103,7 +112,7 @@ func needsRoutes(server *site.Server) bool {
 // module gets the dispenser on the word before its own arguments.
 func (s *Serving) ParseUpstream(d *caddyfile.Dispenser) error {
 	if s.UpstreamRaw != nil {
-		return d.Err("a second upstream in one block: give each server an `endpoint` of its own")
+		return d.Err("a second upstream in one block: give each a `server <name>` block or an `endpoint` of its own")
 	}
 	if !d.NextArg() {
 		return usage(d, "upstream <url>")

@@ -79,7 +79,8 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	refreshing.Pinning = u.pinning(serverID(ctx), serving.BaseURL)
+	server := serverOf(ctx)
+	refreshing.Pinning = u.pinning(server.id, serving.BaseURL)
 
 	key := connectionKey(ctx, fmt.Sprintf("%q %q %t %d %q %q %q %q",
 		refreshing.Source.Path, refreshing.Source.URL, u.OutputSchemas, refreshing.Every,
@@ -96,7 +97,7 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 	if wasRunning && refreshing.Source.URL == nil {
 		api.keeper.Refresh(ctx) // a reload reads a file or folder again
 	}
-	return telemetry.RegisterRefreshes(ctx.GetMetricsRegistry(), serverID(ctx), api.keeper.Status)
+	return telemetry.RegisterRefreshes(ctx.GetMetricsRegistry(), server.endpoint, server.name, api.keeper.Status)
 }
 
 func (u *OpenAPIUpstream) describe() site.Upstream {

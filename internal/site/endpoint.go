@@ -2,29 +2,21 @@ package site
 
 import (
 	"context"
-	"log/slog"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/gateway/codemode"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/merge"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/telemetry"
-	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
 	"github.com/caddy-reach/caddy-reach/internal/platform/store"
-	"github.com/caddy-reach/caddy-reach/internal/sandbox"
 	"github.com/caddy-reach/caddy-reach/internal/site/signin"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
-
-// scriptPool is the whole process's, so that its bounds hold across sites and reloads.
-var scriptPool = sandbox.NewPool(sandbox.DefaultSize())
 
 // EndpointConfig describes an endpoint, but for its servers.
 type EndpointConfig struct {
@@ -33,7 +25,7 @@ type EndpointConfig struct {
 	Aliases []string
 	// Limits count a caller's calls to all of the endpoint's servers together.
 	Limits []ratelimit.Limit
-	// CacheHints is as in [gate.Config].
+	// CacheHints is as in [gate.Config], for the lists that code mode answers.
 	CacheHints map[string]time.Duration
 	// CodeMode turns code mode on or off. Default: on for an API, else off.
 	CodeMode *bool
@@ -42,7 +34,7 @@ type EndpointConfig struct {
 // Endpoint is a URL that clients connect to. Tokens, sessions, rate limits and code mode are its own.
 type Endpoint struct {
 	Path string
-	// Servers are what it serves. There is exactly one.
+	// Servers are what it serves. It has either one with no name, or any number with names.
 	Servers []*Server
 
 	site    *Site
@@ -51,13 +43,17 @@ type Endpoint struct {
 
 	// start sets the rest.
 	limiter *ratelimit.Limiter
+	// merger is nil unless the endpoint is [Endpoint.Merged].
+	merger *merge.Merger
+	// observe reports the requests that are answered before they come to a server's gate.
+	observe func(*gate.Record)
 	// direct is the way in for clients that call tools themselves.
 	direct *ingress.Endpoint
 	// scripted is the way in through code mode. It is nil where that is off.
 	scripted *ingress.Endpoint
 }
 
-// AddEndpoint adds an endpoint, to which the caller must then add a server.
+// AddEndpoint adds an endpoint, to which the caller must then add its servers.
 func (s *Site) AddEndpoint(cfg EndpointConfig) (_ *Endpoint, err error) {
 	e := &Endpoint{site: s, config: cfg}
 	e.Path, err = s.claimPath(cfg.Path, e)
@@ -87,63 +83,42 @@ func (e *Endpoint) HighestCeiling(caller *policy.Caller) policy.Ceiling {
 	return highest
 }
 
-// combined is an endpoint's servers as one, which is how ingress and code mode see them.
-type combined struct {
-	tools codemode.Tools
-	// api is the HTTP API behind tools, if that is what they are.
-	api *serve.Server
-	// clients tells callers apart under `sign_in off`.
-	clients signin.ClientIdentifier
-	// observe reports the scripts and lists that code mode answers itself.
-	observe func(*gate.Record)
-}
-
-// combine returns the started servers as one. It is the only place that relies on there being just one.
-func (e *Endpoint) combine() combined {
-	only := e.Servers[0]
-	return combined{
-		tools:   only.gate,
-		api:     only.upstream.API,
-		clients: only.upstream.Credentials,
-		observe: only.observer.Observe,
-	}
-}
-
-// start builds the path of a call, from the gates outward. Code mode runs until ctx ends.
+// start builds the path of a call, from the gates outward. It runs until ctx ends.
 func (e *Endpoint) start(ctx context.Context, sessions *ingress.Sessions, approvals *confirm.Approvals) {
 	rt := &e.site.runtime
 	logger := rt.Logger.With("endpoint", e.URL())
 	e.limiter = &ratelimit.Limiter{
-		Limits:   e.config.Limits,
-		Endpoint: e.URL(),
-		Memory:   rt.ReadCounts(e.URL()),
-		Store:    store.Of(rt.SignIn.Store.Store),
-		Logger:   logger,
+		Limits: e.config.Limits,
+		Key:    e.URL(),
+		Memory: rt.ReadCounts(e.URL()),
+		Store:  store.Of(rt.SignIn.Store.Store),
+		Logger: logger,
 	}
 	for _, server := range e.Servers {
 		server.start(approvals)
 	}
 
-	servers := e.combine()
-	e.direct = e.newIngress(servers, sessions)
-	if e.hasCodeMode(servers) {
-		scripts := e.newCodeMode(servers, logger)
-		context.AfterFunc(ctx, scripts.Close)
-		e.scripted = e.newIngress(servers, sessions)
-		e.scripted.Next = scripts
+	if e.Merged() {
+		e.startMerger(ctx, logger)
+		e.direct = e.newIngress(e.merger, sessions)
+	} else {
+		only := e.Servers[0]
+		e.observe = only.observer.Observe
+		e.direct = e.newIngress(only.gate, sessions)
 	}
+	e.startCodeMode(ctx, sessions, logger)
 }
 
-func (e *Endpoint) newIngress(servers combined, sessions *ingress.Sessions) *ingress.Endpoint {
+func (e *Endpoint) newIngress(next upstream.Upstream, sessions *ingress.Sessions) *ingress.Endpoint {
 	s := e.site
 	signsIn := s.oauth() != nil
 	var auth ingress.Authenticator = signin.Bearer{Server: s.oauth()}
 	if !signsIn {
-		auth = signin.External{Values: s.runtime.Host.Values, Clients: servers.clients}
+		auth = signin.External{Values: s.runtime.Host.Values, Clients: e}
 	}
 	return &ingress.Endpoint{
 		Path:         e.Path,
-		Next:         servers.tools,
+		Next:         next,
 		Auth:         auth,
 		ExternalAuth: !signsIn,
 		Confirms:     slices.ContainsFunc(e.Servers, (*Server).confirms),
@@ -170,30 +145,6 @@ func (o *ingressObserver) Identified(r *http.Request, req *upstream.Request) {
 	o.host.Publish(r, req, o.signsIn)
 }
 
-func (e *Endpoint) hasCodeMode(servers combined) bool {
-	if e.config.CodeMode != nil {
-		return *e.config.CodeMode
-	}
-	return servers.api != nil
-}
-
-func (e *Endpoint) newCodeMode(servers combined, logger *slog.Logger) *codemode.Server {
-	oauth := e.site.oauth()
-	return codemode.New(codemode.Config{
-		Tools:          servers.tools,
-		API:            servers.api,
-		Pool:           scriptPool,
-		Endpoint:       e.URL(),
-		MaxBody:        e.site.maxBody,
-		CacheHints:     e.config.CacheHints,
-		StepUp:         oauth != nil && oauth.StepUp(),
-		Limiter:        e.limiter,
-		HighestCeiling: e.HighestCeiling,
-		Observe:        servers.observe,
-		Logger:         logger,
-	})
-}
-
 func (e *Endpoint) serveHTTP(w http.ResponseWriter, r *http.Request, next Next) {
 	way := e.ingressFor(r.URL)
 	asked := r.URL.Path
@@ -213,15 +164,4 @@ func (e *Endpoint) serveHTTP(w http.ResponseWriter, r *http.Request, next Next) 
 		ctx = e.site.runtime.LaterHandlers.Attach(w, r, next)
 	}
 	way.Serve(ctx, w, r, asked)
-}
-
-// ingressFor returns the way in for a request. A client can leave code mode, but not enter it.
-func (e *Endpoint) ingressFor(u *url.URL) *ingress.Endpoint {
-	if e.scripted == nil {
-		return e.direct
-	}
-	if u.RawQuery != "" && strings.EqualFold(u.Query().Get("codemode"), "false") {
-		return e.direct
-	}
-	return e.scripted
 }

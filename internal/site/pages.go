@@ -68,7 +68,7 @@ func (s *Server) facts() (facts []status.Fact) {
 	if s.upstream.Facts != nil {
 		facts = append(facts, s.upstream.Facts()...)
 	}
-	if s.Endpoint.scripted != nil {
+	if s.isScripted() {
 		add("Code mode", "tools are reached through search and execute")
 	}
 	if s.Lock != nil {

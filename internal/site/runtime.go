@@ -33,7 +33,7 @@ type Runtime struct {
 
 	// Activity and ReadCounts return state that outlives a reload, and so is not the site's own.
 	Activity   func(serverID string) *status.Activity
-	ReadCounts func(endpointURL string) *ratelimit.Memory
+	ReadCounts func(id string) *ratelimit.Memory
 }
 
 // Host is the web server that has received a request.

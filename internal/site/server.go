@@ -3,17 +3,21 @@ package site
 import (
 	"encoding/json"
 	"log/slog"
+	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/admin/status"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/lock"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/telemetry"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // ServerConfig describes one server of an endpoint.
 type ServerConfig struct {
+	// Name is empty for an endpoint's only server, if that is not written as a `server` block.
+	Name string
 	// UpstreamJSON is the config from which the host loads the upstream. It is
 	// nil if the upstream is the handlers that follow the site's.
 	UpstreamJSON json.RawMessage
@@ -23,6 +27,12 @@ type ServerConfig struct {
 	LockFile string
 	// Confirm makes calls wait for a person. Optional.
 	Confirm *Confirm
+	// Limits count a caller's calls to this server. The endpoint's apply too.
+	Limits []ratelimit.Limit
+	// CacheHints is as in [gate.Config].
+	CacheHints map[string]time.Duration
+	// CodeMode is the setting in a named server's own block, if it has one.
+	CodeMode *bool
 }
 
 // Confirm says which calls need a person's approval.
@@ -65,11 +75,16 @@ func (e *Endpoint) AddServer(cfg ServerConfig) (err error) {
 }
 
 // LocalID tells the server from the others of its site, in lock files and on /status.
-// An endpoint's only server goes by the endpoint's path. Lock files hold it, so it must not change.
-func (s *Server) LocalID() string { return s.Endpoint.Path }
+// A server with no name goes by the endpoint's path. Lock files hold it, so it must not change.
+func (s *Server) LocalID() string {
+	if s.Name == "" {
+		return s.Endpoint.Path
+	}
+	return s.Endpoint.Path + "#" + s.Name
+}
 
 // ID tells the server from all others. Its connections, approvals and the pins of an
-// API's address are kept under it, and its metrics, audit lines and logs carry it.
+// API's address are kept under it.
 func (s *Server) ID() string { return s.Endpoint.site.URL + s.LocalID() }
 
 // UsesLaterHandlers reports whether the upstream is the handlers that follow the site's.
@@ -95,11 +110,18 @@ func (s *Server) start(approvals *confirm.Approvals) {
 	rt := &s.Endpoint.site.runtime
 	s.upstream = rt.Upstreams[s]
 	s.activity = rt.Activity(s.ID())
-	s.observer = rt.Metrics.Server(s.ID(), rt.Audit, s.activity)
+	s.observer = rt.Metrics.Server(s.Endpoint.URL(), s.Name, rt.Audit, s.activity)
 
-	cfg := s.GateConfig(s.upstream, rt.Logger.With("endpoint", s.ID()))
-	cfg.CacheHints = s.Endpoint.config.CacheHints
+	logger := rt.Logger.With("endpoint", s.Endpoint.URL())
+	if s.Name != "" {
+		logger = logger.With("server", s.Name)
+	}
+	cfg := s.GateConfig(s.upstream, logger)
+	cfg.CacheHints = s.CacheHints
 	cfg.Limiter = s.Endpoint.limiter
+	if s.Name != "" {
+		cfg.Limiter = s.Endpoint.limiter.ForServer(s.ID(), s.Limits, rt.ReadCounts(s.ID()))
+	}
 	cfg.Observe = s.observer.Observe
 
 	oauth := s.Endpoint.site.oauth()

@@ -17,6 +17,8 @@ type Upstream struct {
 	Credentials Credentials
 	// API is set if the upstream is an HTTP API.
 	API *serve.Server
+	// Local says that the upstream is a process which the gate starts.
+	Local bool
 
 	// ReachedBy names the kind of upstream on /status.
 	ReachedBy string

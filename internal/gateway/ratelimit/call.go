@@ -2,141 +2,88 @@ package ratelimit
 
 import (
 	"context"
-	"slices"
-	"time"
+	"errors"
 
-	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // Call is one request that a limit applies to.
 type Call struct {
-	limiter *Limiter
-	caller  string
-	level   policy.Level
-	message *wire.Message
-	modern  bool
-	// claimedRound is the id of the round that the request says it is, if it says so.
-	claimedRound string
-
-	// Once Count has let the request through, one of these is set.
-	counted time.Time
-	round   round
+	// charges has the server's before the endpoint's. So a call that its server's
+	// limit refuses never takes, even for a moment, the room of a call to another.
+	charges []*charge
 }
 
 // Call returns the request as a call of that level, or nil if no limit applies
 // to it. The request's message must still be as the client sent it. A nil
 // Limiter has no limits.
 func (l *Limiter) Call(req *upstream.Request, level policy.Level) *Call {
-	if l == nil || !l.covers(level) || !req.IsCall() {
+	if l == nil || !req.IsCall() {
 		return nil
 	}
-	m := req.Message
-	c := &Call{limiter: l, caller: req.Caller.ID, level: level, message: m, modern: req.Modern()}
-	if c.modern && (m.RequestState != nil || m.InputResponses != nil) {
-		c.claimedRound = c.roundID(m.RequestState)
+	server := ""
+	if l.endpoint != nil {
+		server = l.Key
 	}
-	return c
-}
 
-func (c *Call) roundID(requestState []byte) string {
-	state, _ := rawjson.String(requestState)
-	return digest(c.message.Method, c.message.Name, string(rawjson.Canonical(c.message.Arguments)), state)
+	var charges []*charge
+	for _, limiter := range []*Limiter{l, l.endpoint} {
+		if limiter != nil && limiter.covers(level) {
+			charges = append(charges, limiter.newCharge(req, level, server))
+		}
+	}
+	if charges == nil {
+		return nil
+	}
+	return &Call{charges: charges}
 }
 
 // Check returns the error that Count would return now, and counts nothing.
-func (c *Call) Check(ctx context.Context) error {
-	var refusal error
-	err := c.update(ctx, func(t *tally, others history, now time.Time) bool {
-		if t.findRound(c.claimedRound, now) < 0 {
-			refusal = c.exceeded(t.Calls, others, now)
-		}
-		return false
-	})
-	if err != nil {
-		return err
-	}
-	return refusal
-}
+func (c *Call) Check(ctx context.Context) error { return longestWait(ctx, nil, c.charges) }
 
-// Count counts the call, unless it is the next round of one that is already
-// counted. The error is an *Exceeded, or else the store's.
+// Count counts the call, unless it is the next round of one that is already counted.
+// The error is an *Exceeded, or else the store's. A call that is refused spends nothing.
 func (c *Call) Count(ctx context.Context) error {
-	var refusal error
-	err := c.update(ctx, func(t *tally, others history, now time.Time) bool {
-		// Each round is good once, so a requestState that is made up or replayed counts as a new call.
-		if i := t.findRound(c.claimedRound, now); i >= 0 {
-			c.round = t.Rounds[i]
-			t.Rounds = slices.Delete(t.Rounds, i, i+1)
-			return true
-		}
-		refusal = c.exceeded(t.Calls, others, now)
-		if refusal != nil {
-			return false
-		}
-		c.counted = now
-		t.Calls = t.Calls.add(c.level, c.limiter.Limits, now)
-		return true
-	})
-	if err != nil {
-		return err
-	}
-	return refusal
-}
-
-// exceeded returns the limit that keeps the call waiting longest, or nil if all have room.
-func (c *Call) exceeded(calls, others history, now time.Time) error {
-	var worst Exceeded
-	for _, limit := range c.limiter.Limits {
-		if c.level < limit.Level {
-			continue
-		}
-		if wait := limit.wait(calls, others, now); wait > worst.Wait {
-			worst = Exceeded{Limit: limit, Wait: wait}
+	for i, charge := range c.charges {
+		if err := charge.count(ctx); err != nil {
+			refundAll(ctx, c.charges[:i])
+			return longestWait(ctx, err, c.charges[i+1:])
 		}
 	}
-	if worst.Wait == 0 {
-		return nil
-	}
-	return new(worst)
+	return nil
 }
 
 // Refund undoes Count, for a request that was never sent. If the store fails, the call stays counted.
-func (c *Call) Refund(ctx context.Context) {
-	_ = c.update(ctx, func(t *tally, _ history, now time.Time) bool {
-		if c.counted.IsZero() {
-			t.addRound(c.round, now)
-		} else {
-			t.Calls = t.Calls.remove(c.level, c.counted)
-		}
-		return true
-	})
-}
+func (c *Call) Refund(ctx context.Context) { refundAll(ctx, c.charges) }
 
 // Watch returns the sink for the call's answer. If the answer asks for another
 // round, that round is noted before the client can send it.
 func (c *Call) Watch(ctx context.Context, sink upstream.Sink) upstream.Sink {
-	if !c.modern {
-		return sink
+	for _, charge := range c.charges {
+		sink = charge.watch(ctx, sink)
 	}
-	return interact.OnInputRequired(sink, func(response []byte) []byte {
-		next := round{ID: c.roundID(rawjson.Get(response, "result", "requestState")), Number: c.round.Number + 1}
-		if next.Number >= maxRounds {
-			return response
-		}
-		// If the store fails, the next round counts as a new call.
-		_ = c.update(ctx, func(t *tally, _ history, now time.Time) bool {
-			next.Expires = now.Add(roundLifetime)
-			t.addRound(next, now)
-			return true
-		})
-		return response
-	})
+	return sink
 }
 
-func (c *Call) update(ctx context.Context, apply change) error {
-	return c.limiter.update(ctx, c.caller, c.level, apply)
+func refundAll(ctx context.Context, charges []*charge) {
+	for _, charge := range charges {
+		charge.refund(ctx)
+	}
+}
+
+// longestWait returns whichever keeps the call waiting longest: a refusal, which may be nil, or one by the charges.
+func longestWait(ctx context.Context, refusal error, charges []*charge) error {
+	for _, charge := range charges {
+		worst, isLimit := errors.AsType[*Exceeded](refusal)
+		if refusal != nil && !isLimit {
+			break // the store has failed
+		}
+		err := charge.check(ctx)
+		over, _ := errors.AsType[*Exceeded](err)
+		if refusal == nil || over != nil && over.Wait > worst.Wait {
+			refusal = err
+		}
+	}
+	return refusal
 }

@@ -36,16 +36,25 @@ func (e *Exceeded) Error() string {
 	return fmt.Sprintf("the rate limit of %d calls in %v at the level %s or above", e.Calls, e.Window, e.Level)
 }
 
-// Limiter applies the limits of one endpoint. It keeps no state of its own, and
+// Limiter applies the limits of one endpoint or server. It keeps no state of its own, and
 // is safe for concurrent use.
 type Limiter struct {
 	Limits []Limit
-	// Endpoint is its URL. Replicas that name the same one share their counts.
-	Endpoint string
-	// Memory is the endpoint's. Keep it across config reloads.
+	// Key is the endpoint's URL or the server's ID. Replicas that name the same one share their counts.
+	Key string
+	// Memory goes with Key. Keep it across config reloads.
 	Memory *Memory
 	Store  *store.DB
 	Logger *slog.Logger
+
+	// endpoint is set in the limiter of a server.
+	endpoint *Limiter
+}
+
+// ForServer returns the limiter of one of the endpoint's servers. A call must
+// be within both the server's own limits and the endpoint's.
+func (l *Limiter) ForServer(id string, limits []Limit, memory *Memory) *Limiter {
+	return &Limiter{Limits: limits, Key: id, Memory: memory, Store: l.Store, Logger: l.Logger, endpoint: l}
 }
 
 func (l *Limiter) covers(level policy.Level) bool {
@@ -79,7 +88,7 @@ func (l *Limiter) update(ctx context.Context, caller string, level policy.Level,
 	// If the client could cut this short, nobody would know whether its call was counted.
 	ctx = context.WithoutCancel(ctx)
 	tallies := store.Table[tally]{Kind: store.AppPrefix + "rate-limit"}
-	err := tallies.Update(ctx, l.Store, digest(l.Endpoint, caller), func(stored *store.Record[tally]) (changed bool) {
+	err := tallies.Update(ctx, l.Store, digest(l.Key, caller), func(stored *store.Record[tally]) (changed bool) {
 		l.Memory.with(caller, l.retention(), func(u *usage, now time.Time) {
 			u.reads.Calls.clamp(now)
 			clamped := stored.Data.Calls.clamp(now)

@@ -32,12 +32,13 @@ func NewMetrics(registry prometheus.Registerer) (*Metrics, error) {
 	}
 
 	m := &Metrics{
-		decisions: counter("caddy_mcp_decisions_total", "Calls decided.", "endpoint", "level", "decision"),
-		retries:   counter("caddy_mcp_retries_total", "Attempts after a request's first.", "endpoint", "level"),
+		decisions: counter("caddy_mcp_decisions_total", "Calls decided.", "endpoint", "server", "level", "decision"),
+		retries: counter("caddy_mcp_retries_total",
+			"Attempts after a request's first.", "endpoint", "server", "level"),
 		rejected: counter("caddy_mcp_rejected_requests_total",
 			"Requests refused before any decision, by HTTP status.", "endpoint", "code"),
 		oauth:    counter("caddy_mcp_oauth_events_total", "Events of the authorization server.", "event", "outcome"),
-		duration: register(r, prometheus.NewHistogramVec(duration, []string{"endpoint", "method", "outcome"})),
+		duration: register(r, prometheus.NewHistogramVec(duration, []string{"endpoint", "server", "method", "outcome"})),
 		streams:  register(r, prometheus.NewGaugeVec(streams, []string{"endpoint"})),
 	}
 	return m, r.err

@@ -35,14 +35,19 @@ type Activity interface {
 // Server reports the requests of one server.
 type Server struct {
 	metrics  *Metrics
-	id       string
+	endpoint string
+	name     string
 	audit    *zap.Logger
 	activity Activity
 }
 
-// Server returns the observer of a server. Its id is the "endpoint" of its metrics and audit lines.
-func (m *Metrics) Server(id string, audit *zap.Logger, activity Activity) *Server {
-	return &Server{metrics: m, id: id, audit: audit.With(zap.String("endpoint", id)), activity: activity}
+// Server returns the observer of a server at an endpoint's URL. The name may be empty.
+func (m *Metrics) Server(endpoint, name string, audit *zap.Logger, activity Activity) *Server {
+	audit = audit.With(zap.String("endpoint", endpoint))
+	if name != "" {
+		audit = audit.With(zap.String("server", name))
+	}
+	return &Server{metrics: m, endpoint: endpoint, name: name, audit: audit, activity: activity}
 }
 
 // Observe reports a request that has ended.
@@ -50,10 +55,11 @@ func (s *Server) Observe(rec *gate.Record) {
 	req := rec.Request
 	level, _ := levelAndCeiling(req)
 	if !req.Listens() {
-		s.metrics.duration.WithLabelValues(s.id, methodLabel(req), string(rec.Outcome)).Observe(rec.Duration.Seconds())
+		duration := s.metrics.duration.WithLabelValues(s.endpoint, s.name, methodLabel(req), string(rec.Outcome))
+		duration.Observe(rec.Duration.Seconds())
 	}
 	if rec.Attempts > 1 {
-		s.metrics.retries.WithLabelValues(s.id, level).Add(float64(rec.Attempts - 1))
+		s.metrics.retries.WithLabelValues(s.endpoint, s.name, level).Add(float64(rec.Attempts - 1))
 	}
 
 	decision := rec.Decision()
@@ -61,7 +67,7 @@ func (s *Server) Observe(rec *gate.Record) {
 		return
 	}
 	s.activity.Add(rec)
-	s.metrics.decisions.WithLabelValues(s.id, level, decision).Inc()
+	s.metrics.decisions.WithLabelValues(s.endpoint, s.name, level, decision).Inc()
 	if line := s.audit.Check(zap.InfoLevel, "call"); line != nil {
 		line.Write(zap.Inline((*auditLine)(rec)))
 	}

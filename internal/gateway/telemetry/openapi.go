@@ -7,17 +7,18 @@ import (
 )
 
 // RegisterRefreshes adds the metrics that say how refreshing a server's OpenAPI document has gone.
-func RegisterRefreshes(registry prometheus.Registerer, serverID string, current func() refresh.Status) error {
+func RegisterRefreshes(registry prometheus.Registerer, endpoint, server string, current func() refresh.Status) error {
 	r := &registrar{registry: registry}
 	gauge := func(name, help string, value func() float64) {
-		opts := prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: prometheus.Labels{"endpoint": serverID}}
+		labels := prometheus.Labels{"endpoint": endpoint, "server": server}
+		opts := prometheus.GaugeOpts{Name: name, Help: help, ConstLabels: labels}
 		register(r, prometheus.NewGaugeFunc(opts, value))
 	}
 	refreshes := func(outcome string, count func() int) {
 		opts := prometheus.CounterOpts{
 			Name:        "caddy_mcp_openapi_refreshes_total",
 			Help:        "Refreshes of the API's document.",
-			ConstLabels: prometheus.Labels{"endpoint": serverID, "outcome": outcome},
+			ConstLabels: prometheus.Labels{"endpoint": endpoint, "server": server, "outcome": outcome},
 		}
 		register(r, prometheus.NewCounterFunc(opts, func() float64 { return float64(count()) }))
 	}
