@@ -31,10 +31,28 @@ type Class struct {
 	denies []*denyRule
 	pins   Pins
 	digest string
+	// conflict says which other tools want its listed name, if any do.
+	conflict string
 }
 
 // Classify gives a tool its level and groups.
 func (p *Policy) Classify(t Tool) *Class {
+	c := p.classifyByOwnName(t)
+	for _, alias := range p.aliases(t.Name) {
+		p.restrictAs(c, alias)
+	}
+	return c
+}
+
+// ClassifyListed is [Policy.Classify] for a tool of which only the listed name is known.
+func (p *Policy) ClassifyListed(name string) *Class {
+	if own, renamed := p.renamedFrom[name]; renamed {
+		return p.Classify(Tool{Name: own})
+	}
+	return p.classifyByOwnName(Tool{Name: name})
+}
+
+func (p *Policy) classifyByOwnName(t Tool) *Class {
 	c := p.classify(t)
 	name, hashed := plainName(t.Name)
 	if hashed {
@@ -82,21 +100,9 @@ func (c *Class) setLevel(level Level, basis Basis, rule string) {
 // label applies the level and deny rules to a tool or method. A pattern cannot
 // put it below least, and level is what it has if no rule says otherwise.
 func (p *Policy) label(c *Class, least, level Level) {
-	var byName, byPattern Level
-	var patternText string
-	for _, r := range p.levels {
-		m, ok := r.names.match(c.Name, c.method)
-		if !ok || r.when != nil {
-			continue
-		}
-		if m.exact() {
-			byName = max(byName, r.level)
-		} else if r.level > byPattern {
-			byPattern = r.level
-			patternText = m.text
-		}
-	}
-
+	byName, byPattern, patternText := p.highestLevels(func(names patterns) (pattern, bool) {
+		return names.match(c.Name, c.method)
+	})
 	switch {
 	case byName != 0 && byPattern != Activate:
 		c.setLevel(byName, ByName, c.Name)
@@ -115,6 +121,24 @@ func (p *Policy) label(c *Class, least, level Level) {
 			c.denies = append(c.denies, r)
 		}
 	}
+}
+
+// highestLevels returns the highest levels that an exact name and a pattern
+// give, among the rules with no condition in which match finds one.
+func (p *Policy) highestLevels(match func(patterns) (pattern, bool)) (byName, byPattern Level, patternText string) {
+	for _, r := range p.levels {
+		m, ok := match(r.names)
+		if !ok || r.when != nil {
+			continue
+		}
+		if m.exact() {
+			byName = max(byName, r.level)
+		} else if r.level > byPattern {
+			byPattern = r.level
+			patternText = m.text
+		}
+	}
+	return byName, byPattern, patternText
 }
 
 // Why says where the level came from.

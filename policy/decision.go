@@ -16,10 +16,13 @@ const (
 	AboveCeiling                // the config does not permit this caller the level
 	AboveToken                  // the config does, but the caller's token carries less
 	Allowed
+	Conflict // another tool wants the name under which it would be listed
 )
 
 func (v Verdict) String() string {
-	return [...]string{"denied", "never", "unpinned", "ambiguous", "above_ceiling", "above_token", "allowed"}[v]
+	return [...]string{
+		"denied", "never", "unpinned", "ambiguous", "above_ceiling", "above_token", "allowed", "name_conflict",
+	}[v]
 }
 
 // Decision says whether a caller may call a tool, and can explain itself.
@@ -92,6 +95,8 @@ func (d *Decision) decide(caller *Caller, call *condition.Call) {
 		d.Verdict = Denied
 	case d.Level == Activate:
 		d.Verdict = Never
+	case d.conflict != "":
+		d.Verdict = Conflict
 	case d.detail != "":
 		d.Verdict = Unpinned
 	case !configured.Permits(d.Level):

@@ -36,6 +36,8 @@ func (d Decision) Explain() string {
 		return subject + " is refused: the server cannot tell callers apart, so it would show those of others."
 	case d.Verdict == Unpinned:
 		return subject + " is withheld. " + d.detail
+	case d.Verdict == Conflict:
+		return subject + " is withheld. " + d.conflict
 	case d.Verdict == Ambiguous:
 		return subject + " has a rule on its arguments, and these are ambiguous: " + d.detail + "."
 	case d.Verdict == Denied && d.when != nil:

@@ -55,7 +55,7 @@ func (p *Policy) Prefix() string { return p.prefix }
 // MayList reports whether a tool or prompt of the server could be listed under a name.
 func (p *Policy) MayList(name string) bool {
 	rest, hasPrefix := strings.CutPrefix(name, p.prefix)
-	return p.prefix == "" || hasPrefix && strings.HasPrefix(rest, "_") || p.renamedTo[name]
+	return p.prefix == "" || hasPrefix && strings.HasPrefix(rest, "_") || p.renamedFrom[name] != ""
 }
 
 // MayShareNames reports whether two servers could list a tool or prompt under one name.
@@ -64,7 +64,7 @@ func (p *Policy) MayShareNames(other *Policy) bool {
 }
 
 func (p *Policy) mayListNamesOf(other *Policy) bool {
-	for name := range other.renamedTo {
+	for name := range other.renamedFrom {
 		if p.MayList(name) {
 			return true
 		}

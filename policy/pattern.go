@@ -1,6 +1,9 @@
 package policy
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // methodPrefix marks a name in a rule as that of a protocol method.
 const methodPrefix = "method:"
@@ -55,4 +58,13 @@ func (ps patterns) match(name string, method bool) (best pattern, found bool) {
 		}
 	}
 	return best, found
+}
+
+// without returns the patterns that do not match a tool's name.
+func (ps patterns) without(tool string) patterns {
+	matches := func(p pattern) bool { return p.matches(tool, false) }
+	if !slices.ContainsFunc(ps, matches) {
+		return ps
+	}
+	return slices.DeleteFunc(slices.Clone(ps), matches)
 }

@@ -12,7 +12,7 @@ type Policy struct {
 	prefix       string
 	describe     map[string]string
 	rename       map[string]string
-	renamedTo    map[string]bool
+	renamedFrom  map[string]string // the reverse of rename
 }
 
 type levelRule struct {

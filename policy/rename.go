@@ -14,9 +14,8 @@ func (p *Policy) setNames(cfg Config) error {
 	p.prefix = cfg.Prefix
 	p.rename = maps.Clone(cfg.Rename)
 	p.describe = maps.Clone(cfg.Describe)
-	p.renamedTo = map[string]bool{}
+	p.renamedFrom = map[string]string{}
 
-	renamedFrom := map[string]string{}
 	for _, tool := range slices.Sorted(maps.Keys(p.rename)) {
 		listed := p.rename[tool]
 		if err := checkOneTool(tool); err != nil {
@@ -26,12 +25,11 @@ func (p *Policy) setNames(cfg Config) error {
 			return fmt.Errorf("rename %s %q: a listed name has 1 to %d characters, each a letter, a digit, _ or -",
 				tool, listed, MaxListedName)
 		}
-		if other, taken := renamedFrom[listed]; taken {
+		if other, taken := p.renamedFrom[listed]; taken {
 			return fmt.Errorf("rename: both %s and %s are renamed to %s; give each a name of its own",
 				other, tool, listed)
 		}
-		renamedFrom[listed] = tool
-		p.renamedTo[listed] = true
+		p.renamedFrom[listed] = tool
 	}
 
 	for _, tool := range slices.Sorted(maps.Keys(p.describe)) {
@@ -64,3 +62,6 @@ func isListable(name string) bool {
 
 // Description returns the description that the operator gives a tool, or "".
 func (p *Policy) Description(tool string) string { return p.describe[tool] }
+
+// ChangesNames reports whether any tool could be listed under another name than its own.
+func (p *Policy) ChangesNames() bool { return p.prefix != "" || len(p.rename) > 0 }

@@ -32,6 +32,8 @@ func compileWhen(text string, names patterns) (*when, error) {
 type Case struct {
 	Level Level
 	when  *when
+	// onlyRaises marks the case of a rule that names an alias of the tool.
+	onlyRaises bool
 }
 
 // When returns the condition as it was written.
@@ -125,10 +127,10 @@ func (d *Decision) applyCases(call *condition.Call) {
 	var doubted Case // the highest lowering case that could not be evaluated
 	var doubt error
 	for _, k := range d.Cases {
-		if d.when != nil && k.Level <= d.Level {
+		if k.Level <= d.Level && (d.when != nil || k.onlyRaises) {
 			continue
 		}
-		lowers := k.Level < d.Class.Level
+		lowers := k.Level < d.Class.Level && !k.onlyRaises
 		evaluate := k.when.MayHold
 		if lowers {
 			evaluate = k.when.Holds

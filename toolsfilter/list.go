@@ -28,7 +28,7 @@ type Tool struct {
 	Raw []byte
 	// ListedName is the name by which clients know it.
 	ListedName string
-	// Listed is Raw with that name, and with hints that agree with an operator's rule.
+	// Listed is Raw with that name, the operator's description, and hints that agree with an operator's rule.
 	Listed []byte
 	// AppOnly says that the server keeps it, or another tool of its name, from models.
 	// Lists still hold it: the client shows it to the server's app, and hides it from the model.

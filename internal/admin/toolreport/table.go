@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -70,6 +71,9 @@ func (o *Overview) WriteTable(to io.Writer, color bool) error {
 		}
 		fmt.Fprintln(out, paint(cell{safetext.Line(text), yellow}))
 	}
+	for _, note := range o.Notes {
+		fmt.Fprintln(out, paint(cell{safetext.Line(note), yellow}))
+	}
 	if o.Problem != "" {
 		fmt.Fprintln(out, paint(cell{safetext.Line(o.Problem), red}))
 	}
@@ -99,7 +103,8 @@ func writeColumns(out io.Writer, rows [][]cell, paint func(cell) string) {
 // rows returns the table, and counts the tools that have their level by default.
 func (o *Overview) rows() (rows [][]cell, silent int) {
 	rows = [][]cell{{
-		{"TOOL", bold}, {"GROUP", bold}, {"LEVEL", bold}, {"BECAUSE", bold}, {"CEILING", bold}, {"SHOWN", bold},
+		{"TOOL", bold}, {"LISTED AS", bold}, {"GROUP", bold},
+		{"LEVEL", bold}, {"BECAUSE", bold}, {"CEILING", bold}, {"SHOWN", bold},
 	}}
 	for _, t := range o.Tools {
 		name := cell{text: safetext.Line(t.Name)}
@@ -115,13 +120,23 @@ func (o *Overview) rows() (rows [][]cell, silent int) {
 		}
 		group := cell{text: safetext.Line(cmp.Or(t.Group, "-"))}
 		because := cell{text: safetext.Line(t.From)}
-		rows = append(rows, []cell{name, group, levelCell(t.Level), because, levelCell(t.Ceiling), shown})
+		listed := cell{safetext.Line(t.listedName()), name.style}
+		rows = append(rows, []cell{name, listed, group, levelCell(t.Level), because, levelCell(t.Ceiling), shown})
 		for _, k := range t.Cases {
-			rows = append(rows, []cell{{}, {}, levelCell(k.Level), {text: "when `" + safetext.Line(k.When) + "`"}})
+			rows = append(rows, conditionRow(levelCell(k.Level), k.When))
 		}
 		for _, when := range t.DeniedWhen {
-			rows = append(rows, []cell{{}, {}, {"deny", red}, {text: "when `" + safetext.Line(when) + "`"}})
+			rows = append(rows, conditionRow(cell{"deny", red}, when))
+		}
+	}
+	if !slices.ContainsFunc(o.Tools, func(t Tool) bool { return t.ListedName != "" }) {
+		for i, row := range rows {
+			rows[i] = slices.Delete(row, 1, 2) // the listed names would repeat the first column
 		}
 	}
 	return rows, silent
+}
+
+func conditionRow(level cell, when string) []cell {
+	return []cell{{}, {}, {}, level, {text: "when `" + safetext.Line(when) + "`"}}
 }

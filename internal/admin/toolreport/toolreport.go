@@ -25,6 +25,8 @@ type Overview struct {
 	Tools     []Tool      `json:"tools"`
 	Shown     int         `json:"shown"`
 	Unmatched []Unmatched `json:"unmatched"`
+	// Notes are sentences on what probably does not work as the operator meant.
+	Notes []string `json:"notes,omitempty"`
 	// Methods has the decisions on reading resources and getting prompts.
 	Methods []Method `json:"methods"`
 	// Problem is what is wrong with the lock file.
@@ -41,9 +43,11 @@ type Ceiling struct {
 
 // Tool is the decision on listing one tool.
 type Tool struct {
-	Name  string       `json:"name"`
-	Group string       `json:"group"`
-	Level policy.Level `json:"level"`
+	Name string `json:"name"`
+	// ListedName is the name by which clients know it, if that is not Name.
+	ListedName string       `json:"listed_name,omitempty"`
+	Group      string       `json:"group"`
+	Level      policy.Level `json:"level"`
 	// From says where the level came from.
 	From  string `json:"from"`
 	Cases []Case `json:"cases,omitempty"`
@@ -73,7 +77,7 @@ type Unmatched struct {
 	Nearest string `json:"nearest,omitempty"`
 }
 
-// Description returns what the tool says it does.
+// Description returns what clients are told that the tool does.
 func (t Tool) Description() string { return rawjson.Text(t.definition, "description") }
 
 // Partly reports whether the tool is shown, but some of its calls would be refused for their arguments.
@@ -94,6 +98,8 @@ func obstacle(verdict policy.Verdict) string {
 		return "only a person may"
 	case policy.Unpinned:
 		return "not as locked"
+	case policy.Conflict:
+		return "another tool wants its name"
 	}
 	return "above the ceiling"
 }
@@ -133,6 +139,7 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 		}
 		o.Unmatched = append(o.Unmatched, u)
 	}
+	o.Notes = slices.Concat(conflictNotes(tools), raisingNotes(p, stated), lengthNotes(o.Tools))
 	return o
 }
 
@@ -147,10 +154,13 @@ func decide(t *toolsfilter.Tool, caller *policy.Caller) Tool {
 		Ceiling:    d.Ceiling,
 		Shown:      d.Allowed(),
 		Verdict:    d.Verdict.String(),
-		definition: t.Raw,
+		definition: t.Listed,
 		verdict:    d.Verdict,
 		basis:      d.Basis,
 		worst:      t.Class.Worst(),
+	}
+	if t.ListedName != t.Name {
+		row.ListedName = t.ListedName
 	}
 	if !row.Shown {
 		row.Explanation = d.Explain()

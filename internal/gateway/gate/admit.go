@@ -72,7 +72,7 @@ func (g *Gate) calledTool(ctx context.Context, rec *Record) (*toolsfilter.Tool, 
 	}
 
 	// Some rules refuse a name whatever the tool says of itself, and so need no list.
-	byName := g.Policy.Classify(policy.Tool{Name: req.Message.Name}).Listing(req.Caller)
+	byName := g.classifyName(rec).Listing(req.Caller)
 	if byName.Verdict == policy.Never {
 		req.Decision = byName
 		return nil, g.refusal(req)
@@ -91,6 +91,15 @@ func (g *Gate) calledTool(ctx context.Context, rec *Record) (*toolsfilter.Tool, 
 	}
 	rec.Reason = UnknownTool
 	return nil, UnknownToolError(req.Message.Name)
+}
+
+// classifyName returns what the policy says of a called tool by its name alone.
+func (g *Gate) classifyName(rec *Record) *policy.Class {
+	name := rec.Request.Message.Name
+	if rec.fromScript {
+		return g.Policy.Classify(policy.Tool{Name: name})
+	}
+	return g.Policy.ClassifyListed(name)
 }
 
 // UnknownToolError is the answer to a call of a tool that no server has.

@@ -19,6 +19,7 @@ func (g *Gate) forward(ctx context.Context, x *transaction) error {
 		x.Outcome = OK
 		return err
 	}
+	x.lookAhead(ctx)
 	x.Attempts, _ = attempt(ctx, req, retryLevel(req), func() error {
 		x.begin()
 		err = x.end(g.Upstream.Send(ctx, req, &x.relay))

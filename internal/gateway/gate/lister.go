@@ -105,7 +105,7 @@ func (g *Gate) fetch(ctx context.Context, req *upstream.Request, epoch uint64) (
 		}
 		listing, err = listing.with(page, epoch, time.Now())
 		if err != nil || page.NextCursor == nil {
-			return listing, err
+			return g.withholdConflicts(listing), err
 		}
 		cursor = page.NextCursor
 	}
@@ -151,7 +151,7 @@ func (g *Gate) learnFromClient(req *upstream.Request, epoch uint64, page *toolsf
 		}
 	}
 	l, _ = l.with(page, epoch, now) // past a limit, the gate's own list will say so
-	g.learn(req, l)
+	g.learn(req, g.withholdConflicts(l))
 }
 
 func (g *Gate) learn(req *upstream.Request, l *Listing) {

@@ -10,13 +10,14 @@ import (
 
 // Listing is the pages of one tool list. It does not change once made.
 type Listing struct {
-	pages   []*toolsfilter.Page
-	epoch   uint64
-	size    int
-	public  bool
-	made    time.Time
-	expires time.Time // for checking calls
-	granted time.Time // for answering lists: the upstream's own TTL, or zero
+	pages     []*toolsfilter.Page
+	conflicts toolsfilter.Conflicts // between its pages
+	epoch     uint64
+	size      int
+	public    bool
+	made      time.Time
+	expires   time.Time // for checking calls
+	granted   time.Time // for answering lists: the upstream's own TTL, or zero
 }
 
 // with returns the listing with one more page. A nil Listing has none yet.

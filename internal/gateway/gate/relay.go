@@ -20,6 +20,7 @@ type relay struct {
 	req  *upstream.Request
 	out  upstream.Sink
 
+	whole     *Listing // the list of which the client asks for a page, if the gate has looked ahead
 	head      upstream.Head
 	collector wire.Collector
 	redactor  redact.Stream

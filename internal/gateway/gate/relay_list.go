@@ -43,8 +43,13 @@ func (r *relay) readPage(response []byte) (*toolsfilter.Page, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.isListRequest() {
+	isPart := r.whole.isPaged() && (page.NextCursor != nil || r.req.Message.Cursor != nil)
+	alreadyKnown := isPart && r.whole.hasPage(page)
+	if r.isListRequest() && !alreadyKnown {
 		r.gate.learnFromClient(r.req, r.epoch, page)
+	}
+	if isPart {
+		page = page.Withholding(r.whole.conflicts)
 	}
 	switch {
 	case r.getsCacheHints():

@@ -52,6 +52,9 @@ func (g *Gate) logListing(l *Listing) {
 		if d.Verdict == policy.Unpinned {
 			g.Logger.Warn("a tool is withheld by the lock", "tool", t.Name, "why", d.Explain())
 		}
+		if d.Verdict == policy.Conflict {
+			g.Logger.Warn("two tools want one name", "tool", t.Name, "why", d.Explain())
+		}
 	}
 	g.Logger.Info("tool list seen", "tools", len(stated), "ceilings", ceilings, "withheld", withheld)
 	for _, idle := range g.Policy.Unmatched(stated) {

@@ -1,0 +1,57 @@
+package toolreport
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/caddy-reach/caddy-reach/policy"
+)
+
+// MarkConflicts withholds the tools whose listed name another server wants too,
+// as the endpoint does. It takes the overviews of one endpoint's servers, with Endpoint set.
+func MarkConflicts(overviews []*Overview) {
+	owners := map[string][]*Overview{}
+	for _, o := range overviews {
+		for _, t := range o.Tools {
+			if name := t.listedName(); !slices.Contains(owners[name], o) {
+				owners[name] = append(owners[name], o)
+			}
+		}
+	}
+	for _, o := range overviews {
+		for i := range o.Tools {
+			t := &o.Tools[i]
+			if rivals := owners[t.listedName()]; len(rivals) > 1 {
+				o.withhold(t, rivals)
+			}
+		}
+	}
+}
+
+// withhold marks a tool whose listed name all the owners want.
+func (o *Overview) withhold(t *Tool, owners []*Overview) {
+	var others []string
+	for _, owner := range owners {
+		if owner != o {
+			others = append(others, owner.Endpoint)
+		}
+	}
+	why := fmt.Sprintf("%s is withheld, since that name is also wanted by %s. "+
+		"Give them different names with `prefix` or `rename`.", t.listedName(), strings.Join(others, " and "))
+	o.Notes = append(o.Notes, why)
+	if !t.Shown {
+		return
+	}
+
+	t.Shown = false
+	t.verdict = policy.Conflict
+	t.Verdict = t.verdict.String()
+	t.Explanation = why
+	o.Shown--
+	for i := range o.Ceilings {
+		if o.Ceilings[i].Group == t.Group {
+			o.Ceilings[i].Shown--
+		}
+	}
+}
