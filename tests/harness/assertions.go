@@ -35,7 +35,7 @@ func WantReach(t *testing.T, client Client, up *Upstream, all, permitted []strin
 // AwaitListed waits until the client is offered just these tools.
 func AwaitListed(t *testing.T, client Client, names ...string) {
 	t.Helper()
-	testenv.Eventually(t, "the gate to follow the lock file", func() bool { return len(client.List(t).Result.Tools) == len(names) })
+	testenv.Eventually(t, "a list of that many tools", func() bool { return len(client.List(t).Result.Tools) == len(names) })
 	client.List(t).WantTools(t, names...)
 }
 

@@ -77,7 +77,7 @@ func conformanceUpstream(t *testing.T, kind, version string) string {
 	t.Helper()
 	switch {
 	case kind == "exec":
-		return execLine(harness.Build(t, "./tests/programs/oneera"), version,
+		return harness.ExecLine(harness.Build(t, "./tests/programs/oneera"), version,
 			harness.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server"))
 	case version == harness.Stateless:
 		return "upstream " + modernOnly(t, harness.ConformanceServer(t, version)) + "/mcp"
@@ -90,7 +90,7 @@ func TestConformanceThroughUpstreams(t *testing.T) {
 	for _, kind := range []string{"url", "exec"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
-			acrossEras(t, func(t *testing.T, client, server string) {
+			harness.AcrossEras(t, func(t *testing.T, client, server string) {
 				suite := testenv.NPM(t, "conformance", "server", "--requirements", client, "--timeout", "90000")
 				// With no host, so that the gate, and not Caddy, answers the rebinding scenario.
 				caddy := harness.Start(t,

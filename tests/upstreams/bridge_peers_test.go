@@ -48,7 +48,7 @@ func TestServerFilesystemUnderCeilingRead(t *testing.T) {
 	for _, file := range []string{note, private} {
 		harness.Must(t, os.WriteFile(file, []byte("as it was"), 0o600))
 	}
-	caddy := harness.Start(t, harness.UpstreamSite("ceiling read", execLine(testenv.NPM(t, "mcp-server-filesystem", served).Args...)))
+	caddy := harness.Start(t, harness.UpstreamSite("ceiling read", harness.ExecLine(testenv.NPM(t, "mcp-server-filesystem", served).Args...)))
 	// This server trades its folders for the client's roots, if it is told them.
 	visitPeer(t, caddy, outside, "write_file",
 		peerCall{"read_text_file", fmt.Sprintf(`{"path":%q}`, note), []string{"as it was"}},
@@ -63,8 +63,10 @@ func TestServerFilesystemUnderCeilingRead(t *testing.T) {
 func TestServerEverythingOverEachTransport(t *testing.T) {
 	t.Parallel()
 	for name, line := range map[string]func(*testing.T) string{
-		"stdio": func(t *testing.T) string { return execLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...) },
-		"SSE":   func(t *testing.T) string { return "upstream sse http://" + harness.ServerEverything(t, "sse") + "/sse" },
+		"stdio": func(t *testing.T) string {
+			return harness.ExecLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...)
+		},
+		"SSE": func(t *testing.T) string { return "upstream sse http://" + harness.ServerEverything(t, "sse") + "/sse" },
 		"HTTP": func(t *testing.T) string {
 			return "upstream http://" + harness.ServerEverything(t, "streamableHttp") + "/mcp"
 		},
@@ -91,7 +93,7 @@ func TestFastMCPServer(t *testing.T) {
 		t.Run(transport, func(t *testing.T) {
 			python := filepath.Join(filepath.Dir(testenv.FastMCP(t)), "python")
 			script := filepath.Join(testenv.Root(), "tests", "python", "server.py")
-			line := execLine(python, script)
+			line := harness.ExecLine(python, script)
 			if transport == "HTTP" {
 				addr := testenv.FreeAddr(t)
 				_, port, _ := strings.Cut(addr, ":")
@@ -129,8 +131,8 @@ func TestSharedServerOfBothErasSpeaksThatOfItsFirstClient(t *testing.T) {
 	harness.BothEras(t, func(t *testing.T, first string) {
 		t.Parallel()
 		server := harness.Build(t, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
-		caddy := harness.Start(t, harness.UpstreamSite("read test_sampling test_input_required_*", execLine(server)+" {\nshared\n}"))
-		joinAs(t, caddy, "ana", first, `{}`).List(t).WantResult(t)
+		caddy := harness.Start(t, harness.UpstreamSite("read test_sampling test_input_required_*", harness.ExecLine(server)+" {\nshared\n}"))
+		harness.JoinAs(t, caddy, "ana", first, `{}`).List(t).WantResult(t)
 		visitPeer(t, caddy, t.TempDir(), "test_simple_text", map[string]peerCall{ // each works in that era only
 			harness.Sessions:  {"test_sampling", `{"prompt":"hi"}`, []string{"a sampled reply"}},
 			harness.Stateless: {"test_input_required_result_multi_round", `{}`, []string{"Ana Lima"}},

@@ -28,15 +28,15 @@ type bridged struct {
 	version string
 }
 
-func (b bridged) join(t *testing.T, name string) eraClient {
+func (b bridged) join(t *testing.T, name string) harness.EraClient {
 	t.Helper()
-	return joinAs(t, b.Caddy, name, b.version, takesQuestions)
+	return harness.JoinAs(t, b.Caddy, name, b.version, takesQuestions)
 }
 
 func TestBridge(t *testing.T) {
 	t.Parallel()
-	acrossEras(t, func(t *testing.T, client, server string) {
-		b := bridged{harness.Start(t, harness.UpstreamSite(stdioLine(t, server))), client}
+	harness.AcrossEras(t, func(t *testing.T, client, server string) {
+		b := bridged{harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, server))), client}
 		t.Run("the server is described in the client's era", b.described)
 		t.Run("what the gate does not know is kept", b.keepsBytes)
 		t.Run("a question reaches the client", b.asks)
@@ -71,9 +71,9 @@ func (b bridged) keepsBytes(t *testing.T) {
 
 func (b bridged) asks(t *testing.T) {
 	ana, ben := b.join(t, "ana"), b.join(t, "ben")
-	first := ana.question(t, "colour?")
-	second := ana.question(t, "shape?")
-	bens := ben.question(t, "size?")
+	first := ana.Question(t, "colour?")
+	second := ana.Question(t, "shape?")
+	bens := ben.Question(t, "size?")
 	second(t, "round").WantResult(t, "shape?", "round")
 	bens(t, "small").WantResult(t, "size?", "small")
 	reply := first(t, "red").WantResult(t, "colour?", "red")
@@ -82,7 +82,7 @@ func (b bridged) asks(t *testing.T) {
 }
 
 func (b bridged) spares(t *testing.T) {
-	reply := joinAs(t, b.Caddy, "cy", b.version, `{}`).Call(t, "ask", `{"text":"colour?"}`)
+	reply := harness.JoinAs(t, b.Caddy, "cy", b.version, `{}`).Call(t, "ask", `{"text":"colour?"}`)
 	if reply.Result == nil || reply.Result.ResultType != "input_required" { // which is the modern server's own doing
 		harness.WantText(t, reply.Text(), "No client can be asked for elicitation/create")
 	}
@@ -90,8 +90,8 @@ func (b bridged) spares(t *testing.T) {
 
 func (b bridged) announces(t *testing.T) {
 	c, other := b.join(t, "dee"), b.join(t, "eve")
-	changes := c.listen(t, "test://mine")
-	others := other.listen(t, "test://mine")
+	changes := c.Listen(t, "test://mine")
+	others := other.Listen(t, "test://mine")
 	c.Call(t, "echo", `{}`).WantResult(t)
 	c.Call(t, "touch", `{"text":"test://mine"}`).WantResult(t)
 	changes.WantEvent(t, "resources/updated", "test://mine")
@@ -110,8 +110,8 @@ func (b bridged) announces(t *testing.T) {
 
 func TestBridgeKeepsCallersOfOneProcessApart(t *testing.T) {
 	t.Parallel()
-	acrossEras(t, func(t *testing.T, client, server string) {
-		b := bridged{harness.Start(t, harness.UpstreamSite(stdioLine(t, server, "shared"))), client}
+	harness.AcrossEras(t, func(t *testing.T, client, server string) {
+		b := bridged{harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, server, "shared"))), client}
 		t.Run("equal ids and progress tokens", b.equalIDs)
 		t.Run("one who stops reading", b.stalled)
 		t.Run("cancellation", b.cancels)
@@ -123,7 +123,7 @@ func (b bridged) equalIDs(t *testing.T) {
 	var calls []*harness.Stream
 	for i := range 6 {
 		calls = append(calls,
-			b.join(t, "person"+strconv.Itoa(i/2)).begin(t, "hold", fileArgument("call"+strconv.Itoa(i), release), "same", ""))
+			b.join(t, "person"+strconv.Itoa(i/2)).Begin(t, "hold", fileArgument("call"+strconv.Itoa(i), release), "same", ""))
 	}
 	touchFile(t, release)
 	for i, call := range calls {
@@ -134,7 +134,7 @@ func (b bridged) equalIDs(t *testing.T) {
 }
 
 func (b bridged) stalled(t *testing.T) {
-	unread := b.join(t, "ana").begin(t, "flood", `{"size":400}`, "p", "") // 26 MB, far more than sockets hold
+	unread := b.join(t, "ana").Begin(t, "flood", `{"size":400}`, "p", "") // 26 MB, far more than sockets hold
 	b.AwaitEntry(t, "standard error", "flooded")
 	b.join(t, "ben").Call(t, "echo", `{"text":"meanwhile"}`).WantResult(t, "meanwhile")
 	unread.Rest(t).WantResult(t, "flooded")
@@ -143,8 +143,8 @@ func (b bridged) stalled(t *testing.T) {
 func (b bridged) cancels(t *testing.T) {
 	release := filepath.Join(t.TempDir(), "release")
 	ana, ben := b.join(t, "ana"), b.join(t, "ben")
-	hers := ana.begin(t, "hold", fileArgument("hers", release), "p", "")
-	his := ben.begin(t, "hold", fileArgument("his", release), "p", "")
+	hers := ana.Begin(t, "hold", fileArgument("hers", release), "p", "")
+	his := ben.Begin(t, "hold", fileArgument("his", release), "p", "")
 	if b.version == harness.Stateless {
 		hers.Body.Close()
 	} else {
@@ -159,29 +159,29 @@ func TestBridgeRefusesAQuestionThatCouldBeForEitherOfTwoPeople(t *testing.T) {
 	t.Parallel()
 	harness.BothEras(t, func(t *testing.T, version string) {
 		t.Parallel()
-		b := bridged{harness.Start(t, harness.UpstreamSite(stdioLine(t, harness.Sessions, "shared"))), version}
+		b := bridged{harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, harness.Sessions, "shared"))), version}
 		ana := b.join(t, "ana")
 		ben := b.join(t, "ben")
 		release := filepath.Join(t.TempDir(), "release")
-		his := ben.begin(t, "hold", fileArgument("his", release), "p", "")
-		ana.begin(t, "ask", `{"text":"private"}`, "p", "").Rest(t).WantResult(t, "No client can be asked")
+		his := ben.Begin(t, "hold", fileArgument("his", release), "p", "")
+		ana.Begin(t, "ask", `{"text":"private"}`, "p", "").Rest(t).WantResult(t, "No client can be asked")
 		touchFile(t, release)
 		harness.WantNoText(t, his.Rest(t).WantResult(t, "his").Body, "private")
 
-		ana.question(t, "alone?")(t, "yes").WantResult(t, "yes")
+		ana.Question(t, "alone?")(t, "yes").WantResult(t, "yes")
 	})
 }
 
 func TestBridgeGivesAWaitingCallOnlyToItsCaller(t *testing.T) {
 	t.Parallel()
-	b := bridged{harness.Start(t, harness.UpstreamSite(stdioLine(t, harness.Sessions))), harness.Stateless}
+	b := bridged{harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, harness.Sessions))), harness.Stateless}
 	ana := b.join(t, "ana")
 	var asked struct{ Result struct{ RequestState string } }
-	decodeInto(t, ana.begin(t, "ask", `{}`, "p", "").Rest(t).Body, &asked)
+	harness.DecodeInto(t, ana.Begin(t, "ask", `{}`, "p", "").Rest(t).Body, &asked)
 	answer := fmt.Sprintf(`,"inputResponses":{"q1":{"action":"decline"}},"requestState":%q`, asked.Result.RequestState)
 
-	b.join(t, "ben").begin(t, "ask", `{}`, "p", answer).Rest(t).WantError(t, http.StatusOK, -32602, "gone")
-	ana.begin(t, "echo", `{}`, "p", answer).Rest(t).WantError(t, http.StatusOK, -32602, "gone")
-	ana.begin(t, "ask", `{}`, "p", answer).Rest(t).WantResult(t, "decline")
-	ana.begin(t, "ask", `{}`, "p", answer).Rest(t).WantError(t, http.StatusOK, -32602, "already resumed")
+	b.join(t, "ben").Begin(t, "ask", `{}`, "p", answer).Rest(t).WantError(t, http.StatusOK, -32602, "gone")
+	ana.Begin(t, "echo", `{}`, "p", answer).Rest(t).WantError(t, http.StatusOK, -32602, "gone")
+	ana.Begin(t, "ask", `{}`, "p", answer).Rest(t).WantResult(t, "decline")
+	ana.Begin(t, "ask", `{}`, "p", answer).Rest(t).WantError(t, http.StatusOK, -32602, "already resumed")
 }

@@ -15,13 +15,13 @@ func TestExecGivesEachPersonAProcess(t *testing.T) {
 	t.Parallel()
 	harness.BothEras(t, func(t *testing.T, server string) {
 		t.Parallel()
-		caddy := harness.Start(t, harness.UpstreamSite(stdioLine(t, server)))
+		caddy := harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, server)))
 		// pids has each name call in each era, and returns whom each process served.
 		pids := func(names ...string) map[string]string {
 			served := map[string]string{}
 			for _, name := range names {
 				for _, version := range []string{harness.Sessions, harness.Stateless} {
-					pid := joinAs(t, caddy, name, version, `{}`).pid(t)
+					pid := harness.JoinAs(t, caddy, name, version, `{}`).PID(t)
 					served[pid] += name
 				}
 			}
@@ -32,7 +32,7 @@ func TestExecGivesEachPersonAProcess(t *testing.T) {
 				t.Errorf("process %s served %s", pid, names)
 			}
 		}
-		caddy.Reload(t, harness.UpstreamSite(stdioLine(t, server, "shared")))
+		caddy.Reload(t, harness.UpstreamSite(harness.StdioLine(t, server, "shared")))
 		if served := pids("ana", "ben"); len(served) != 1 {
 			t.Errorf("want one process for all, got %v", served)
 		}
@@ -41,12 +41,12 @@ func TestExecGivesEachPersonAProcess(t *testing.T) {
 
 func TestExecCapsProcesses(t *testing.T) {
 	t.Parallel()
-	caddy := harness.Start(t, harness.UpstreamSite(stdioLine(t, harness.Sessions)))
+	caddy := harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, harness.Sessions)))
 	release := filepath.Join(t.TempDir(), "release")
 	var calls []*harness.Stream
 	for range 16 {
 		calls = append(calls,
-			joinAs(t, caddy, "ana", harness.Sessions, takesQuestions).begin(t, "hold", fileArgument("held", release), "p", ""))
+			harness.JoinAs(t, caddy, "ana", harness.Sessions, takesQuestions).Begin(t, "hold", fileArgument("held", release), "p", ""))
 	}
 	caddy.Client("ana").In(harness.Stateless).List(t).
 		WantError(t, http.StatusServiceUnavailable, 0, "Nothing was sent", "limit of 16 for each caller")
@@ -63,7 +63,7 @@ func TestExecEnvironmentAndOutput(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	caddy := harness.Start(t,
-		harness.UpstreamSite(stdioLine(t, harness.Sessions, "env GIVEN {env.FOR_CHILD}", "env PLAIN on", "dir "+strconv.Quote(dir))),
+		harness.UpstreamSite(harness.StdioLine(t, harness.Sessions, "env GIVEN {env.FOR_CHILD}", "env PLAIN on", "dir "+strconv.Quote(dir))),
 		"FOR_CHILD=meant-for-it", "DATABASE_PASSWORD=not-for-it")
 	client := caddy.Client("token-of-ana")
 	seen := client.Call(t, "environment", `{}`).WantResult(t, "GIVEN=meant-for-it", "PLAIN=on", "PATH=", filepath.Base(filepath.Dir(dir))).
@@ -78,7 +78,7 @@ func TestExecEnvironmentAndOutput(t *testing.T) {
 
 func TestExecPassesALargeResult(t *testing.T) {
 	t.Parallel()
-	caddy := harness.Start(t, harness.UpstreamSite(stdioLine(t, harness.Sessions)))
+	caddy := harness.Start(t, harness.UpstreamSite(harness.StdioLine(t, harness.Sessions)))
 	reply := caddy.Client("").In(harness.Stateless).Call(t, "large", `{"size":50000000}`).WantResult(t)
 	if reply.Text() != strings.Repeat("x", 50_000_000) {
 		t.Errorf("got %d bytes, or other ones", len(reply.Text()))
@@ -87,9 +87,9 @@ func TestExecPassesALargeResult(t *testing.T) {
 
 func TestExecChildDiesInACall(t *testing.T) {
 	t.Parallel()
-	acrossEras(t, func(t *testing.T, client, server string) {
-		caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", stdioLine(t, server)))
-		c := joinAs(t, caddy, "ana", client, `{}`)
+	harness.AcrossEras(t, func(t *testing.T, client, server string) {
+		caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", harness.StdioLine(t, server)))
+		c := harness.JoinAs(t, caddy, "ana", client, `{}`)
 		dir := t.TempDir()
 		c.Call(t, "crash_read", fileArgument("", filepath.Join(dir, "read"))).WantResult(t, "survived")
 		c.Call(t, "crash_write", fileArgument("", filepath.Join(dir, "write"))).
@@ -107,13 +107,13 @@ func TestExecMistakesStopTheConfig(t *testing.T) {
 	t.Parallel()
 	caddy := harness.New(t)
 	for line, advice := range map[string][]string{
-		"upstream exec no-such-server --stdio":                     {"no-such-server", "not found"},
-		"upstream exec ./no-such-server":                           {"./no-such-server", "no such file"},
-		"upstream exec":                                            {"Caddyfile:", "<command>"},
-		stdioLine(t, harness.Sessions, "env TOKEN {env.NOT_SET}"):  {"TOKEN", "NOT_SET"},
-		stdioLine(t, harness.Sessions, "env TOKEN=abc"):            {"Caddyfile:", "env <name> <value>"},
-		stdioLine(t, harness.Sessions, "dir /no/such/folder/here"): {"/no/such/folder/here"},
-		stdioLine(t, harness.Sessions, "shared off"):               {"Caddyfile:", "shared"},
+		"upstream exec no-such-server --stdio":                             {"no-such-server", "not found"},
+		"upstream exec ./no-such-server":                                   {"./no-such-server", "no such file"},
+		"upstream exec":                                                    {"Caddyfile:", "<command>"},
+		harness.StdioLine(t, harness.Sessions, "env TOKEN {env.NOT_SET}"):  {"TOKEN", "NOT_SET"},
+		harness.StdioLine(t, harness.Sessions, "env TOKEN=abc"):            {"Caddyfile:", "env <name> <value>"},
+		harness.StdioLine(t, harness.Sessions, "dir /no/such/folder/here"): {"/no/such/folder/here"},
+		harness.StdioLine(t, harness.Sessions, "shared off"):               {"Caddyfile:", "shared"},
 	} {
 		caddy.Configure(t, harness.UpstreamSite(line))
 		if _, err := caddy.Run("validate", "--config", caddy.Caddyfile()); err == nil {

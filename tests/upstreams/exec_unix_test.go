@@ -42,7 +42,7 @@ func TestExecLeavesNoOrphans(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(*testing.T, *harness.Caddy){
 		"reload": func(t *testing.T, c *harness.Caddy) {
-			c.Reload(t, harness.UpstreamSite(stdioLine(t, harness.Sessions)))
+			c.Reload(t, harness.UpstreamSite(harness.StdioLine(t, harness.Sessions)))
 		},
 		"stop":    func(t *testing.T, c *harness.Caddy) { c.Stop(t) },
 		"kill -9": func(_ *testing.T, c *harness.Caddy) { c.Kill() },
@@ -51,17 +51,17 @@ func TestExecLeavesNoOrphans(t *testing.T) {
 			t.Parallel()
 			// The wrapper and its grandchild heed neither the end of their input nor SIGTERM.
 			script := shellScript(t, `trap '' TERM; (sleep 300 & echo $! $$ >>"$0.pids"; wait) & "$@"; wait`)
-			line := execLine("sh", script, harness.Build(t, "./tests/programs/stdioserver"), harness.Sessions)
+			line := harness.ExecLine("sh", script, harness.Build(t, "./tests/programs/stdioserver"), harness.Sessions)
 			caddy := harness.Start(t, harness.UpstreamSite(line))
-			ana, ben := joinAs(t, caddy, "ana", harness.Sessions, `{}`), joinAs(t, caddy, "ben", harness.Stateless, takesQuestions)
-			pids := []string{ana.pid(t), ben.pid(t)}
+			ana, ben := harness.JoinAs(t, caddy, "ana", harness.Sessions, `{}`), harness.JoinAs(t, caddy, "ben", harness.Stateless, takesQuestions)
+			pids := []string{ana.PID(t), ben.PID(t)}
 
 			caddy.Reload(t, harness.UpstreamSite(line, "ceiling write"))
-			if ana.pid(t) != pids[0] || ben.pid(t) != pids[1] {
+			if ana.PID(t) != pids[0] || ben.PID(t) != pids[1] {
 				t.Error("a reload that kept the command did not keep its processes")
 			}
-			ana.listen(t, "test://any")
-			ben.question(t, "never answered")
+			ana.Listen(t, "test://any")
+			ben.Question(t, "never answered")
 			testenv.Eventually(t, "both wrappers, with their grandchildren", func() bool {
 				others, _ := os.ReadFile(script + ".pids")
 				pids = append(pids[:2], strings.Fields(string(others))...)
@@ -79,7 +79,7 @@ func TestExecCommandThatExits(t *testing.T) {
 		t.Parallel()
 		script := shellScript(t, `echo >>"$0.runs"; echo "the token ${1#--token=} has expired" >&2; exit 3`)
 		caddy := harness.Start(t,
-			harness.UpstreamSite("ceiling delete", execLine("sh", script, "--token={env.TOKEN}")), "TOKEN=sesame-open")
+			harness.UpstreamSite("ceiling delete", harness.ExecLine("sh", script, "--token={env.TOKEN}")), "TOKEN=sesame-open")
 		reply := caddy.Client("").In(version).Call(t, "write_item", `{}`)
 		reply.WantError(t, http.StatusBadGateway, 0, "not sent", "the command sh exited with status 3", "the token [redacted] has expired")
 		harness.WantNoText(t, reply.Body+caddy.Log(), "sesame-open")
@@ -89,7 +89,7 @@ func TestExecCommandThatExits(t *testing.T) {
 func TestExecHidesTheWholeOfASecret(t *testing.T) {
 	t.Parallel()
 	script := shellScript(t, `printf '%490s%s\n' "" "$KEY" | tr ' ' .; echo "no route to $URL" >&2; exit 3`)
-	caddy := harness.Start(t, harness.UpstreamSite(execLine("sh", script)+
+	caddy := harness.Start(t, harness.UpstreamSite(harness.ExecLine("sh", script)+
 		" {\nenv HOST db.example\nenv KEY open-sesame-and-more\nenv URL pg://ana:swordfish@db.example\n}"))
 	reply := caddy.Client("").In(harness.Stateless).List(t)
 	harness.WantText(t, reply.Body, "no route to pg://ana:[redacted]@db.example")
@@ -101,7 +101,7 @@ func TestExecCommandThatHangs(t *testing.T) {
 	t.Parallel()
 	testenv.Slow(t, "it waits 25 s")
 	script := shellScript(t, `echo "Ok to proceed? (y)" >&2; exec sleep 300`)
-	caddy := harness.Start(t, harness.UpstreamSite(execLine("sh", script)))
+	caddy := harness.Start(t, harness.UpstreamSite(harness.ExecLine("sh", script)))
 	caddy.Client("").In(harness.Stateless).Call(t, "read_item", `{}`).
 		WantError(t, http.StatusBadGateway, 0, "the command sh did not answer within 25s", "Ok to proceed?")
 	if left := stillRunning(t, []string{caddy.AwaitEntry(t, "process started")["pid"]}); left != nil {
@@ -113,7 +113,7 @@ func TestExecServerThatChangesEra(t *testing.T) {
 	t.Parallel()
 	script := shellScript(t, `if [ -e "$0.upgraded" ]; then exec "$1" 2026-07-28; else exec "$1" 2025-11-25; fi`)
 	caddy := harness.Start(t,
-		harness.UpstreamSite("ceiling delete", execLine("sh", script, harness.Build(t, "./tests/programs/stdioserver"))))
+		harness.UpstreamSite("ceiling delete", harness.ExecLine("sh", script, harness.Build(t, "./tests/programs/stdioserver"))))
 	client := caddy.Client("").In(harness.Stateless)
 	client.Call(t, "echo", `{}`).WantResult(t)
 	touchFile(t, script+".upgraded")

@@ -63,7 +63,7 @@ func TestRemoteSSEFaults(t *testing.T) {
 		t.Parallel()
 		up := newEventServer(t)
 		caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", "upstream sse "+up.URL+"/v1/sse {\nheader X-Key its-own\n}"))
-		client := joinAs(t, caddy, "ana", version, `{}`)
+		client := harness.JoinAs(t, caddy, "ana", version, `{}`)
 		client.Call(t, "write_item", `{}`).WantResult(t, "done")
 		harness.WantText(t, up.WantRequests(t, "write_item", 1)[0].HTTP.RequestURI, "/v1/messages?id=")
 

@@ -36,7 +36,7 @@ func httpKinds(t *testing.T, test func(t *testing.T, kind string)) {
 
 func TestServerEverythingCannotShowItsCredentials(t *testing.T) {
 	t.Parallel()
-	line := execLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...) +
+	line := harness.ExecLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...) +
 		" {\nenv API_TOKEN {env.T}\nenv DATA {env.FOLDER}\nenv DATABASE pg://ana:swordfish@{env.DB}/app\nenv PLAIN {env.MY_SECRET}\n}"
 	caddy := harness.Start(t, harness.UpstreamSite(line), "T="+upstreamSecret,
 		"FOLDER=/srv/the-notes", "DB=db.example", "MY_SECRET=named-elsewhere")

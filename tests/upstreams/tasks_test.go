@@ -90,7 +90,7 @@ func TestNoOtherMessageReachesAnothersTask(t *testing.T) {
 
 func TestARealClientFollowsARealServersTask(t *testing.T) {
 	t.Parallel()
-	line := execLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...)
+	line := harness.ExecLine(testenv.NPM(t, "mcp-server-everything", "stdio").Args...)
 	caddy := harness.Start(t, harness.UpstreamSite("ceiling delete", line))
 	output := testenv.Run(t, testenv.Node(t, "task.js", caddy.URL+"/mcp"))
 	harness.WantText(t, strings.Join(strings.Fields(output), " "), "taskCreated", "taskStatus", "result", "Research Report")

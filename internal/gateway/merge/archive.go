@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strconv"
@@ -18,9 +19,11 @@ const (
 	archiveLifetime = 30 * 24 * time.Hour
 	// archiveRenewal is how often a list that has not changed is written again.
 	archiveRenewal = 24 * time.Hour
-	// minArchiveGap keeps a server whose list differs each time from causing a write each time.
-	minArchiveGap = 5 * time.Second
-	maxWritten    = 100_000
+	// After archiveBurst quick writes of one record, the next waits for archivePause.
+	// Else a server whose list differs each time would cause a write each time.
+	archiveBurst = 3
+	archivePause = 5 * time.Second
+	maxWritten   = 100_000
 )
 
 // Many callers have the same list, so each has only a record that names it by its digest.
@@ -34,8 +37,9 @@ type archive struct {
 	db     *store.DB
 	logger *slog.Logger
 
-	mu      sync.Mutex
-	written map[string]written
+	mu       sync.Mutex
+	written  map[string]written
+	failedAt time.Time
 }
 
 type written struct {
@@ -49,13 +53,15 @@ type written struct {
 func (a *archive) due(id string, sum uint64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if time.Since(a.failedAt) < archivePause {
+		return false
+	}
 	last, found := a.written[id]
 	age := time.Since(last.at)
-	if age > minArchiveGap {
+	if age > archivePause {
 		last.changes = 0
 	}
-	const burst = 3
-	if found && (last.sum == sum && age < archiveRenewal || last.changes >= burst) {
+	if found && (last.sum == sum && age < archiveRenewal || last.changes >= archiveBurst) {
 		return false
 	}
 	if a.written == nil || len(a.written) >= maxWritten {
@@ -65,13 +71,24 @@ func (a *archive) due(id string, sum uint64) bool {
 	return true
 }
 
+// failed has records tried again after a pause.
+func (a *archive) failed(ids ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, id := range ids {
+		delete(a.written, id)
+	}
+	a.failedAt = time.Now()
+}
+
 // archiveID is one for all callers only if the server is told nothing of them.
 func (c *client) archiveID(s *server, k kind, identity string) string {
 	caller := ""
 	if identity != "" {
 		caller = c.Caller.ID
 	}
-	return digest(c.cfg.Endpoint, s.Name, s.Fingerprint, k.method, strconv.FormatBool(c.session == nil), caller, identity)
+	modern := strconv.FormatBool(c.session == nil)
+	return digest(c.cfg.Endpoint, s.Name, s.Fingerprint, k.method, modern, caller, identity)
 }
 
 func (c *client) save(ctx context.Context, s *server, snap *snapshot) {
@@ -80,6 +97,8 @@ func (c *client) save(ctx context.Context, s *server, snap *snapshot) {
 	if snap.unsupported || !c.archive.due(id, snap.sum) {
 		return
 	}
+	ctx, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
 	var items []string
 	for _, item := range snap.definitions() {
 		items = append(items, string(item))
@@ -98,22 +117,16 @@ func (c *client) save(ctx context.Context, s *server, snap *snapshot) {
 		err = archivedNames.Put(ctx, c.archive.db, record)
 	}
 	if err != nil {
+		c.archive.failed(id, name)
 		c.archive.logger.Warn("a server's list will not outlast a restart", "server", s.Name, "error", err.Error())
 	}
 }
 
-// restore returns a server's last answer from the store, or nil.
-func (c *client) restore(ctx context.Context, s *server, k kind, identity string) *snapshot {
-	reading, cancel := context.WithTimeout(ctx, brief/4)
-	defer cancel()
-	// Without the store, the server is simply not known yet.
-	name, found, _ := archivedNames.Find(reading, c.archive.db, c.archiveID(s, k, identity))
+// restore returns a server's last answer from the store, or nil. asked is false if the store did not answer.
+func (c *client) restore(ctx context.Context, s *server, k kind, identity string) (_ *snapshot, asked bool) {
+	texts, found, err := c.archive.read(ctx, c.archiveID(s, k, identity))
 	if !found {
-		return nil
-	}
-	texts, found, _ := archivedLists.Find(ctx, c.archive.db, name)
-	if !found {
-		return nil
+		return nil, err == nil
 	}
 	items := make([][]byte, len(texts))
 	for i, text := range texts {
@@ -124,12 +137,34 @@ func (c *client) restore(ctx context.Context, s *server, k kind, identity string
 	if k == toolList {
 		listing, err := s.Gate.ListingOf(items)
 		if err != nil {
-			return nil
+			return nil, true
 		}
 		snap = c.toolSnapshot(ctx, s, listing)
 	}
 	snap.made = time.Time{}
-	return snap
+	return snap, true
+}
+
+var errArchivePaused = errors.New("the store has just failed")
+
+// read leaves alone a store that has just failed, so that it delays no client for each of its servers.
+func (a *archive) read(ctx context.Context, id string) (items []string, found bool, err error) {
+	a.mu.Lock()
+	paused := time.Since(a.failedAt) < archivePause
+	a.mu.Unlock()
+	if paused {
+		return nil, false, errArchivePaused
+	}
+	reading, cancel := context.WithTimeout(ctx, brief)
+	defer cancel()
+	name, found, err := archivedNames.Find(reading, a.db, id)
+	if found {
+		items, found, err = archivedLists.Find(reading, a.db, name)
+	}
+	if err != nil && ctx.Err() == nil {
+		a.failed()
+	}
+	return items, found, err
 }
 
 func digest(parts ...string) string {

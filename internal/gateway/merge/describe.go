@@ -72,7 +72,8 @@ func (c *client) describe(ctx context.Context, v *view) []byte {
 		}
 	}
 	if rawjson.Get(capabilities, "tasks") != nil {
-		capabilities = rawjson.SetIn(capabilities, []string{"tasks"}, rawjson.M("list", nil)) // the gate never permits it
+		// The gate never permits tasks/list.
+		capabilities = rawjson.SetIn(capabilities, []string{"tasks"}, rawjson.M("list", nil))
 	}
 	return rawjson.Object(
 		rawjson.M("capabilities", capabilities),

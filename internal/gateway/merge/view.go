@@ -72,10 +72,10 @@ func (c *client) known(ctx context.Context, v *view, s *server, k kind) *snapsho
 		return nil
 	}
 
-	last = c.restore(ctx, s, k, identity)
+	last, asked := c.restore(ctx, s, k, identity)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	slot.restored = k != description // another caller's handshake may archive one
+	slot.restored = asked && k != description // another caller's handshake may archive one
 	if slot.last == nil {
 		slot.last = last
 	}
@@ -142,10 +142,10 @@ func (c *client) startFetch(ctx context.Context, v *view, s *server, k kind, wai
 		defer cancel()
 		snap, err := own.fetch(ctx, s, k)
 		s.troubled.Store(err != nil)
-		own.finishFetch(v, s, k, p, snap)
 		if snap != nil && k.archived {
-			own.save(ctx, s, snap)
+			own.save(ctx, s, snap) // first, so that what a client has seen outlasts a restart
 		}
+		own.finishFetch(v, s, k, p, snap)
 	}()
 	return p
 }

@@ -1,4 +1,4 @@
-package upstreams
+package harness
 
 import (
 	"encoding/json"
@@ -6,15 +6,13 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-
-	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
-// acrossEras runs test in parallel for each era of client and each era of server.
-func acrossEras(t *testing.T, test func(t *testing.T, client, server string)) {
+// AcrossEras runs test in parallel for each era of client and each era of server.
+func AcrossEras(t *testing.T, test func(t *testing.T, client, server string)) {
 	t.Helper()
-	for _, client := range []string{harness.Sessions, harness.Stateless} {
-		for _, server := range []string{harness.Sessions, harness.Stateless} {
+	for _, client := range []string{Sessions, Stateless} {
+		for _, server := range []string{Sessions, Stateless} {
 			t.Run(client+" to "+server, func(t *testing.T) {
 				t.Parallel()
 				test(t, client, server)
@@ -23,28 +21,30 @@ func acrossEras(t *testing.T, test func(t *testing.T, client, server string)) {
 	}
 }
 
-// execLine returns the upstream line that runs a command.
-func execLine(command ...string) string {
+// ExecLine returns the upstream line that runs a command.
+func ExecLine(command ...string) string {
 	return "upstream exec `" + strings.Join(command, "` `") + "`"
 }
 
-// stdioLine returns the upstream line of tests/programs/stdioserver. The lines go in its block.
-func stdioLine(t *testing.T, version string, lines ...string) string {
+// StdioLine returns the upstream line of tests/programs/stdioserver. The lines go in its block.
+func StdioLine(t *testing.T, version string, lines ...string) string {
 	t.Helper()
-	return execLine(harness.Build(t, "./tests/programs/stdioserver"), version) + " {\n" + strings.Join(lines, "\n") + "\n}"
+	return ExecLine(Build(t, "./tests/programs/stdioserver"), version) + " {\n" + strings.Join(lines, "\n") + "\n}"
 }
 
-// eraClient is a raw client of either era that can take questions and progress.
-type eraClient struct {
-	harness.Client
+// EraClient is a raw client of either era that can take questions and progress.
+type EraClient struct {
+	Client
 	capabilities string
+	// Prefix is put before the names of the tools that Question and PID call.
+	Prefix string
 }
 
-// joinAs returns the client of a person, in a session if its era has them.
-func joinAs(t *testing.T, caddy *harness.Caddy, name, version, capabilities string) eraClient {
+// JoinAs returns the client of a person, in a session if its era has them.
+func JoinAs(t *testing.T, caddy *Caddy, name, version, capabilities string) EraClient {
 	t.Helper()
-	c := eraClient{caddy.Client(name).In(version), capabilities}
-	if version != harness.Stateless {
+	c := EraClient{Client: caddy.Client(name).In(version), capabilities: capabilities}
+	if version != Stateless {
 		reply := c.Request(t, "initialize",
 			`{"protocolVersion":"`+version+`","capabilities":`+capabilities+`,"clientInfo":{"name":"test","version":"1"}}`).WantResult(t)
 		c.Client = c.With("Mcp-Session-Id", reply.Header.Values("Mcp-Session-Id")...)
@@ -53,11 +53,11 @@ func joinAs(t *testing.T, caddy *harness.Caddy, name, version, capabilities stri
 	return c
 }
 
-// begin calls a tool, always with the id 1. more is further members of params, each after a comma.
-func (c eraClient) begin(t *testing.T, tool, arguments, progressToken, more string) *harness.Stream {
+// Begin calls a tool, always with the id 1. more is further members of params, each after a comma.
+func (c EraClient) Begin(t *testing.T, tool, arguments, progressToken, more string) *Stream {
 	t.Helper()
 	client, meta := c.Client, `"progressToken":"`+progressToken+`"`
-	if c.Version == harness.Stateless {
+	if c.Version == Stateless {
 		client = c.With("Mcp-Method", "tools/call").With("Mcp-Name", tool)
 		meta += `,"io.modelcontextprotocol/protocolVersion":"` + c.Version +
 			`","io.modelcontextprotocol/clientCapabilities":` + c.capabilities
@@ -67,13 +67,13 @@ func (c eraClient) begin(t *testing.T, tool, arguments, progressToken, more stri
 			tool, arguments, meta, more))
 }
 
-// question calls the tool ask, and waits for its question, which must be text.
+// Question calls the tool ask, and waits for its question, which must be text.
 // It returns the function that gives an answer and gets the call's result.
-func (c eraClient) question(t *testing.T, text string) func(t *testing.T, word string) *harness.Reply {
+func (c EraClient) Question(t *testing.T, text string) func(t *testing.T, word string) *Reply {
 	t.Helper()
 	arguments := `{"text":"` + text + `"}`
 	accept := func(word string) string { return `{"action":"accept","content":{"word":"` + word + `"}}` }
-	stream := c.begin(t, "ask", arguments, "first", "")
+	stream := c.Begin(t, c.Prefix+"ask", arguments, "first", "")
 	var asked struct {
 		ID     json.RawMessage
 		Result struct {
@@ -81,18 +81,18 @@ func (c eraClient) question(t *testing.T, text string) func(t *testing.T, word s
 			RequestState  string
 		}
 	}
-	if c.Version != harness.Stateless {
-		decodeInto(t, stream.WantEvent(t, "elicitation/create", text).Data, &asked)
-		return func(t *testing.T, word string) *harness.Reply {
+	if c.Version != Stateless {
+		DecodeInto(t, stream.WantEvent(t, "elicitation/create", text).Data, &asked)
+		return func(t *testing.T, word string) *Reply {
 			t.Helper()
 			c.Post(t, `{"jsonrpc":"2.0","id":`+string(asked.ID)+`,"result":`+accept(word)+`}`).WantStatus(t, http.StatusAccepted)
 			return stream.Rest(t)
 		}
 	}
 	body := stream.Rest(t).Body
-	harness.WantText(t, body, "input_required", "elicitation/create", text)
-	decodeInto(t, body, &asked)
-	return func(t *testing.T, word string) *harness.Reply {
+	WantText(t, body, "input_required", "elicitation/create", text)
+	DecodeInto(t, body, &asked)
+	return func(t *testing.T, word string) *Reply {
 		t.Helper()
 		more := ""
 		for key := range asked.Result.InputRequests {
@@ -101,14 +101,14 @@ func (c eraClient) question(t *testing.T, text string) func(t *testing.T, word s
 		if state := asked.Result.RequestState; state != "" {
 			more += fmt.Sprintf(`,"requestState":%q`, state)
 		}
-		return c.begin(t, "ask", arguments, "second", more).Rest(t)
+		return c.Begin(t, c.Prefix+"ask", arguments, "second", more).Rest(t)
 	}
 }
 
-// listen opens the client's stream of changes to the tools, and of updates to a resource.
-func (c eraClient) listen(t *testing.T, uri string) *harness.Stream {
+// Listen opens the client's stream of changes to the tools, and of updates to a resource.
+func (c EraClient) Listen(t *testing.T, uri string) *Stream {
 	t.Helper()
-	if c.Version != harness.Stateless {
+	if c.Version != Stateless {
 		c.Request(t, "resources/subscribe", `{"uri":"`+uri+`"}`).WantResult(t)
 		return c.Send(t, http.MethodGet, "")
 	}
@@ -117,12 +117,14 @@ func (c eraClient) listen(t *testing.T, uri string) *harness.Stream {
 	return stream
 }
 
-func (c eraClient) pid(t *testing.T) string {
+// PID returns the id of the process that serves the client.
+func (c EraClient) PID(t *testing.T) string {
 	t.Helper()
-	return c.Call(t, "pid", `{}`).WantResult(t).Text()
+	return c.Call(t, c.Prefix+"pid", `{}`).WantResult(t).Text()
 }
 
-func decodeInto(t *testing.T, text string, v any) {
+// DecodeInto reads JSON into a value.
+func DecodeInto[T any](t *testing.T, text string, v *T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(text), v); err != nil {
 		t.Fatalf("%v in %.500s", err, text)
