@@ -1,165 +1,183 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/lock"
 	"github.com/caddy-reach/caddy-reach/internal/site"
 	"github.com/caddy-reach/caddy-reach/internal/text/safetext"
+	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
+
+// maxSurveys bounds the servers that are asked at once, since each may be a process to start.
+const maxSurveys = 8
 
 type lockFlags struct {
 	configFlags
 	offline
-	as           []string
-	check, force bool
+	as               []string
+	endpoint, server string
+	check, force     bool
 }
 
 func lockCommand() *cobra.Command {
 	var f lockFlags
 	cmd := &cobra.Command{
-		Use:   "lock [--check] [--as WHO]...",
-		Short: "Pins the definitions of the upstream's tools",
-		Long: `Writes each tool's definition to the file that the config's lock line names, and
-prints what changed. The gate withholds a tool that is not as it stands there.
-A running gate follows the file, with no reload.`,
+		Use:   "lock [--check] [--endpoint PATH] [--server NAME] [--as WHO]...",
+		Short: "Pins each server's tools, prompts and instructions",
+		Long: `Writes each server's tools, prompts and instructions to the file that the config's
+lock line names, and prints what changed. The gate withholds what is not as it
+stands there. A running gate follows the file, with no reload.
+A server that is down keeps its old pins.`,
 		Args: cobra.NoArgs,
 	}
 	f.addTo(cmd)
 	f.setBody(cmd, f.run)
 	cmd.Flags().BoolVar(&f.check, "check", false, "Write nothing, and fail if anything changed")
-	cmd.Flags().BoolVar(&f.force, "force", false, "Replace a file that is not a readable lock file")
-	cmd.Flags().StringArrayVar(&f.as, "as", nil, "Also pin the tools that the upstream shows this caller")
+	cmd.Flags().BoolVar(&f.force, "force", false, "Write the file even if it is up to date, or is no lock file")
+	cmd.Flags().StringArrayVar(&f.as, "as", nil, "Also pin what the upstream shows this caller")
+	cmd.Flags().StringVar(&f.endpoint, "endpoint", "", "Only this endpoint: its path, or its whole URL")
+	cmd.Flags().StringVar(&f.server, "server", "", "Only the servers of this name")
 	return cmd
 }
 
+// lockTarget is one entry of a lock file. Sites that have the same file and path share it.
+type lockTarget struct {
+	file, key string
+	servers   []lockedServer
+	chosen    bool
+
+	// surveys are what its servers offer now, unless err is set.
+	surveys []gate.Survey
+	err     error
+}
+
+type lockedServer struct {
+	site    checkedSite
+	server  *site.Server
+	callers []*policy.Caller
+}
+
 func (f *lockFlags) run(cmd *cobra.Command, _ []string) error {
-	locks, err := f.currentLocks(cmd)
+	targets, err := f.targets()
 	if err != nil {
 		return err
 	}
-	if len(locks) == 0 {
-		return errors.New("the config names no lock file: add a line such as `lock tools.lock.json` to its mcp block")
+	var surveys errgroup.Group
+	surveys.SetLimit(maxSurveys)
+	var files []string
+	for _, t := range targets {
+		files = append(files, t.file)
+		surveys.Go(func() error {
+			t.surveys, t.err = f.survey(t)
+			return nil
+		})
 	}
+	_ = surveys.Wait() // each target has its own error
+
 	var failures []error
-	for _, path := range slices.Sorted(maps.Keys(locks)) {
-		failures = append(failures, f.update(cmd.OutOrStdout(), path, locks[path]))
+	slices.Sort(files)
+	for _, file := range slices.Compact(files) {
+		inFile := slices.DeleteFunc(slices.Clone(targets), func(t *lockTarget) bool { return t.file != file })
+		failures = append(failures, f.update(cmd, file, inFile))
+	}
+	for _, t := range targets {
+		if t.err != nil {
+			failures = append(failures, fmt.Errorf("%w; its pins stay as they were", t.err))
+		}
 	}
 	return errors.Join(failures...)
 }
 
-// currentLocks returns what each file should hold, by its path. It fails unless every upstream answers.
-func (f *lockFlags) currentLocks(cmd *cobra.Command) (map[string]lock.Lock, error) {
+// targets returns the entries that the command is to pin.
+func (f *lockFlags) targets() ([]*lockTarget, error) {
 	sites, err := f.sites()
 	if err != nil {
 		return nil, err
 	}
-	locks := map[string]lock.Lock{}
+	var targets []*lockTarget
+	var ids []string
 	for _, s := range sites {
+		callers, err := f.callers(s)
+		if err != nil {
+			return nil, err
+		}
 		for _, server := range s.Servers() {
 			if server.Lock == nil {
 				continue
 			}
-			if err := f.pin(cmd, s, server, pinsOf(locks, server)); err != nil {
-				return nil, fmt.Errorf("%s: %w", server.ID(), err)
+			file, key := server.Lock.Path, server.LocalID()
+			i := slices.IndexFunc(targets, func(t *lockTarget) bool { return t.file == file && t.key == key })
+			if i < 0 {
+				i = len(targets)
+				targets = append(targets, &lockTarget{file: file, key: key})
 			}
+			targets[i].servers = append(targets[i].servers, lockedServer{s, server, callers})
+			targets[i].chosen = targets[i].chosen || f.chooses(s, server)
+			ids = append(ids, server.ID())
 		}
 	}
-	return locks, nil
+	if len(targets) == 0 {
+		return nil, errors.New(
+			"the config names no lock file: add a line such as `lock tools.lock.json` to its mcp block")
+	}
+	targets = slices.DeleteFunc(targets, func(t *lockTarget) bool { return !t.chosen })
+	if len(targets) == 0 {
+		return nil, fmt.Errorf("no server with a lock file fits --endpoint and --server: the config has %s",
+			strings.Join(ids, ", "))
+	}
+	return targets, nil
 }
 
-// pinsOf returns a server's part of its lock file. Sites that have the same file and path share it.
-func pinsOf(locks map[string]lock.Lock, server *site.Server) lock.Tools {
-	file, key := server.Lock.Path, server.LocalID()
-	if locks[file] == nil {
-		locks[file] = lock.Lock{}
-	}
-	if locks[file][key] == nil {
-		locks[file][key] = lock.Tools{}
-	}
-	return locks[file][key]
+func (f *lockFlags) chooses(s checkedSite, server *site.Server) bool {
+	atEndpoint := f.endpoint == "" || s.EndpointAt(strings.TrimPrefix(f.endpoint, s.URL)) == server.Endpoint
+	return atEndpoint && (f.server == "" || f.server == server.Name)
 }
 
-// pin adds to pinned the tools that a server shows to anyone, and to each caller of --as.
-func (f *lockFlags) pin(cmd *cobra.Command, s checkedSite, server *site.Server, pinned lock.Tools) error {
-	warned := map[string]bool{} // by digest
+// callers returns anyone, and each caller of --as.
+func (f *lockFlags) callers(s checkedSite) (callers []*policy.Caller, err error) {
 	for _, who := range append([]string{toolreport.Anyone}, f.as...) {
 		caller, err := s.caller(who)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		tools, err := f.listTools(s, server, caller, lock.ListForAllClients)
-		if err != nil {
-			return err
-		}
-		for _, tool := range tools {
-			if pinned[tool.Name][tool.Digest] != nil || warned[tool.Digest] {
-				continue
-			}
-			if err := pinned.Add(tool.Raw); err != nil {
-				warned[tool.Digest] = true
-				cmd.PrintErrf("%s %s stays withheld: %v.\n", server.LocalID(), safetext.Line(tool.Name), err)
-			}
-		}
+		callers = append(callers, caller)
 	}
-	return nil
+	return callers, nil
 }
 
-// update prints how a file differs from current, and writes it unless the command only checks.
-func (f *lockFlags) update(out io.Writer, path string, current lock.Lock) error {
-	old, err := f.readOld(path)
-	if err != nil {
-		return err
+// survey asks an entry's servers what they offer each caller.
+func (f *lockFlags) survey(t *lockTarget) (all []gate.Survey, err error) {
+	collect := func(ctx context.Context, cfg gate.Config, caller *policy.Caller) ([]*toolsfilter.Tool, error) {
+		surveys, err := lock.SurveyForAllClients(ctx, cfg, caller)
+		all = append(all, surveys...)
+		return nil, err
 	}
-	count := 0
-	for _, tools := range current {
-		count += len(tools)
-	}
-
-	changes := lock.Compare(old, current)
-	if old != nil {
-		if len(changes) == 0 {
-			_, err = fmt.Fprintf(out, "%s is up to date, with %s.\n", path, safetext.Count(count, "tool"))
-			return err
-		}
-		for _, change := range changes {
-			fmt.Fprint(out, change)
+	for _, s := range t.servers {
+		for _, caller := range s.callers {
+			if _, err := f.listTools(s.site, s.server, caller, collect); err != nil {
+				return nil, fmt.Errorf("%s: %w", s.server.ID(), err)
+			}
 		}
 	}
-	if f.check {
-		changed := safetext.Count(len(changes), "tool")
-		return fmt.Errorf("%s is out of date, by %s: review, then run `caddy mcp lock`", path, changed)
-	}
-
-	if err := current.Write(path); err != nil {
-		return fmt.Errorf("writing %s: %w", path, err)
-	}
-	_, err = fmt.Fprintf(out, "Locked %s in %s.\n", safetext.Count(count, "tool"), path)
-	return err
+	return all, nil
 }
 
-// readOld returns what a file holds now. It fails if the command may not go on without that.
-func (f *lockFlags) readOld(path string) (lock.Lock, error) {
-	old, err := lock.Read(path)
-	missing := errors.Is(err, fs.ErrNotExist)
-	mayReplace := f.force && !f.check
-	switch {
-	case missing && f.check:
-		return nil, fmt.Errorf("%s is missing: make it with `caddy mcp lock`", path)
-	case err == nil, missing, mayReplace:
-		return old, nil
+// pins returns the pins of what an entry's servers offer, and prints what cannot be pinned.
+func (t *lockTarget) pins(cmd *cobra.Command) lock.Server {
+	pinned, problems := lock.Pin(t.surveys)
+	for _, problem := range problems {
+		cmd.PrintErrln(t.key, safetext.Line(problem))
 	}
-	// A mistyped lock line may name any file, so it is not overwritten unasked.
-	return nil, fmt.Errorf(
-		"%s cannot be read as a lock file: %s. Restore it, or replace it with `caddy mcp lock --force`",
-		path, safetext.Line(err.Error()),
-	)
+	return pinned
 }

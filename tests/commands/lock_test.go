@@ -90,8 +90,8 @@ func TestLockFileAsPeopleSaveIt(t *testing.T) {
 	harness.AwaitListed(t, c.Client(""))
 	c.AwaitEntry(t, "cannot be read", "caddy mcp lock")
 	wantCommandFails(t, c, "lock", "--force")
-	write([]byte(`{"version":2,"endpoints":[]}`))
-	wantCommandFails(t, c, "lock", "its format is 2")
+	write([]byte(`{"version":3,"endpoints":[]}`))
+	wantCommandFails(t, c, "lock", "its format is 3")
 
 	up.SetTools(numbered, harness.DescribedTool("a", `<\u00e9> \ud83d\ude00`))
 	c.MCP(t, "lock", "--force")

@@ -30,6 +30,9 @@ func (g *Gate) admit(ctx context.Context, rec *Record) error {
 			"Unknown method %s: did you mean %s?", method, strings.ToLower(method))
 	}
 	req.Decision = g.Policy.ClassifyMethod(method).Decide(req.Caller, nil)
+	if req.Decision.Allowed() && method == wire.PromptsGet && g.pinsGuidance() {
+		return g.admitPrompt(ctx, rec)
+	}
 	return g.refusal(req)
 }
 

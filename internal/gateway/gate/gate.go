@@ -24,6 +24,8 @@ type Config struct {
 	Upstream upstream.Upstream
 	// Credentials says how the upstream knows each caller. With none, it is told nothing.
 	Credentials upstream.CredentialSource
+	// Pins withholds the prompts and instructions that it does not have. Optional.
+	Pins GuidancePins
 	// CacheHints holds the TTL of cacheable methods. Default: DefaultListTTL
 	// for tools/list, and the upstream's own for the others.
 	CacheHints map[string]time.Duration
@@ -49,7 +51,8 @@ type Gate struct {
 	Config
 	filter  *toolsfilter.Filter
 	catalog catalog
-	logged  loggedLists
+	logged  logOnce // the sums of the lists that have been logged
+	warned  logOnce // and of the prompts and instructions that were withheld
 }
 
 // New returns a gate.

@@ -156,7 +156,7 @@ func (g *Gate) learnFromClient(req *upstream.Request, epoch uint64, page *toolsf
 
 func (g *Gate) learn(req *upstream.Request, l *Listing) {
 	g.catalog.put(req, l)
-	if l != nil && l.nextCursor() == nil && g.logged.isNew(l) {
+	if l != nil && l.nextCursor() == nil && g.logged.isNew(l.Sum()) {
 		g.logListing(l)
 	}
 }

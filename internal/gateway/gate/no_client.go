@@ -30,11 +30,31 @@ func (g *Gate) ListWithoutClient(ctx context.Context, caller *policy.Caller) (*L
 // ListAs is List for a client of that revision and those capabilities, with
 // the handshake that it would make.
 func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capabilities string) (*Listing, error) {
+	c, err := g.connect(ctx, caller, version, capabilities)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close(ctx)
+	return g.List(ctx, c.req)
+}
+
+// ownClient is the gate as a client of its upstream.
+type ownClient struct {
+	upstream upstream.Upstream
+	// req is what its requests derive from.
+	req *upstream.Request
+	// description is the result of the handshake, if there has been one.
+	description []byte
+}
+
+// connect makes the handshake of a client of that revision, if it has one.
+func (g *Gate) connect(ctx context.Context, caller *policy.Caller, version, capabilities string) (*ownClient, error) {
 	req := &upstream.Request{Caller: caller}
+	c := &ownClient{upstream: g.Upstream, req: req}
 	if version == wire.Modern {
 		req.Version = version
 		req.Message = &wire.Message{Version: version, Capabilities: []byte(capabilities), ClientInfo: wire.Self}
-		return g.List(ctx, req)
+		return c, g.identify(ctx, req)
 	}
 	if err := g.identify(ctx, req); err != nil {
 		return nil, err
@@ -47,19 +67,25 @@ func (g *Gate) ListAs(ctx context.Context, caller *policy.Caller, version, capab
 		return upstream.RoundTrip(ctx, g.Upstream, hello, nil, func(head upstream.Head, response []byte) error {
 			req.Session = head.Session
 			req.Version = rawjson.Text(response, "result", "protocolVersion")
+			c.description = resultOf(req, response)
 			return nil
 		})
 	})
 	if err != nil {
 		return nil, g.publicError(req, err, attempts)
 	}
-	// If either of these is lost, the list says so or the session expires.
+	// If this is lost, the next request says so.
 	initialized := &wire.Message{Method: wire.Initialized, Raw: wire.Request(nil, wire.Initialized, nil)}
 	_ = g.Upstream.Send(ctx, req.WithMessage(initialized), upstream.Discard())
-	if req.Session != "" {
-		end := *req
-		end.Op = upstream.EndSession
-		defer func() { _ = g.Upstream.Send(ctx, &end, upstream.Discard()) }()
+	return c, nil
+}
+
+// close ends the session, if there is one.
+func (c *ownClient) close(ctx context.Context) {
+	if c.req.Session == "" {
+		return
 	}
-	return g.List(ctx, req)
+	end := *c.req
+	end.Op = upstream.EndSession
+	_ = c.upstream.Send(ctx, &end, upstream.Discard()) // if this is lost, the session expires
 }

@@ -28,6 +28,7 @@ const (
 	NoList       RefusalReason = "no_list" // the upstream's tools could not be listed
 	Malformed    RefusalReason = "malformed"
 	AppOnly      RefusalReason = "app_only" // a script called a tool that is not for models
+	Unpinned     RefusalReason = "unpinned" // a prompt is not as the lock file has it
 	RateLimited  RefusalReason = "rate_limited"
 	Unconfirmed  RefusalReason = "unconfirmed"   // no person has approved it, or not yet
 	NoCredential RefusalReason = "no_credential" //nolint:gosec // a word for the log

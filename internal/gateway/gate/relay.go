@@ -35,8 +35,12 @@ type relay struct {
 // begin readies the relay for an attempt.
 func (r *relay) begin() {
 	r.collector.Release()
-	r.collector = wire.Collector{All: r.isListRequest() || r.getsCacheHints()}
-	if r.getsCacheHints() && !r.isListRequest() {
+	pinned := r.gate.pinsGuidance()
+	r.collector = wire.Collector{
+		All:            r.isListRequest() || r.getsCacheHints() || pinned && asksForGuidance(r.req.Method()),
+		GatherGuidance: pinned,
+	}
+	if r.collector.All && !r.isListRequest() {
 		r.collector.Limit = upstream.MaxMessage
 	}
 	r.epoch = r.gate.catalog.epoch()
@@ -90,13 +94,17 @@ func (r *relay) Write(p sse.Part) error {
 	if !r.collector.Whole() || len(p.Data) == 0 {
 		return r.pass(p)
 	}
-	switch {
-	case r.holdsList(p.Data, summary):
+	if r.holdsList(p.Data, summary) {
 		page, err := r.readPage(p.Data)
 		if err != nil {
 			return err
 		}
 		return r.writePage(p, page)
+	}
+	if r.collector.GatherGuidance && (summary.Guidance || summary.List) {
+		p = p.With(r.withoutUnpinned(p.Data))
+	}
+	switch {
 	case !r.head.Stream && !summary.Response() && r.expectsResponse():
 		return errors.New("it is not a JSON-RPC response; is the upstream an MCP endpoint")
 	case summary.Result && r.getsCacheHints():

@@ -51,6 +51,12 @@ func (r *relay) readPage(response []byte) (*toolsfilter.Page, error) {
 	if isPart {
 		page = page.Withholding(r.whole.conflicts)
 	}
+	if r.collector.GatherGuidance {
+		page, err = page.Edit(r.withoutUnpinned)
+		if err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case r.getsCacheHints():
 		return page.Edit(func(frame []byte) []byte { return toolsfilter.AddHints(frame, r.ttl()) })

@@ -9,15 +9,14 @@ import (
 // maxReported bounds the memory of which lists have been logged.
 const maxReported = 1024
 
-// loggedLists remembers the lists that have been logged, so that callers who
-// are shown different ones do not fill the log in turn.
-type loggedLists struct {
+// logOnce remembers what has been logged, so that callers who are shown
+// different things do not fill the log in turn.
+type logOnce struct {
 	mu   sync.Mutex
 	seen map[uint64]struct{}
 }
 
-func (r *loggedLists) isNew(l *Listing) bool {
-	sum := l.Sum()
+func (r *logOnce) isNew(sum uint64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if _, seen := r.seen[sum]; seen {

@@ -13,7 +13,7 @@ import (
 // maxDepth is how far a change is traced into a schema. Below it, values are shown whole.
 const maxDepth = 12
 
-// Kind is what happened to a tool.
+// Kind is what happened to a tool, a prompt or instructions.
 type Kind string
 
 // The kinds of change.
@@ -23,31 +23,83 @@ const (
 	Removed Kind = "gone"
 )
 
-// Change is a difference in one tool between two locks.
+// Part is what a change is to.
+type Part string
+
+// The parts of a server that are pinned.
+const (
+	Tool         Part = "tool"
+	Prompt       Part = "prompt"
+	Instructions Part = "instructions"
+)
+
+// Change is a difference between two locks in one tool, one prompt, or a server's instructions.
 type Change struct {
-	Endpoint, Tool string
-	Kind           Kind
+	Server string
+	Part   Part
+	Name   string // empty for instructions
+	Kind   Kind
 
 	before, after Definitions
 }
 
-// Compare returns the changes by endpoint and name.
+// Compare returns the changes by server, part and name.
 func Compare(before, after Lock) (changes []Change) {
-	for _, path := range keysOf(before, after) {
-		for _, name := range keysOf(before[path], after[path]) {
-			c := Change{Endpoint: path, Tool: name, Kind: Changed, before: before[path][name], after: after[path][name]}
-			switch {
-			case c.before == nil:
-				c.Kind = Added
-			case c.after == nil:
-				c.Kind = Removed
-			case maps.EqualFunc(c.before, c.after, func(_, _ []byte) bool { return true }): // the digests decide
-				continue
+	for _, key := range keysOf(before, after) {
+		for _, part := range []Part{Tool, Prompt, Instructions} {
+			old, current := before[key].part(part), after[key].part(part)
+			for _, name := range keysOf(old, current) {
+				c := Change{Server: key, Part: part, Name: name, before: old[name], after: current[name]}
+				c.Kind = c.kind()
+				if c.Kind != "" {
+					changes = append(changes, c)
+				}
 			}
-			changes = append(changes, c)
 		}
 	}
 	return changes
+}
+
+// kind returns "" if nothing has changed.
+func (c Change) kind() Kind {
+	switch {
+	case c.before == nil:
+		return Added
+	case c.after == nil:
+		return Removed
+	case maps.EqualFunc(c.before, c.after, func(_, _ []byte) bool { return true }): // the digests decide
+		return ""
+	}
+	return Changed
+}
+
+// part returns the pins of one kind. Instructions come as one definition with no name.
+func (s Server) part(part Part) Named {
+	switch {
+	case part == Tool:
+		return s.Tools
+	case s.Guidance == nil:
+		return nil
+	case part == Prompt:
+		return s.Guidance.Prompts
+	case len(s.Guidance.Instructions) == 0:
+		return nil
+	}
+	texts := Definitions{}
+	for _, text := range s.Guidance.Instructions {
+		texts[text] = rawjson.Object(rawjson.M("text", rawjson.Quote(text)))
+	}
+	return Named{"": texts}
+}
+
+func (c Change) subject() string {
+	switch c.Part {
+	case Prompt:
+		return "(prompt) " + c.Name
+	case Instructions:
+		return "(instructions)"
+	}
+	return c.Name
 }
 
 func keysOf[V any](a, b map[string]V) []string {
@@ -57,10 +109,10 @@ func keysOf[V any](a, b map[string]V) []string {
 }
 
 // String is the change for a terminal: a heading, and each value that differs.
-// A new tool is shown whole, so that it can be reviewed before it is locked.
+// What is new is shown whole, so that it can be reviewed before it is locked.
 func (c Change) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%-8s %s %s\n", c.Kind, safetext.Line(c.Endpoint), safetext.Line(c.Tool))
+	fmt.Fprintf(&b, "%-8s %s %s\n", c.Kind, safetext.Line(c.Server), safetext.Line(c.subject()))
 	if c.Kind == Removed {
 		return b.String()
 	}

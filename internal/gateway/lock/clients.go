@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
-	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 // client is a kind of client, as a server can tell them apart.
@@ -28,27 +29,48 @@ var clients = []client{
 	{"2025-06-18", capable}, {"2025-03-26", capable},
 }
 
-// ListForAllClients returns every tool that the upstream shows the caller, through any kind of client.
-func ListForAllClients(ctx context.Context, cfg gate.Config, caller *policy.Caller) ([]*toolsfilter.Tool, error) {
-	var all []*toolsfilter.Tool
+// SurveyForAllClients returns what the upstream shows the caller, through each kind of client that it serves.
+func SurveyForAllClients(ctx context.Context, cfg gate.Config, caller *policy.Caller) ([]gate.Survey, error) {
+	var all []gate.Survey
 	var refused error
-	listed := false
 	for _, c := range clients {
 		// A new gate remembers no other client's list.
-		listing, err := gate.New(cfg).ListAs(ctx, caller, c.version, c.capabilities)
+		survey, err := gate.New(cfg).SurveyAs(ctx, caller, c.version, c.capabilities)
 		refusal, _ := errors.AsType[*wire.Error](err)
 		switch {
 		case err == nil:
-			all = append(all, listing.Tools()...)
-			listed = true
+			all = append(all, survey)
 		case refusal != nil && refusal.Status < http.StatusInternalServerError && refusal.Code != wire.CodeInternal:
 			refused = err // it does not speak this revision
 		default:
 			return nil, fmt.Errorf("as a client of %s: %w", c.version, err) // half a lock would withhold good tools
 		}
 	}
-	if !listed {
+	if all == nil {
 		return nil, refused
 	}
 	return all, nil
+}
+
+// Pin returns the pins of all that the surveys found, and a sentence on each definition that cannot be pinned.
+func Pin(surveys []gate.Survey) (s Server, problems []string) {
+	s = NewServer()
+	add := func(pinned Named, definition []byte) {
+		if err := pinned.Add(definition); err != nil {
+			problems = append(problems, fmt.Sprintf("%s stays withheld: %v.", rawjson.Text(definition, "name"), err))
+		}
+	}
+	for _, survey := range surveys {
+		for _, tool := range survey.Tools {
+			if s.Tools[tool.Name][tool.Digest] == nil {
+				add(s.Tools, tool.Raw)
+			}
+		}
+		for _, prompt := range survey.Prompts {
+			add(s.Guidance.Prompts, prompt)
+		}
+		s.Guidance.AddInstructions(survey.Instructions)
+	}
+	slices.Sort(problems)
+	return s, slices.Compact(problems)
 }

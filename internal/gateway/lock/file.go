@@ -8,15 +8,11 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
-
-	"github.com/caddy-reach/caddy-reach/policy"
 )
 
 // pollEvery is how often a gate looks at its file. Polling also sees what file
 // events miss: network mounts, and the link swaps of Kubernetes.
 const pollEvery = time.Second
-
-const relock = " The operator of this server can review it and pin it with `caddy mcp lock`."
 
 // File is a lock file as a gate uses it. Until it is loaded it withholds everything.
 type File struct {
@@ -26,8 +22,10 @@ type File struct {
 
 type state struct {
 	lock Lock
-	info fs.FileInfo
-	err  error
+	// toolsOnly is true of a file that has been read, and pins no server's prompts or instructions.
+	toolsOnly bool
+	info      fs.FileInfo
+	err       error
 }
 
 // NewFile does not touch the file.
@@ -46,6 +44,7 @@ func (f *File) Load() bool {
 			return false
 		}
 		next.lock, next.err = Read(f.Path)
+		next.toolsOnly = next.err == nil && !next.lock.pinsGuidance()
 	}
 	if errors.As(next.err, new(*fs.PathError)) {
 		next.info = nil // a change of owner or mode may mend it
@@ -103,33 +102,8 @@ func (f *File) refresh(log *slog.Logger) {
 	var unpinned []string
 	for _, c := range Compare(old, f.state.Load().lock) {
 		if c.Kind != Added {
-			unpinned = append(unpinned, c.Endpoint+" "+c.Tool)
+			unpinned = append(unpinned, c.Server+" "+c.subject())
 		}
 	}
 	log.Info("read the lock file", "file", f.Path, "changed_or_removed", unpinned)
-}
-
-// Pins returns the pins of one endpoint, which follow the file.
-func (f *File) Pins(endpoint string) policy.Pins { return pins{f, endpoint} }
-
-type pins struct {
-	file     *File
-	endpoint string
-}
-
-// Check speaks to callers, so it names no path of the server.
-func (p pins) Check(name, digest string) string {
-	s := p.file.state.Load()
-	definitions := s.lock[p.endpoint][name]
-	switch {
-	case definitions[digest] != nil:
-		return ""
-	case definitions != nil:
-		return "Its definition has changed since it was locked." + relock
-	case s.err == nil:
-		return "It is new since the tools were locked." + relock
-	case errors.Is(s.err, fs.ErrNotExist):
-		return "The gate's lock file is missing. The operator of this server can make it with `caddy mcp lock`."
-	}
-	return "The gate's lock file cannot be read. The operator of this server can make it again with `caddy mcp lock`."
 }

@@ -34,6 +34,12 @@ func TestReleasedLockFileStillPins(t *testing.T) {
 	if f.Pins("/mcp").Check("get_order", toolsfilter.Digest(changed)) == "" {
 		t.Error("a changed definition passes")
 	}
+	for _, key := range []string{"/mcp", "/not-in-the-file"} {
+		pins := f.Pins(key)
+		if pins.PinsGuidance() || pins.CheckPrompt([]byte(`{"name":"a"}`)) != "" || !pins.HasInstructions("Hello.") {
+			t.Errorf("%s: prompts or instructions are withheld", key)
+		}
+	}
 }
 
 func TestReleasedLockFileIsWrittenAgainUnchanged(t *testing.T) {

@@ -24,7 +24,7 @@ func randomText(r *rand.Rand) string {
 
 func TestWhatIsWrittenIsPinnedAndVisible(t *testing.T) {
 	r, path := rand.New(rand.NewPCG(1, 2)), filepath.Join(t.TempDir(), "lock.json")
-	l, digests := Lock{"/mcp": Tools{}}, map[string]string{}
+	l, digests := Lock{"/mcp": NewServer()}, map[string]string{}
 	for range 500 {
 		name := randomText(r)
 		definition, err := json.Marshal(map[string]any{
@@ -32,7 +32,7 @@ func TestWhatIsWrittenIsPinnedAndVisible(t *testing.T) {
 			"inputSchema": map[string]any{randomText(r): []any{json.Number("1.0"), json.Number("9007199254740993"), nil, struct{}{}}},
 		})
 		if err == nil {
-			err = l["/mcp"].Add(definition)
+			err = l["/mcp"].Tools.Add(definition)
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -62,7 +62,7 @@ func TestWhatIsWrittenIsPinnedAndVisible(t *testing.T) {
 
 func TestWhatIsNoLock(t *testing.T) {
 	for _, text := range []string{
-		"", "null", "{}", "[]", `{"version":1}`, `{"version":2,"endpoints":{}}`, `{"version":1,"endpoints":{"/mcp":[{}]}}`,
+		"", "null", "{}", "[]", `{"version":1}`, `{"version":3,"endpoints":{}}`, `{"version":1,"endpoints":{"/mcp":[{}]}}`,
 		`{"version":1,"endpoints":{"/mcp":[],"/mcp":[]}}`, "<<<<<<< HEAD\n" + `{"version":1,"endpoints":{}}`,
 	} {
 		if _, err := parse([]byte(text)); err == nil {
@@ -84,11 +84,11 @@ func TestDamageIsFoundByItsLine(t *testing.T) {
 }
 
 func ExampleChange() {
-	before, after := Tools{}, Tools{}
+	before, after := Named{}, Named{}
 	_ = before.Add([]byte(`{"name":"a","inputSchema":{"properties":{"id":{}}},"annotations":{"readOnlyHint":true}}`))
 	_ = after.Add([]byte(`{"name":"a","inputSchema":{"properties":{"id":{},` +
 		`"key":{"type":"string"}}},"annotations":{"readOnlyHint":false}}`))
-	fmt.Print(Compare(Lock{"/mcp": before}, Lock{"/mcp": after})[0])
+	fmt.Print(Compare(Lock{"/mcp": {Tools: before}}, Lock{"/mcp": {Tools: after}})[0])
 	// Output:
 	// changed  /mcp a
 	//   - annotations.readOnlyHint: true

@@ -12,8 +12,9 @@ import (
 const MaxList = 64 << 20
 
 var (
-	errBatch    = errors.New("it sent a batch, which the gate does not pass on")
-	errLateList = errors.New("it sent a tool list too far into another message to be filtered")
+	errBatch        = errors.New("it sent a batch, which the gate does not pass on")
+	errLateList     = errors.New("it sent a tool list too far into another message to be filtered")
+	errLateGuidance = errors.New("it sent prompts or instructions too far into another message to be checked")
 )
 
 // Collector lets the parts of a stream's messages through as they come, but
@@ -23,6 +24,8 @@ var (
 type Collector struct {
 	// All gathers every message.
 	All bool
+	// GatherGuidance gathers the results that hold prompts or instructions too.
+	GatherGuidance bool
 	// Limit bounds a gathered message. Default: MaxList.
 	Limit int
 
@@ -50,7 +53,10 @@ func (s *Collector) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 	}
 	s.within = p.More
 	s.scan(p.Data)
+	guidance := s.GatherGuidance && s.Guidance
 	switch {
+	case s.passing && guidance:
+		return out, false, errLateGuidance
 	case s.Batch:
 		return out, false, errBatch
 	case s.passing && s.List:
@@ -58,7 +64,7 @@ func (s *Collector) Take(p sse.Part) (out sse.Part, ok bool, err error) {
 	}
 
 	if s.held == nil {
-		wantedWhole := s.All || s.List || s.InputRequired
+		wantedWhole := s.All || s.List || s.InputRequired || guidance
 		if s.passing || !p.More || !wantedWhole {
 			s.passing = s.passing || p.More
 			return p, true, nil

@@ -37,6 +37,8 @@ const (
 	ToolsCall    = "tools/call"
 	ToolsList    = "tools/list"
 	ToolsChanged = "notifications/tools/list_changed"
+	PromptsList  = "prompts/list"
+	PromptsGet   = "prompts/get"
 	Listen       = "subscriptions/listen"
 	Acknowledged = "notifications/subscriptions/acknowledged"
 	Initialize   = "initialize"

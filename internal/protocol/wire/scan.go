@@ -15,6 +15,7 @@ type Summary struct {
 	IsError       bool   // its result says isError
 	InputRequired bool   // its result asks for another round trip
 	List          bool   // its result holds tools, and is not a call's
+	Guidance      bool   // its result holds prompts or instructions; not looked for once List is true
 	Batch         bool
 }
 
@@ -149,6 +150,8 @@ func (s *scanner) resultMember(name []byte) {
 	switch {
 	case rawjson.Resembles(name, "tools"):
 		s.List = !s.content
+	case rawjson.Resembles(name, "prompts"), rawjson.Resembles(name, "instructions"):
+		s.Guidance = true
 	case string(name) == "content":
 		s.content = true
 	case string(name) == "isError":
