@@ -34,8 +34,8 @@ func (s *Serving) lines() lines {
 	block := lines{
 		"upstream":    s.ParseUpstream,
 		"server":      s.parseServer,
-		"rename":      toolTextLine(&s.Rename, "rename <tool> <listed-name>"),
-		"describe":    toolTextLine(&s.Describe, `describe <tool> "<text>"`),
+		"rename":      s.toolTextLine(&s.Rename, "rename <tool> <listed-name>"),
+		"describe":    s.toolTextLine(&s.Describe, `describe <tool> "<text>"`),
 		"ceiling":     ceilingLine(&s.Ceilings),
 		"deny":        s.parseDeny,
 		"group":       s.parseGroup,
@@ -115,7 +115,7 @@ func (s *Serving) parseGroup(d *caddyfile.Dispenser) error {
 }
 
 // toolTextLine parses a line that gives one tool a text, once.
-func toolTextLine(texts *map[string]string, form string) lineParser {
+func (s *Serving) toolTextLine(texts *map[string]string, form string) lineParser {
 	return func(d *caddyfile.Dispenser) error {
 		word := strings.ToLower(d.Val())
 		var tool, text string
@@ -129,7 +129,7 @@ func toolTextLine(texts *map[string]string, form string) lineParser {
 			*texts = map[string]string{}
 		}
 		(*texts)[tool] = text
-		return nil
+		return located(d, s.checkNames())
 	}
 }
 

@@ -53,7 +53,10 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	for _, server := range h.site.Servers() {
 		rt.Upstreams[server], err = h.LoadUpstream(ctx, server)
 		if err != nil {
-			return fmt.Errorf("endpoint %s: %w", server.LocalID(), err)
+			if server.Name != "" {
+				err = fmt.Errorf("server %s: %w", server.Name, err)
+			}
+			return fmt.Errorf("endpoint %s: %w", server.Endpoint.Path, err)
 		}
 	}
 	h.startup, err = startWhenAccepted(ctx, func() error { return h.site.Start(ctx, rt) })

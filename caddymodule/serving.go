@@ -76,6 +76,12 @@ func (s Serving) with(inner Serving) Serving {
 
 func (s Serving) hasUpstreams() bool { return s.UpstreamRaw != nil || len(s.Servers) > 0 }
 
+// checkNames checks the rename and describe lines, which have no source of their own for errors.
+func (s Serving) checkNames() error {
+	_, err := policy.New(policy.Config{Rename: s.Rename, Describe: s.Describe})
+	return err
+}
+
 func (s Serving) cacheHints() (map[string]time.Duration, error) {
 	hints := map[string]time.Duration{}
 	for method, ttl := range s.CacheHints {

@@ -175,6 +175,9 @@ func (e Endpoint) serverConfig(server Server, resolve resolver, signInOff bool) 
 	if err != nil {
 		return cfg, atSource(server.source, err)
 	}
+	if err := all.checkNames(); err != nil {
+		return cfg, atSource(server.source, err)
+	}
 
 	// Each rule has a source of its own, which its errors name.
 	cfg.Rules, err = resolve.rules(all.Config, signInOff)

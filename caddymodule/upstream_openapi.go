@@ -80,6 +80,7 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 		return err
 	}
 	server := serverOf(ctx)
+	refreshing.MayStartEmpty = server.name != "" // a failed load would take the other servers with it
 	refreshing.Pinning = u.pinning(server.id, serving.BaseURL)
 
 	key := connectionKey(ctx, fmt.Sprintf("%q %q %t %d %q %q %q %q",

@@ -19,11 +19,13 @@ import (
 type runningAPI struct {
 	server *serve.Server
 	keeper *refresh.Keeper
-	logger atomic.Pointer[slog.Logger]
+	// startedInHaste is true if the first download had one short attempt.
+	startedInHaste bool
+	logger         atomic.Pointer[slog.Logger]
 }
 
 func startAPI(ctx caddy.Context, serving serve.Config, refreshing refresh.Config) (_ *runningAPI, err error) {
-	a := &runningAPI{server: serve.New(serving)}
+	a := &runningAPI{server: serve.New(serving), startedInHaste: refreshing.MayStartEmpty}
 	a.logger.Store(ctx.Slogger())
 	refreshing.Use = a.server.Use
 	refreshing.Logger = a.logger.Load
@@ -43,9 +45,12 @@ func (a *runningAPI) Destruct() error {
 
 func (a *runningAPI) facts() []status.Fact {
 	s := a.keeper.Status()
-	facts := []status.Fact{
-		{Name: "API", Value: s.Source.Title + " " + s.Source.Version},
-		{Name: "Refreshed", Value: humanize.Time(s.LastSuccess)},
+	var facts []status.Fact
+	if !s.Empty() {
+		facts = []status.Fact{
+			{Name: "API", Value: s.Source.Title + " " + s.Source.Version},
+			{Name: "Refreshed", Value: humanize.Time(s.LastSuccess)},
+		}
 	}
 	if s.LastError != "" {
 		failure := humanize.Time(s.LastFailure) + ": " + s.LastError
@@ -57,7 +62,8 @@ func (a *runningAPI) facts() []status.Fact {
 // ensureCurrent keeps a command from passing on the last good copy of the document, on which a server may start.
 func (a *runningAPI) ensureCurrent(ctx context.Context, since time.Time) error {
 	s := a.keeper.Status()
-	if s.LastSuccess.Before(since) && s.LastError == "" {
+	// A named server's start gives a document little time, so its failure is not the last word.
+	if s.LastSuccess.Before(since) && (s.LastError == "" || a.startedInHaste) {
 		a.keeper.Refresh(ctx)
 	}
 	if failure := a.keeper.Status().LastError; failure != "" {

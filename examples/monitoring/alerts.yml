@@ -4,19 +4,19 @@ groups:
     rules:
       - alert: MCPUpstreamFailing
         expr: |
-          sum by (endpoint) (rate(caddy_mcp_request_duration_seconds_count{outcome=~"failed|unknown"}[5m]))
-            / sum by (endpoint) (rate(caddy_mcp_request_duration_seconds_count{outcome!="refused"}[5m])) > 0.1
+          sum by (endpoint, server) (rate(caddy_mcp_request_duration_seconds_count{outcome=~"failed|unknown"}[5m]))
+            / sum by (endpoint, server) (rate(caddy_mcp_request_duration_seconds_count{outcome!="refused"}[5m])) > 0.1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "The upstream of {{ $labels.endpoint }} leaves over a tenth of requests unanswered."
+          summary: "The upstream of {{ $labels.endpoint }}{{ with $labels.server }} (server {{ . }}){{ end }} leaves over a tenth of requests unanswered."
 
       - alert: MCPToolsCannotBeListed
-        expr: sum by (endpoint) (rate(caddy_mcp_decisions_total{decision="no_list"}[5m])) > 0
+        expr: sum by (endpoint, server) (rate(caddy_mcp_decisions_total{decision="no_list"}[5m])) > 0
         for: 10m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.endpoint }} refuses calls because it cannot list the upstream's tools."
+          summary: "{{ $labels.endpoint }}{{ with $labels.server }} (server {{ . }}){{ end }} refuses calls because it cannot list the upstream's tools."
 
       # A counter is born with its first event, which increase() cannot see: hence the `unless`.
       - alert: MCPOutcomeUnknown
@@ -26,7 +26,7 @@ groups:
               unless caddy_mcp_request_duration_seconds_count{outcome="unknown"} offset 15m
         labels: {severity: warning}
         annotations:
-          summary: "A call at {{ $labels.endpoint }} got no answer and may have been carried out. The audit log names it."
+          summary: "A call at {{ $labels.endpoint }}{{ with $labels.server }} (server {{ . }}){{ end }} got no answer and may have been carried out. The audit log names it."
 
       - alert: MCPToolNotAsLocked
         expr: |
@@ -35,7 +35,7 @@ groups:
               unless caddy_mcp_decisions_total{decision="unpinned"} offset 15m
         labels: {severity: warning}
         annotations:
-          summary: "A tool that is new or has changed was called at {{ $labels.endpoint }}. Run `caddy mcp lock --check`."
+          summary: "A tool that is new or has changed was called at {{ $labels.endpoint }}{{ with $labels.server }} (server {{ . }}){{ end }}. Run `caddy mcp lock --check`."
 
       - alert: MCPManyRefusals
         expr: sum by (endpoint) (increase(caddy_mcp_decisions_total{decision=~"denied|never|above_ceiling|ambiguous|rate_limited"}[10m])) > 50
@@ -61,4 +61,4 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "The API's document for {{ $labels.endpoint }} cannot be refreshed. The last good one is being served."
+          summary: "The API's document for {{ $labels.endpoint }}{{ with $labels.server }} (server {{ . }}){{ end }} cannot be refreshed. The last good one, if any, is being served."

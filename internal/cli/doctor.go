@@ -25,7 +25,8 @@ func doctorCommand() *cobra.Command {
 		Use:   "doctor URL [--key KEY]",
 		Short: "Walks a deployment as a client would, and says what to fix",
 		Long: `Checks that the endpoint can be reached, its 401 challenge, both discovery
-documents and CORS; with a key, also the tool list and streaming. It calls no tool.`,
+documents and CORS; with a key, also the tool list, streaming, and which of the
+endpoint's servers answer. It calls no tool.`,
 		Example: `  caddy mcp doctor https://mcp.example.com/mcp --key '{env.MCP_KEY}'`,
 		Args:    cobra.ExactArgs(1),
 		RunE:    f.run,

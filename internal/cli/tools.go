@@ -5,27 +5,32 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
 	"github.com/caddy-reach/caddy-reach/internal/site"
 )
 
+// maxListedAtOnce bounds the processes and connections that the command has open.
+const maxListedAtOnce = 16
+
 type toolsFlags struct {
 	configFlags
 	offline
-	as, endpoint string
-	json         bool
+	as, endpoint, server string
+	json                 bool
 }
 
 func toolsCommand() *cobra.Command {
 	var f toolsFlags
 	cmd := &cobra.Command{
-		Use:   "tools [--as WHO] [--endpoint PATH] [--json]",
+		Use:   "tools [--as WHO] [--endpoint PATH] [--server NAME] [--json]",
 		Short: "Shows what the policy makes of each of the upstream's tools",
-		Long: `Lists the upstream of each endpoint, and shows each tool's group and level, where
+		Long: `Lists each server of each endpoint, and shows each tool's group and level, where
 the level came from, the ceiling, and whether the caller is shown the tool.
 It also says who can read resources and get prompts.
 It needs no running server and no token.`,
@@ -37,6 +42,7 @@ It needs no running server and no token.`,
 		"The caller: owner, key:NAME, or a person, such as ana@example.com,team:support "+
 			"(default: one whom no rule names)")
 	cmd.Flags().StringVar(&f.endpoint, "endpoint", "", "Only this endpoint: its path, or its whole URL")
+	cmd.Flags().StringVar(&f.server, "server", "", "Only the server of this name")
 	cmd.Flags().BoolVar(&f.json, "json", false, "Print JSON")
 	return cmd
 }
@@ -47,38 +53,113 @@ func (f *toolsFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 
-	var urls []string
+	var urls, names []string
 	var failures []error // one upstream that is down does not hide the others
-	reports := []*toolreport.Overview{}
+	reports := []serverReport{}
 	for _, s := range sites {
 		urls = append(urls, s.EndpointURLs()...)
-		for _, server := range f.chosenServers(s) {
-			report, err := f.report(s, server)
-			if err != nil {
-				failures = append(failures, fmt.Errorf("%s: %w", server.ID(), err))
-				continue
+		for _, endpoint := range f.chosenEndpoints(s) {
+			for _, server := range endpoint.Servers {
+				names = append(names, server.Name)
 			}
-			reports = append(reports, report)
+			found, err := f.reportEndpoint(s, endpoint)
+			reports = append(reports, found...)
+			if err != nil {
+				failures = append(failures, err)
+			}
 		}
 	}
-	if len(reports) == 0 && len(failures) == 0 {
+	if len(names) == 0 {
 		return fmt.Errorf("--endpoint %s: the config has %s", f.endpoint, strings.Join(urls, ", "))
+	}
+	if f.server != "" && !slices.Contains(names, f.server) {
+		return noSuchServer(f.server, names)
 	}
 
 	failures = append(failures, f.print(cmd.OutOrStdout(), reports))
 	return errors.Join(failures...)
 }
 
-// chosenServers returns the site's servers, or with --endpoint only that endpoint's.
-func (f *toolsFlags) chosenServers(s checkedSite) []*site.Server {
+func noSuchServer(wanted string, names []string) error {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	if len(names) == 0 {
+		return fmt.Errorf("--server %s: there is no `server` block to choose from", wanted)
+	}
+	slices.Sort(names)
+	return fmt.Errorf("--server %s: the servers are %s", wanted, strings.Join(slices.Compact(names), ", "))
+}
+
+// chosenEndpoints returns the site's endpoints, or with --endpoint only that one.
+func (f *toolsFlags) chosenEndpoints(s checkedSite) []*site.Endpoint {
 	if f.endpoint == "" {
-		return s.Servers()
+		return s.Endpoints
 	}
 	endpoint := s.EndpointAt(strings.TrimPrefix(f.endpoint, s.URL))
 	if endpoint == nil {
 		return nil
 	}
-	return endpoint.Servers
+	return []*site.Endpoint{endpoint}
+}
+
+func (f *toolsFlags) isChosen(server *site.Server) bool {
+	return f.server == "" || server.Name == f.server
+}
+
+// isNeeded reports whether a server is chosen, or could want one of a chosen server's names.
+func (f *toolsFlags) isNeeded(server *site.Server) bool {
+	return slices.ContainsFunc(server.Endpoint.Servers, func(other *site.Server) bool {
+		return f.isChosen(other) && (other == server || other.Policy.MayShareNames(server.Policy))
+	})
+}
+
+// serverReport is an overview whose JSON names the endpoint and server as metrics and audit lines do.
+type serverReport struct {
+	Endpoint string `json:"endpoint"`
+	Server   string `json:"server,omitempty"`
+	*toolreport.Overview
+}
+
+// reportEndpoint lists an endpoint's servers side by side. It returns the reports of
+// the chosen ones that answered, and the failures of the other chosen ones.
+func (f *toolsFlags) reportEndpoint(s checkedSite, endpoint *site.Endpoint) ([]serverReport, error) {
+	for _, server := range endpoint.Servers {
+		if server.Lock != nil {
+			server.Lock.Load() // before any is listed, since servers may share a file
+		}
+	}
+
+	overviews := make([]*toolreport.Overview, len(endpoint.Servers))
+	errs := make([]error, len(endpoint.Servers))
+	var listing errgroup.Group
+	listing.SetLimit(maxListedAtOnce)
+	for i, server := range endpoint.Servers {
+		if !f.isNeeded(server) {
+			continue
+		}
+		listing.Go(func() error {
+			overviews[i], errs[i] = f.report(s, server)
+			return nil
+		})
+	}
+	_ = listing.Wait() // each server's error is in errs
+
+	var listed []*toolreport.Overview
+	var reports []serverReport
+	var failures []error
+	for i, server := range endpoint.Servers {
+		if overviews[i] != nil {
+			listed = append(listed, overviews[i])
+		}
+		switch {
+		case !f.isChosen(server):
+		case errs[i] != nil:
+			failures = append(failures, fmt.Errorf("%s: %w", server.ID(), errs[i]))
+		default:
+			reports = append(reports, serverReport{Endpoint: endpoint.URL(), Server: server.Name, Overview: overviews[i]})
+		}
+	}
+	toolreport.MarkConflicts(listed)
+	return reports, errors.Join(failures...)
 }
 
 func (f *toolsFlags) report(s checkedSite, server *site.Server) (*toolreport.Overview, error) {
@@ -90,9 +171,6 @@ func (f *toolsFlags) report(s checkedSite, server *site.Server) (*toolreport.Ove
 	if err != nil {
 		return nil, err
 	}
-	if server.Lock != nil {
-		server.Lock.Load()
-	}
 
 	report := toolreport.Of(server.Policy, tools, caller)
 	report.Endpoint = server.ID()
@@ -101,7 +179,7 @@ func (f *toolsFlags) report(s checkedSite, server *site.Server) (*toolreport.Ove
 	return report, nil
 }
 
-func (f *toolsFlags) print(out io.Writer, reports []*toolreport.Overview) error {
+func (f *toolsFlags) print(out io.Writer, reports []serverReport) error {
 	if f.json {
 		return printJSON(out, reports)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/admin/status"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
@@ -45,6 +46,8 @@ type Endpoint struct {
 	limiter *ratelimit.Limiter
 	// merger is nil unless the endpoint is [Endpoint.Merged].
 	merger *merge.Merger
+	// unrouted has the recent calls of a merged endpoint that came to no server.
+	unrouted *status.Activity
 	// observe reports the requests that are answered before they come to a server's gate.
 	observe func(*gate.Record)
 	// direct is the way in for clients that call tools themselves.

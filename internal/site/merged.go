@@ -9,6 +9,7 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/merge"
 	"github.com/caddy-reach/caddy-reach/internal/platform/store"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
 
@@ -18,7 +19,8 @@ func (e *Endpoint) Merged() bool { return e.Servers[0].Name != "" }
 // startMerger joins the started servers. The merger runs until ctx ends.
 func (e *Endpoint) startMerger(ctx context.Context, logger *slog.Logger) {
 	rt := &e.site.runtime
-	e.observe = rt.Metrics.Server(e.URL(), "", rt.Audit, rt.Activity(e.URL())).Observe
+	e.unrouted = rt.Activity(e.URL())
+	e.observe = rt.Metrics.Server(e.URL(), "", rt.Audit, e.unrouted).Observe
 
 	cfg := merge.Config{
 		Endpoint: e.URL(),
@@ -27,7 +29,8 @@ func (e *Endpoint) startMerger(ctx context.Context, logger *slog.Logger) {
 		Logger:   logger,
 	}
 	for _, s := range e.Servers {
-		digest := sha256.Sum256(s.UpstreamJSON)
+		// An API that has only moved to another line of the Caddyfile is the same server.
+		digest := sha256.Sum256(rawjson.Set(s.UpstreamJSON, rawjson.M("line", nil)))
 		cfg.Servers = append(cfg.Servers, merge.Server{
 			Name:        s.Name,
 			Gate:        s.gate,

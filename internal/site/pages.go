@@ -10,6 +10,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/admin/status"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/confirm"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
 	"github.com/caddy-reach/caddy-reach/internal/platform/page"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -30,17 +31,25 @@ func (s *Site) newPages(oauth *oauthsrv.Server, approvals *confirm.Approvals) ma
 		Issuers: s.Issuers,
 		Logger:  s.runtime.Logger,
 	}
-	for _, server := range s.Servers() {
-		statusPage.Endpoints = append(statusPage.Endpoints, server.statusView())
+	for _, e := range s.Endpoints {
+		statusPage.Endpoints = append(statusPage.Endpoints, e.statusView())
 	}
 	return map[string]http.Handler{confirm.Path: approvePage, status.Path: statusPage}
 }
 
+// statusView returns what /status shows of the endpoint.
+func (e *Endpoint) statusView() *status.Endpoint {
+	view := &status.Endpoint{Path: e.Path, URL: e.URL(), Unrouted: e.unrouted}
+	for _, server := range e.Servers {
+		view.Servers = append(view.Servers, server.statusView())
+	}
+	return view
+}
+
 // statusView returns what /status shows of the server.
-func (s *Server) statusView() *status.Endpoint {
-	return &status.Endpoint{
-		Path:     s.LocalID(),
-		URL:      s.ID(),
+func (s *Server) statusView() *status.Server {
+	return &status.Server{
+		Name:     s.Name,
 		Policy:   s.Policy,
 		Activity: s.activity,
 		Survey:   s.listFor,
@@ -77,9 +86,19 @@ func (s *Server) facts() (facts []status.Fact) {
 	if s.confirms() {
 		add("Confirm", "from "+s.Confirm.Level.String())
 	}
+	shared := ""
+	if s.Name != "" {
+		shared = ", for all servers"
+	}
 	for _, limit := range s.Endpoint.config.Limits {
-		window := shortDuration.Replace(limit.Window.String())
-		add("Rate limit", fmt.Sprintf("%d in %s, from %s", limit.Calls, window, limit.Level))
+		add("Rate limit", describeLimit(limit)+shared)
+	}
+	for _, limit := range s.Limits {
+		add("Rate limit", describeLimit(limit))
 	}
 	return facts
+}
+
+func describeLimit(limit ratelimit.Limit) string {
+	return fmt.Sprintf("%d in %s, from %s", limit.Calls, shortDuration.Replace(limit.Window.String()), limit.Level)
 }

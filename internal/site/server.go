@@ -136,7 +136,8 @@ func (s *Server) start(approvals *confirm.Approvals) {
 	if s.confirms() {
 		cfg.Confirmer = &confirm.Rule{
 			Approvals: approvals,
-			Endpoint:  s.ID(),
+			Endpoint:  s.Endpoint.URL(),
+			Server:    s.Name,
 			Level:     s.Confirm.Level,
 			Browser:   s.Confirm.Browser,
 			NoPage:    oauth == nil,

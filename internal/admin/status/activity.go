@@ -19,7 +19,7 @@ const (
 	maxName = 128
 )
 
-// Activity is what one endpoint did lately, in a fixed amount of memory. It
+// Activity is what one server did lately, in a fixed amount of memory. It
 // keeps no arguments and no results. The zero Activity is ready for use.
 type Activity struct {
 	mu sync.Mutex
@@ -33,6 +33,7 @@ type Activity struct {
 type call struct {
 	At                time.Time
 	Who, Client, Tool string
+	Server            string // set only in a report
 	Level             policy.Level
 	Decision          string
 	Outcome           gate.Outcome
@@ -128,17 +129,38 @@ func (a *Activity) history(now time.Time) history {
 	minutes := a.minutes
 	a.mu.Unlock()
 
-	slices.SortFunc(h.calls, func(a, b call) int { return b.At.Compare(a.At) })
+	slices.SortFunc(h.calls, newestFirst)
 	for number := minuteOf(now) - keptMinutes + 1; number <= minuteOf(now); number++ {
 		m := minutes[number%keptMinutes]
 		if m.number != number {
 			m = minute{number: number}
 		}
 		h.minutes = append(h.minutes, m)
-		h.Hour.Allowed += m.Allowed
-		h.Hour.Refused += m.Refused
-		h.Hour.Retried += m.Retried
-		h.Hour.Failed += m.Failed
+		h.Hour.add(m)
 	}
 	return h
+}
+
+// combine returns several histories of one moment as one.
+func combine(histories []history) history {
+	all := history{minutes: make([]minute, keptMinutes)}
+	for _, h := range histories {
+		all.calls = append(all.calls, h.calls...)
+		all.Hour.add(h.Hour)
+		for i, m := range h.minutes {
+			all.minutes[i].number = m.number
+			all.minutes[i].add(m)
+		}
+	}
+	slices.SortFunc(all.calls, newestFirst)
+	return all
+}
+
+func newestFirst(a, b call) int { return b.At.Compare(a.At) }
+
+func (m *minute) add(other minute) {
+	m.Allowed += other.Allowed
+	m.Refused += other.Refused
+	m.Retried += other.Retried
+	m.Failed += other.Failed
 }

@@ -2,115 +2,91 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
 	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
-
-// listWait is how long the page waits for a tool list. The listing continues after
-// that, and the next load shows how it ended.
-const listWait = 1500 * time.Millisecond
 
 // Endpoint is what the page shows of one endpoint.
 type Endpoint struct {
 	Path, URL string
-	Policy    *policy.Policy
-	Activity  *Activity
-	// Survey lists the upstream, within some limit of time.
-	Survey func(admin *policy.Caller) (*gate.Listing, error)
-	// Facts describes the upstream and the endpoint's checks, as they are now.
-	Facts func() []Fact
-	// Problem says what is wrong with the lock file, or returns "".
-	Problem func() string
-
-	mu      sync.Mutex
-	surveys map[string]*survey // by admin: a list may depend on who asks
+	// Servers has either one with no name, or any number with names.
+	Servers []*Server
+	// Unrouted has what an endpoint with named servers answered itself, such as calls of unknown tools.
+	Unrouted *Activity
 }
 
-// Fact is a line in the endpoint's description.
-type Fact struct {
-	Name, Value string
-	Bad         bool
+// serverReport is one server at one moment.
+type serverReport struct {
+	Name   string
+	Health health
+	// Listed is false if its tools are not known.
+	Listed   bool
+	Overview *toolreport.Overview
+	Facts    []Fact
+	History  history
 }
 
-// survey is what is last known of the upstream's tools.
-type survey struct {
-	listing *gate.Listing // the last that succeeded
-	err     error         // of the last that ended
-	running chan struct{} // closed when the one in progress ends, or nil
-	began   time.Time
-}
-
-// survey lists the upstream, at most once at a time for each admin.
-func (e *Endpoint) survey(admin *policy.Caller) survey {
-	e.mu.Lock()
-	if e.surveys == nil {
-		e.surveys = map[string]*survey{}
-	}
-	s := e.surveys[admin.ID]
-	if s == nil {
-		s = new(survey)
-		e.surveys[admin.ID] = s
-	}
-	if s.running == nil {
-		s.running = make(chan struct{})
-		s.began = time.Now()
-		go e.run(s, admin)
-	}
-	running := s.running
-	deadline := s.began.Add(listWait)
-	e.mu.Unlock()
-
-	select {
-	case <-running:
-	case <-time.After(time.Until(deadline)):
-	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	known := *s
-	if s.running != running {
-		known.running = nil // the listing that this load waited for has ended
-	}
-	return known
-}
-
-func (e *Endpoint) run(s *survey, admin *policy.Caller) {
-	listing, err := e.surveyRecovering(admin)
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	s.err = err
-	if err == nil {
-		s.listing = listing
-	}
-	close(s.running)
-	s.running = nil
-}
-
-// surveyRecovering turns a later handler's panic into an error. net/http recovers only on its own goroutines.
-func (e *Endpoint) surveyRecovering(admin *policy.Caller) (_ *gate.Listing, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("a handler panicked: %.200v", p)
+// Conflicts counts the tools that are withheld because another wants their name.
+func (r *serverReport) Conflicts() (n int) {
+	for _, t := range r.Overview.Tools {
+		if t.Verdict == policy.Conflict.String() {
+			n++
 		}
-	}()
-	return e.Survey(admin)
+	}
+	return n
 }
 
-// health is the upstream's state in a word, with a CSS class and the evidence.
-type health struct{ Class, Word, Detail string }
-
-func (s survey) health(h history) health {
-	switch {
-	case s.err != nil:
-		return health{"bad", "Upstream failing", s.err.Error()}
-	case s.running != nil:
-		return health{"warn", "Upstream slow", "The upstream has not listed its tools yet. " +
-			"It may be starting, down or stuck. Reload to see how the attempt ends."}
-	case h.Failed.After(h.Answered) && time.Since(h.Failed) < 5*time.Minute:
-		return health{"warn", "Last call failed",
-			"The upstream did not answer the last call. The server's log says why."}
+// reports lists all the servers at once for an admin, and judges their tools for a caller.
+func (e *Endpoint) reports(admin, caller *policy.Caller) []*serverReport {
+	reports := make([]*serverReport, len(e.Servers))
+	surveys := make([]survey, len(e.Servers))
+	var running sync.WaitGroup
+	for i, s := range e.Servers {
+		running.Go(func() { surveys[i] = s.survey(admin) })
 	}
-	return health{Class: "good", Word: "Upstream healthy"}
+	running.Wait()
+
+	overviews := make([]*toolreport.Overview, len(e.Servers))
+	for i, s := range e.Servers {
+		reports[i] = s.report(surveys[i], caller)
+		overviews[i] = reports[i].Overview
+	}
+	toolreport.MarkConflicts(overviews)
+	return reports
+}
+
+func (s *Server) report(found survey, caller *policy.Caller) *serverReport {
+	r := &serverReport{Name: s.Name, Listed: found.listing != nil, Facts: s.Facts()}
+	r.History = s.Activity.history(time.Now())
+	for i := range r.History.calls {
+		r.History.calls[i].Server = s.Name
+	}
+	r.Health = found.health(r.History)
+
+	var tools []*toolsfilter.Tool
+	if r.Listed {
+		tools = found.listing.Tools()
+	}
+	r.Overview = toolreport.Of(s.Policy, tools, caller)
+	r.Overview.Endpoint = s.Name
+	r.Overview.Problem = s.Problem()
+	return r
+}
+
+// overallHealth sums up several servers.
+func overallHealth(reports []*serverReport) health {
+	unwell := slices.DeleteFunc(slices.Clone(reports), func(r *serverReport) bool { return r.Health.Class == "good" })
+	if len(unwell) == 0 {
+		return health{Class: "good", Word: "All servers healthy"}
+	}
+	overall := health{Class: "warn", Word: fmt.Sprintf("%d of %d healthy", len(reports)-len(unwell), len(reports))}
+	if slices.ContainsFunc(unwell, func(r *serverReport) bool { return r.Health.Class == "bad" }) {
+		overall.Class = "bad"
+	}
+	return overall
 }

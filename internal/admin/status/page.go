@@ -7,13 +7,11 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
 	"github.com/caddy-reach/caddy-reach/internal/platform/page"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
-	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 // Path is where the page is served.
@@ -117,19 +115,7 @@ func (p *Page) fill(v *view, r *http.Request, person *policy.Caller) {
 		}
 	}
 
-	s := e.survey(&admin)
-	v.history = e.Activity.history(time.Now())
-	v.Chart = newChart(v.minutes)
-	v.Health = s.health(v.history)
-	v.Facts = e.Facts()
-
-	var tools []*toolsfilter.Tool
-	v.Listed = s.listing != nil
-	if v.Listed {
-		tools = s.listing.Tools()
-	}
-	v.Overview = toolreport.Of(e.Policy, tools, caller)
-	v.Overview.Problem = e.Problem()
+	v.show(e, e.reports(&admin, caller))
 
 	grants, err := p.Server.Grants(r.Context(), oauthsrv.GrantFilter{Limit: maxGrants})
 	v.NoStore = err != nil

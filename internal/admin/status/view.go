@@ -25,6 +25,8 @@ const (
 // query is the state of the page, which lives in its URL.
 type query struct {
 	Endpoint, Search, As string
+	// Server is the name of one of the endpoint's servers, or "" for all.
+	Server string
 	// Show is "shown", "withheld", or "" for all tools.
 	Show         string
 	RefusalsOnly bool
@@ -36,6 +38,7 @@ func readQuery(values url.Values) query {
 	values.Del("revoked")
 	return query{
 		Endpoint:     values.Get("endpoint"),
+		Server:       values.Get("server"),
 		Search:       strings.TrimSpace(values.Get("q")),
 		As:           strings.TrimSpace(values.Get("as")),
 		Show:         values.Get("show"),
@@ -85,20 +88,54 @@ func pageOf[T any](q query, name string, rows []T, size int) paged[T] {
 type view struct {
 	query
 	history
-	Account, AsProblem       string
-	Endpoints                []*Endpoint
-	Current                  *Endpoint
-	Listed, Revoked, NoStore bool
+	Account, AsProblem         string
+	Endpoints                  []*Endpoint
+	Current                    *Endpoint
+	HasTools, Revoked, NoStore bool
 
-	Health   health
-	Facts    []Fact
-	Chart    chart
-	Overview *toolreport.Overview
-	Tools    paged[toolreport.Tool]
-	Calls    paged[call]
-	Grants   paged[oauthsrv.Grant]
+	// Servers are those of the endpoint, if they have names.
+	Servers []*serverReport
+	// Shown are the servers whose tools and calls the page has.
+	Shown []*serverReport
+	// One is the server that is shown in detail. It is nil if all the named ones are shown.
+	One *serverReport
+
+	Health health
+	Chart  chart
+	Tools  paged[toolRow]
+	Calls  paged[call]
+	Grants paged[oauthsrv.Grant]
 
 	clients map[string]string // names by id
+}
+
+// toolRow is a tool with the name of its server.
+type toolRow struct {
+	toolreport.Tool
+	Server string
+}
+
+// show picks the server that the query names, or else all of them.
+func (v *view) show(e *Endpoint, reports []*serverReport) {
+	if reports[0].Name != "" {
+		v.Servers = reports
+	}
+	at := slices.IndexFunc(reports, func(r *serverReport) bool { return r.Name == "" || r.Name == v.Server })
+	if at >= 0 {
+		v.One = reports[at]
+		v.Shown = reports[at : at+1]
+		v.Health = v.One.Health
+		v.history = v.One.History
+	} else {
+		v.Shown = reports
+		v.Health = overallHealth(reports)
+		histories := []history{e.Unrouted.history(time.Now())}
+		for _, r := range reports {
+			histories = append(histories, r.History)
+		}
+		v.history = combine(histories)
+	}
+	v.Chart = newChart(v.minutes)
 }
 
 // search fills the tables with the rows that hold every word of the query.
@@ -113,11 +150,19 @@ func (v *view) search(grants []oauthsrv.Grant) {
 		v.clients[g.ClientID] = g.ClientName
 	}
 
-	tools := slices.DeleteFunc(slices.Clone(v.Overview.Tools), func(t toolreport.Tool) bool {
+	var tools []toolRow
+	for _, server := range v.Shown {
+		for _, t := range server.Overview.Tools {
+			tools = append(tools, toolRow{Tool: t, Server: server.Name})
+		}
+	}
+	v.HasTools = len(tools) > 0
+	tools = slices.DeleteFunc(tools, func(t toolRow) bool {
 		if (v.Show == "shown" && !t.Shown) || (v.Show == "withheld" && t.Shown) {
 			return true
 		}
-		return len(words) > 0 && lacks(t.Name, t.Group, t.Level.String(), t.Obstacle(), t.Description())
+		return len(words) > 0 && lacks(t.Name, t.ListedName, t.Server,
+			t.Group, t.Level.String(), t.Obstacle(), t.Description())
 	})
 	v.Tools = pageOf(v.query, "tools", tools, toolsPerPage)
 
@@ -125,7 +170,7 @@ func (v *view) search(grants []oauthsrv.Grant) {
 		if v.RefusalsOnly && !c.Refused() {
 			return true
 		}
-		return lacks(c.Tool, c.Who, v.clients[c.Client],
+		return lacks(c.Tool, c.Server, c.Who, v.clients[c.Client],
 			c.Level.String(), v.Words(c.Decision), v.Words(string(c.Outcome)))
 	})
 	v.Calls = pageOf(v.query, "calls", calls, callsPerPage)
@@ -137,6 +182,16 @@ func (v *view) search(grants []oauthsrv.Grant) {
 }
 
 // The rest is for the template.
+
+// Listed reports whether the tools of any server that is shown are known.
+func (v *view) Listed() bool {
+	return slices.ContainsFunc(v.Shown, func(r *serverReport) bool { return r.Listed })
+}
+
+// ServerLink returns the link to one server's view, or to that of all for "".
+func (v *view) ServerLink(name string) string {
+	return v.Link("server", name, "tools", "", "calls", "")
+}
 
 func (v *view) ClientName(id string) string { return v.clients[id] }
 

@@ -100,10 +100,14 @@ func (e *Exam) Run(ctx context.Context, report func(Finding)) {
 		{"issuer", e.authorizationServer},
 		{"cors", e.cors},
 		{"tools", e.tools},
+		{"servers", e.servers},
 		{"streaming", e.streaming},
 	}
 	for i, check := range checks {
 		finding := check.run(ctx)
+		if finding.Status == "" {
+			continue // it does not apply to this endpoint
+		}
 		finding.Check = check.name
 		report(finding)
 		if i == 0 && finding.Status == Failure {

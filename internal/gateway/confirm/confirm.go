@@ -1,6 +1,6 @@
 // Package confirm holds a call back until a person has seen it and agreed: in
 // the client, by elicitation, or else in a browser, at /approve. An approval is
-// for one connection, tool and arguments, is used once, and expires. All state
+// for one connection, server, tool and arguments, is used once, and expires. All state
 // is in the store or sealed, so any replica can take any step.
 package confirm
 
@@ -57,6 +57,7 @@ type call struct {
 	Status status `json:"status"`
 
 	Endpoint  string       `json:"endpoint"`
+	Server    string       `json:"server,omitempty"`
 	Caller    string       `json:"caller"`
 	Account   string       `json:"account"`
 	ByAdmin   bool         `json:"by_admin"` // no person stands behind the caller
@@ -111,8 +112,10 @@ func (a *Approvals) connection(c *policy.Caller) string {
 // Rule is the confirmation that one server asks for.
 type Rule struct {
 	*Approvals
-	// Endpoint is its URL.
+	// Endpoint is the URL of the server's endpoint.
 	Endpoint string
+	// Server is its name, if it has one.
+	Server string
 	// Level is the lowest that needs confirming.
 	Level policy.Level
 	// Browser never trusts a client to ask.
@@ -180,12 +183,16 @@ func (r *Rule) describe(req *upstream.Request) (call, error) {
 	if arguments == nil || string(arguments) == "null" {
 		arguments = []byte("{}")
 	}
+	server := r.Endpoint
+	if r.Server != "" {
+		server += "#" + r.Server
+	}
 	// With Browser in the id, an approval from a client ends when the config stops trusting clients.
-	id := r.id("call", r.Endpoint, strconv.FormatBool(r.Browser), r.connection(caller),
+	id := r.id("call", server, strconv.FormatBool(r.Browser), r.connection(caller),
 		m.Method, tool, string(rawjson.Canonical(arguments)))
 	return call{
 		ID:       id,
-		Endpoint: r.Endpoint, Caller: caller.ID, Account: accountOf(caller),
+		Endpoint: r.Endpoint, Server: r.Server, Caller: caller.ID, Account: accountOf(caller),
 		ByAdmin: caller.Kind != policy.Owner && caller.Kind != policy.Person && caller.Kind != policy.External,
 		Tool:    tool, Level: req.Decision.Level, Arguments: string(arguments), Asked: time.Now(),
 	}, nil

@@ -121,7 +121,11 @@ func (p Page) answer(w http.ResponseWriter, r *http.Request, person *policy.Call
 		return
 	}
 	if changed {
-		p.log.Info("a call was answered", "decision", r.PostForm.Get("decision"), "by", person.ID,
+		log := p.log
+		if c.Server != "" {
+			log = log.With("server", c.Server)
+		}
+		log.Info("a call was answered", "decision", r.PostForm.Get("decision"), "by", person.ID,
 			"who", c.Caller, "tool", c.Tool, "endpoint", c.Endpoint)
 	}
 	page.Redirect(w, c.Link())

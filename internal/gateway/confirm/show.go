@@ -12,6 +12,14 @@ import (
 // ShownTool is the tool's name as a person can safely read it.
 func (c call) ShownTool() string { return safetext.Line(c.Tool) }
 
+// ShownServer says where the call would go.
+func (c call) ShownServer() string {
+	if c.Server == "" {
+		return c.Endpoint
+	}
+	return c.Server + " at " + c.Endpoint
+}
+
 // ShownArguments is the arguments, indented, with nothing in them left unseen.
 func (c call) ShownArguments() string {
 	text, err := jsontext.AppendFormat(nil, c.Arguments, jsontext.WithIndent("  "))
@@ -32,7 +40,7 @@ const formSchema = `{"type":"object","required":["approve"],` +
 // elicitation returns the params of the question for a client to put.
 func (c call) elicitation() []byte {
 	message := fmt.Sprintf("Allow this call? It has the level %s.\n\nTool: %s\nServer: %s\nArguments: %s",
-		c.Level, c.ShownTool(), c.Endpoint, c.ShownArguments())
+		c.Level, c.ShownTool(), c.ShownServer(), c.ShownArguments())
 	return rawjson.Object(
 		rawjson.M("message", rawjson.Quote(message)),
 		rawjson.M("requestedSchema", []byte(formSchema)),

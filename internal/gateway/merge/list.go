@@ -3,6 +3,7 @@ package merge
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"net/http"
@@ -16,6 +17,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
+// MetaUnanswered is the key in a list's _meta that names the servers whose part is old or missing.
+const MetaUnanswered = "reach/unanswered"
+
 var listBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // list answers a request for a list with all the servers' items, in one page.
@@ -26,13 +30,17 @@ func (c *client) list(ctx context.Context, sink upstream.Sink) error {
 	k := lists[slices.IndexFunc(lists, func(k kind) bool { return k.method == c.Method() })]
 	servers := filter(c.wanted, func(s *server) bool { return c.mayList(s, k) })
 	return c.withView(func(v *view) error {
-		parts, ttl := c.parts(ctx, v, k, servers)
+		parts, ttl, unanswered := c.parts(ctx, v, k, servers)
 
 		buf, _ := listBuffers.Get().(*[]byte)
 		defer listBuffers.Put(buf)
 		out := fmt.Appendf((*buf)[:0], `{"jsonrpc":"2.0","id":%s,"result":{`, c.Message.ID)
 		if c.Modern() {
 			out = fmt.Appendf(out, `"resultType":"complete","ttlMs":%d,"cacheScope":"private",`, ttl.Milliseconds())
+		}
+		if len(unanswered) > 0 {
+			names, _ := json.Marshal(namesOf(unanswered)) // strings cannot fail
+			out = fmt.Appendf(out, `"_meta":{%q:%s},`, MetaUnanswered, names)
 		}
 		out = fmt.Appendf(out, `%q:[`, k.member)
 		for _, s := range servers {
@@ -57,7 +65,9 @@ func (c *client) mayList(s *server, k kind) bool {
 
 // parts returns the list of each server and its rivals by server index: a fresh
 // one, else the last, else nil. ttl is the shortest of theirs.
-func (c *client) parts(ctx context.Context, v *view, k kind, servers []*server) (parts []*snapshot, ttl time.Duration) {
+func (c *client) parts(
+	ctx context.Context, v *view, k kind, servers []*server,
+) (parts []*snapshot, ttl time.Duration, unanswered []*server) {
 	asked := servers
 	if k == toolList || k == promptList {
 		asked = filter(c.servers, func(s *server) bool {
@@ -66,6 +76,7 @@ func (c *client) parts(ctx context.Context, v *view, k kind, servers []*server) 
 		})
 	}
 	parts = c.gather(ctx, v, k, asked)
+	unanswered = filter(servers, func(s *server) bool { return parts[s.index] == nil })
 
 	ttls := []time.Duration{}
 	for _, s := range asked {
@@ -78,9 +89,9 @@ func (c *client) parts(ctx context.Context, v *view, k kind, servers []*server) 
 		}
 	}
 	if len(ttls) == 0 {
-		return parts, c.servers[0].Gate.TTL(k.method, 0)
+		return parts, c.servers[0].Gate.TTL(k.method, 0), unanswered
 	}
-	return parts, slices.Min(ttls)
+	return parts, slices.Min(ttls), unanswered
 }
 
 // items yields what the caller is shown of a server's list.

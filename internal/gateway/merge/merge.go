@@ -5,6 +5,7 @@ package merge
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -187,9 +188,11 @@ func (m *state) selected(req *upstream.Request) ([]*server, error) {
 	}
 	for _, name := range names {
 		if m.byName[name] == nil {
-			return nil, wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest,
+			refusal := wire.Errorf(http.StatusBadRequest, wire.CodeInvalidRequest,
 				"The URL's ?servers= names %.40q, and this endpoint has %s.",
 				name, strings.Join(namesOf(m.servers), ", "))
+			refusal.Data, _ = json.Marshal(map[string][]string{"servers": namesOf(m.servers)}) // strings cannot fail
+			return nil, refusal
 		}
 	}
 	return filter(m.servers, func(s *server) bool { return slices.Contains(names, s.Name) }), nil

@@ -22,7 +22,7 @@ func RegisterRefreshes(registry prometheus.Registerer, endpoint, server string, 
 		}
 		register(r, prometheus.NewCounterFunc(opts, func() float64 { return float64(count()) }))
 	}
-	lastSuccess := func() float64 { return float64(current().LastSuccess.Unix()) }
+	lastSuccess := func() float64 { return float64(max(current().LastSuccess.Unix(), 0)) }
 	failing := func() float64 {
 		if current().LastError == "" {
 			return 0

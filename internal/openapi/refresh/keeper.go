@@ -12,14 +12,26 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 )
 
-// retryAfter is how soon a failed refresh is tried again, if the schedule is not sooner.
-const retryAfter = 5 * time.Minute
+const (
+	// retryAfter is how soon a failed refresh is tried again, if the schedule is not sooner.
+	retryAfter = 5 * time.Minute
+	// With no artifacts to serve, the wait starts at firstRetry and grows to lastRetry.
+	firstRetry = time.Second
+	lastRetry  = 30 * time.Second
+)
+
+// unfitError says that the source gave artifacts, and that the config refuses them.
+type unfitError struct{ error }
+
+func (e unfitError) Unwrap() error { return e.error }
 
 // Config says what to keep.
 type Config struct {
 	Source Source
 	// Every is the time between refreshes, or 0 for none.
 	Every time.Duration
+	// MayStartEmpty lets Start succeed with no artifacts, if the source is a URL that fails to give any.
+	MayStartEmpty bool
 	// Dir holds the last good artifacts of each source.
 	Dir string
 	// Pinning says which servers a document may name.
@@ -42,6 +54,9 @@ type Status struct {
 	Changed, Unchanged, Failed int
 }
 
+// Empty reports whether there have never been artifacts to use.
+func (s Status) Empty() bool { return s.LastSuccess.IsZero() }
+
 // Keeper refreshes one source.
 type Keeper struct {
 	cfg   Config
@@ -60,7 +75,7 @@ type Keeper struct {
 }
 
 // Start returns once artifacts are in use. For a URL it starts with the cached build, if there
-// is one. A file or folder is always read first.
+// is one. A file or folder is always read first. See also [Config.MayStartEmpty].
 func Start(ctx context.Context, cfg Config) (*Keeper, error) {
 	pins, err := loadPins(cfg)
 	if err != nil {
@@ -82,8 +97,7 @@ func Start(ctx context.Context, cfg Config) (*Keeper, error) {
 	due := at.Add(cfg.Every)
 	switch {
 	case k.current == nil || cfg.Source.URL == nil || cfg.Every == 0:
-		err := k.refresh(ctx)
-		if k.current == nil {
+		if err := k.firstRefresh(ctx); err != nil {
 			return nil, err
 		}
 		due = k.next()
@@ -95,8 +109,28 @@ func Start(ctx context.Context, cfg Config) (*Keeper, error) {
 	return k, nil
 }
 
+// firstRefresh returns an error if the keeper cannot start.
+func (k *Keeper) firstRefresh(ctx context.Context) error {
+	source := k.cfg.Source
+	source.hurried = k.cfg.MayStartEmpty && source.URL != nil
+	err := k.refresh(ctx, source)
+	if k.current != nil || source.hurried && ctx.Err() == nil && !errors.As(err, new(unfitError)) {
+		return nil
+	}
+	return err
+}
+
 func (k *Keeper) run(ctx context.Context, due time.Time) {
 	defer close(k.done)
+	for wait := firstRetry; k.Status().Empty(); wait = min(2*wait, lastRetry) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(wait):
+			k.Refresh(ctx)
+			due = k.next()
+		}
+	}
 	for k.cfg.Every > 0 {
 		select {
 		case <-ctx.Done():
@@ -129,13 +163,13 @@ func (k *Keeper) Status() Status {
 }
 
 // Refresh reads the source now. A failure goes to the log and the status.
-func (k *Keeper) Refresh(ctx context.Context) { _ = k.refresh(ctx) }
+func (k *Keeper) Refresh(ctx context.Context) { _ = k.refresh(ctx, k.cfg.Source) }
 
-func (k *Keeper) refresh(ctx context.Context) error {
+func (k *Keeper) refresh(ctx context.Context, source Source) error {
 	k.busy.Lock()
 	defer k.busy.Unlock()
-	changed, err := k.swap(ctx)
-	if ctx.Err() != nil || k.current == nil {
+	changed, err := k.swap(ctx, source)
+	if ctx.Err() != nil || k.current == nil && !k.cfg.MayStartEmpty {
 		return errors.Join(err, ctx.Err())
 	}
 	k.mu.Lock()
@@ -146,6 +180,10 @@ func (k *Keeper) refresh(ctx context.Context) error {
 		s.LastFailure = time.Now()
 		s.LastError = err.Error()
 		s.Failed++
+		if k.current == nil {
+			log.Error("the API's document could not be read, so it has no tools yet", "error", s.LastError)
+			return err
+		}
 		log.Error("the API's document could not be refreshed, so the previous tools stay",
 			"error", s.LastError, "version", s.Source.Version)
 		return err
@@ -170,12 +208,12 @@ func (k *Keeper) refresh(ctx context.Context) error {
 }
 
 // swap loads the source, puts it into service if it has changed, and updates the cache.
-func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
+func (k *Keeper) swap(ctx context.Context, source Source) (changed bool, err error) {
 	var known *artifact.Build
 	if k.reusable {
 		known = k.current
 	}
-	next, err := k.cfg.Source.Load(ctx, known)
+	next, err := source.Load(ctx, known)
 	if err != nil {
 		return false, err
 	}
@@ -183,7 +221,7 @@ func (k *Keeper) swap(ctx context.Context) (changed bool, err error) {
 	changed = k.current == nil || (next != k.current && !next.Files.Equal(k.current.Files))
 	if changed {
 		if err := k.use(next); err != nil {
-			return false, err
+			return false, unfitError{err}
 		}
 		k.current = next
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
@@ -16,6 +17,9 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/upstream/httpclient"
 	"github.com/caddy-reach/caddy-reach/retrypolicy"
 )
+
+// hurriedDownload is how long a start waits for a document that it can do without.
+const hurriedDownload = 3 * time.Second
 
 // Source is a document in a file or at a URL, or a built folder.
 type Source struct {
@@ -27,6 +31,9 @@ type Source struct {
 	OutputSchemas bool
 	// Progress is called as operations are built. Optional.
 	Progress func(done, total int)
+
+	// hurried has the download made in one attempt, of at most hurriedDownload.
+	hurried bool
 }
 
 // ParseSource reads a path or a URL.
@@ -120,6 +127,10 @@ func (s Source) download(ctx context.Context) ([]byte, error) {
 	transport.DisableCompression = false
 	defer transport.CloseIdleConnections()
 	client := http.Client{Transport: retrypolicy.Transport{Base: transport}, CheckRedirect: s.checkRedirect}
+	if s.hurried {
+		client.Transport = transport
+		client.Timeout = hurriedDownload
+	}
 	resp, err := client.Do(req)
 	if err != nil {
 		return nil, fmt.Errorf("the download failed: %w", errors.Unwrap(err)) // the outer error quotes the whole URL

@@ -31,6 +31,9 @@ type Request struct {
 // other, so no way of writing a request can get round a check.
 func (s *Server) Resolve(r Request) (name string, arguments []byte, err error) {
 	c := s.current.Load()
+	if c.build == noBuild {
+		return "", nil, errNoDocument()
+	}
 	route, values, err := c.router.Match(strings.ToUpper(r.Method), r.Path)
 	if err != nil {
 		return "", nil, err

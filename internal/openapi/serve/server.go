@@ -34,7 +34,7 @@ type Config struct {
 	OutputSchemas bool
 }
 
-// Server serves one API. It has no tools until [Server.Use] has succeeded.
+// Server serves one API. It answers as a server that is down until [Server.Use] has succeeded.
 type Server struct {
 	cfg        Config
 	mcp        *mcpserver.Server
@@ -42,11 +42,19 @@ type Server struct {
 	transports sync.Map // *http.Transport, by URL scheme
 }
 
+// noBuild stands for the artifacts of a server that has none yet.
+var noBuild = &artifact.Build{Files: &artifact.Files{Spec: []byte(`{"paths":{}}`)}}
+
+func errNoDocument() error {
+	return wire.Errorf(http.StatusBadGateway, wire.CodeInternal,
+		"The API's document could not be read yet. The gate keeps trying.")
+}
+
 // New returns a server.
 func New(cfg Config) *Server {
 	s := &Server{cfg: cfg}
 	s.mcp = mcpserver.New("api", backend{s})
-	s.current.Store(&catalog{replaced: make(chan struct{})})
+	s.current.Store(&catalog{build: noBuild, replaced: make(chan struct{})})
 	return s
 }
 
@@ -122,6 +130,8 @@ func (b backend) Describe(context.Context, *upstream.Peer) ([]byte, error) {
 func (b backend) Call(ctx context.Context, p *upstream.Peer, _ upstream.Client) ([]byte, error) {
 	c := b.current.Load()
 	switch {
+	case c.build == noBuild && (p.Method() == wire.ToolsCall || p.Method() == wire.ToolsList):
+		return nil, errNoDocument()
 	case p.Method() == wire.ToolsCall:
 		return b.call(ctx, c, p)
 	case p.Method() != wire.ToolsList:
