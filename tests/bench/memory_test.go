@@ -81,11 +81,17 @@ func BenchmarkGigabyteResult(b *testing.B) {
 		b.Run(s.name, func(b *testing.B) {
 			s.size = 1e9
 			caddy, load := s.start(b, serve(b, "127.0.0.1:0", s.backend()))
-			before := memory(caddy.Process, "VmHWM")
-			load.conns = 1
-			load.run(b, 0)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(memory(caddy.Process, "VmHWM")-before, "MB-peak-growth")
+			reportPeakGrowth(b, side{caddy, load})
 		})
 	}
+}
+
+// reportPeakGrowth sends each request once, and reports how much that raised the gate's peak memory.
+func reportPeakGrowth(b *testing.B, s side) {
+	b.Helper()
+	before := memory(s.caddy.Process, "VmHWM")
+	s.load.conns = 1
+	s.load.run(b, 0)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(memory(s.caddy.Process, "VmHWM")-before, "MB-peak-growth")
 }

@@ -35,6 +35,7 @@ type scenario struct {
 	ttl      int
 	callers  int
 	rules    int
+	prefix   string // of the tools' names
 }
 
 var scenarios = []scenario{
@@ -81,15 +82,30 @@ func (s scenario) backend() *backend.Server {
 // load returns the scenario's requests to a server, one for each token.
 func (s scenario) load(t testing.TB, client harness.Client, tokens ...string) *load {
 	t.Helper()
-	u, err := url.Parse(client.URL)
+	var clients []harness.Client
+	for _, token := range tokens {
+		client.Token = token
+		if s.legacy {
+			client = client.In(harness.Sessions).Initialize(t)
+		}
+		clients = append(clients, client)
+	}
+	return s.loadOf(t, clients...)
+}
+
+// loadOf returns the scenario's request as each of some clients of one server sends it.
+func (s scenario) loadOf(t testing.TB, clients ...harness.Client) *load {
+	t.Helper()
+	u, err := url.Parse(clients[0].URL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	l := &load{addr: u.Host, conns: 32, want: `"content"`, minSize: int64(s.size) - 64}
 	method := "tools/call"
-	params := fmt.Sprintf(`{"name":"tool_0","arguments":{"size":%d,"text":%q}}`, cmp.Or(s.size, 128), strings.Repeat("word ", s.upload/5))
+	params := fmt.Sprintf(`{"name":"%stool_0","arguments":{"size":%d,"text":%q}}`,
+		s.prefix, cmp.Or(s.size, 128), strings.Repeat("word ", s.upload/5))
 	if s.list > 0 {
-		method, params, l.want = "tools/list", "{}", `"tool_0"`
+		method, params, l.want = "tools/list", "{}", `"`+s.prefix+`tool_0"`
 	}
 	if s.script != "" {
 		params = fmt.Sprintf(`{"name":"execute","arguments":{"code":%q}}`, s.script)
@@ -97,11 +113,7 @@ func (s scenario) load(t testing.TB, client harness.Client, tokens ...string) *l
 	if s.size+s.upload+s.list*1000 > 1e6 || s.script != "" {
 		l.conns = 4
 	}
-	for _, token := range tokens {
-		client.Token = token
-		if s.legacy {
-			client = client.In(harness.Sessions).Initialize(t)
-		}
+	for _, client := range clients {
 		prepared, body := client.Prepare(t, method, params)
 		l.requests = append(l.requests, onWire(t, prepared.NewRequest(t, http.MethodPost, strings.NewReader(body))))
 	}

@@ -5,6 +5,7 @@ package backend
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -20,6 +21,10 @@ import (
 type Server struct {
 	// Stream answers in server-sent events.
 	Stream bool
+	// Only, if set, is the one protocol revision that it takes over HTTP.
+	Only string
+	// ReadOnly is how many of its tools are.
+	ReadOnly int
 
 	list      []byte
 	listeners sync.Map // of the HTTP+SSE transport, by id
@@ -38,20 +43,25 @@ func New(tools, ttl int, seed uint64) *Server {
 		return rawjson.Quote(strings.Join(picked, " "))
 	}
 	definitions := make([][]byte, tools)
+	server := new(Server)
 	for i := range definitions {
 		var properties []rawjson.Member
 		for j := range r.IntN(14) {
 			properties = append(properties,
 				rawjson.M(fmt.Sprint("field_", j), fmt.Appendf(nil, `{"type":"string","description":%s}`, text(24))))
 		}
+		description := text(80)
+		readOnly := i == 0 || r.IntN(2) == 0
+		if readOnly {
+			server.ReadOnly++
+		}
 		definitions[i] = fmt.Appendf(nil,
 			`{"name":"tool_%d","description":%s,"inputSchema":{"type":"object","properties":%s},"annotations":{"readOnlyHint":%t}}`,
-			i, text(80), rawjson.Object(properties...), i == 0 || r.IntN(2) == 0)
+			i, description, rawjson.Object(properties...), readOnly)
 	}
-	return &Server{
-		list: fmt.Appendf(nil, `{"tools":%s,"resultType":"complete","ttlMs":%d,"cacheScope":"private"}`,
-			rawjson.Array(definitions...), ttl),
-	}
+	server.list = fmt.Appendf(nil, `{"tools":%s,"resultType":"complete","ttlMs":%d,"cacheScope":"private"}`,
+		rawjson.Array(definitions...), ttl)
+	return server
 }
 
 // block is text as tools return it, with escapes.
@@ -98,6 +108,8 @@ const document = `{"openapi":"3.1.0","info":{"title":"Backend","version":"1"},"p
 // /openapi.json describes. Any other GET opens a silent stream.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
+	case s.Only != "" && s.Only != cmp.Or(r.Header.Get("Mcp-Protocol-Version"), "2025-11-25"):
+		http.Error(w, "only "+s.Only, http.StatusBadRequest)
 	case r.Method == http.MethodPost:
 		s.post(w, r)
 	case r.URL.Path == "/openapi.json":
