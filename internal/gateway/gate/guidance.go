@@ -50,7 +50,7 @@ func (g *Gate) admitPrompt(ctx context.Context, rec *Record) error {
 	}
 	prompts = slices.DeleteFunc(prompts, func(prompt []byte) bool { return rawjson.Text(prompt, "name") != name })
 	if len(prompts) == 0 {
-		rec.Reason = Unpinned
+		rec.Reason = UnknownPrompt
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "Unknown prompt: %.200q.%s", name, nothingSent)
 	}
 	for _, prompt := range prompts {

@@ -24,14 +24,15 @@ type RefusalReason string
 
 // The obstacles.
 const (
-	UnknownTool  RefusalReason = "unknown_tool"
-	NoList       RefusalReason = "no_list" // the upstream's tools could not be listed
-	Malformed    RefusalReason = "malformed"
-	AppOnly      RefusalReason = "app_only" // a script called a tool that is not for models
-	Unpinned     RefusalReason = "unpinned" // a prompt is not as the lock file has it
-	RateLimited  RefusalReason = "rate_limited"
-	Unconfirmed  RefusalReason = "unconfirmed"   // no person has approved it, or not yet
-	NoCredential RefusalReason = "no_credential" //nolint:gosec // a word for the log
+	UnknownTool   RefusalReason = "unknown_tool"
+	UnknownPrompt RefusalReason = "unknown_prompt"
+	NoList        RefusalReason = "no_list" // the upstream's tools could not be listed
+	Malformed     RefusalReason = "malformed"
+	AppOnly       RefusalReason = "app_only" // a script called a tool that is not for models
+	Unpinned      RefusalReason = "unpinned" // a prompt is not as the lock file has it
+	RateLimited   RefusalReason = "rate_limited"
+	Unconfirmed   RefusalReason = "unconfirmed"   // no person has approved it, or not yet
+	NoCredential  RefusalReason = "no_credential" //nolint:gosec // a word for the log
 )
 
 // Decision names what was decided, or is "" for housekeeping.

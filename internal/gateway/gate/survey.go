@@ -91,7 +91,9 @@ func (g *Gate) listPrompts(ctx context.Context, req *upstream.Request) ([][]byte
 }
 
 // ask sends a read request of the gate's own, and returns its result.
-func (g *Gate) ask(ctx context.Context, req *upstream.Request, method string, params ...rawjson.Member) ([]byte, error) {
+func (g *Gate) ask(
+	ctx context.Context, req *upstream.Request, method string, params ...rawjson.Member,
+) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, retrypolicy.Budget)
 	defer cancel()
 	var result []byte
