@@ -133,7 +133,7 @@ func TestStatusShowsEachServer(t *testing.T) {
 		return !strings.Contains(all, "Upstream slow")
 	})
 	harness.WantText(t, all, "2 of 3 healthy", "Upstream failing", "1 withheld for a name conflict",
-		"tracker_get_issue", "get_page", "on wiki", "unknown tool")
+		"tracker_get_issue", "get_page", "on wiki", "unknown tool", "Refused</dt><dd>1</dd>")
 
 	one := browser.Get(t, c.URL+"/status?server=tracker").Body
 	harness.WantText(t, one, "tracker_get_issue", "also wanted by wiki", "100 in 1m, from read, for all servers", "10 in 1m")

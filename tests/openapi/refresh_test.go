@@ -39,7 +39,8 @@ func TestOpenAPIRefresh(t *testing.T) {
 	caddy.AwaitEntry(t, "previous tools stay", "HTML")
 	docs.Answers(harness.APIAnswer(404, "", ""))
 	caddy.AwaitEntry(t, "previous tools stay", "404")
-	harness.WantText(t, caddy.Metrics(t), `caddy_mcp_openapi_refresh_failing{endpoint="`+caddy.URL+`/mcp"} 1`, `outcome="changed"} 2`)
+	harness.WantText(t, caddy.Metrics(t), `caddy_mcp_openapi_refresh_failing{endpoint="`+caddy.URL+`/mcp",server=""} 1`,
+		`outcome="changed",server=""} 2`)
 	client.List(t).WantTools(t, "second")
 
 	caddy.Kill()
@@ -48,7 +49,7 @@ func TestOpenAPIRefresh(t *testing.T) {
 	publish("4", "", "fourth")
 	caddy.AwaitEntry(t, "tools are ready", `"4"`)
 	client.List(t).WantTools(t, "fourth")
-	harness.WantText(t, caddy.Metrics(t), `caddy_mcp_openapi_refresh_failing{endpoint="`+caddy.URL+`/mcp"} 0`)
+	harness.WantText(t, caddy.Metrics(t), `caddy_mcp_openapi_refresh_failing{endpoint="`+caddy.URL+`/mcp",server=""} 0`)
 	harness.WantNoText(t, caddy.Log(), "in-the-url")
 }
 

@@ -79,6 +79,9 @@ func (a *Activity) Add(rec *gate.Record) {
 		Attempts: rec.Attempts,
 		Duration: rec.Duration,
 	}
+	if req.Began.IsZero() {
+		c.At = time.Now() // it was refused before it came to a gate
+	}
 	if c.Tool == wire.ToolsCall {
 		c.Tool = req.Message.Name
 	}
