@@ -1,24 +1,17 @@
 package cli
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/url"
-	"slices"
-	"strings"
+	"sync"
 
-	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/spf13/cobra"
 
 	"github.com/caddy-reach/caddy-reach/caddymodule"
-	"github.com/caddy-reach/caddy-reach/internal/admin/toolreport"
 	"github.com/caddy-reach/caddy-reach/internal/cli/scaffold"
-	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
-	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 type initFlags struct {
@@ -30,9 +23,10 @@ type initFlags struct {
 func initCommand() *cobra.Command {
 	var f initFlags
 	cmd := &cobra.Command{
-		Use:   "init [--url URL] (--to URL | -- COMMAND [ARG...] | --openapi SPEC)",
+		Use:   "init [--url URL] (--from FILE | --to URL | -- COMMAND [ARG...] | --openapi SPEC)",
 		Short: "Drafts a Caddyfile from a server's tools",
-		Long: `Lists an MCP server's tools and prints a commented Caddyfile, with groups.
+		Long: `Lists the tools of an MCP server, or of all those in a client's file, and prints a commented
+Caddyfile, with groups. Each secret becomes an environment variable.
 Levels that are guessed from a tool's name are commented out, for you to confirm.`,
 		Example: "  caddy mcp init --to http://localhost:3000/mcp > Caddyfile",
 	}
@@ -43,81 +37,84 @@ Levels that are guessed from a tool's name are commented out, for you to confirm
 }
 
 func (f *initFlags) run(cmd *cobra.Command, args []string) error {
-	t, err := f.target(args)
+	// The URL is checked first, so that its error does not pass for a server's.
+	s, err := checkSite(&caddymodule.Handler{PublicURL: f.url})
+	if err != nil {
+		return fmt.Errorf("--url: %w", err)
+	}
+	publicURL, _ := url.Parse(s.URL) // it has been checked
+
+	d := new(draft)
+	if f.from != "" {
+		err = f.draftServers(d, cmd.ErrOrStderr(), args)
+	} else {
+		err = f.draftOne(d, args)
+	}
+	if err != nil {
+		return err
+	}
+	d.printVariables(cmd.ErrOrStderr())
+	_, err = io.WriteString(cmd.OutOrStdout(), scaffold.Caddyfile(publicURL, d.servers))
+	return err
+}
+
+func (f *initFlags) draftOne(d *draft, command []string) error {
+	t, err := f.target(command)
 	if err != nil {
 		return err
 	}
 	h := &caddymodule.Handler{PublicURL: f.url}
-	h.SetUpstream(t.module)
+	h.SetUpstream(t.module())
 	s, err := checkSite(h)
 	if err != nil {
-		return fmt.Errorf("--url: %w", err)
+		return err
 	}
-	tools, err := f.listTools(s, s.Servers()[0], &policy.Caller{ID: toolreport.Anyone}, listOnce)
+	tools, err := f.listTools(s, s.Servers()[0], ownerCaller(), listOnce)
+	if err != nil {
+		return err
+	}
+	return d.add(scaffold.Server{Tools: tools}, d.withoutSecrets("", t, nil))
+}
+
+// draftServers drafts the servers of a client's file. One that does not list its tools is drafted without them.
+func (f *initFlags) draftServers(d *draft, report io.Writer, command []string) error {
+	list, err := f.servers(report, command, f.url, "")
+	if err != nil {
+		return err
+	}
+	h := &caddymodule.Handler{PublicURL: f.url}
+	h.Ceilings = []policy.CeilingRule{{Ceiling: policy.CeilingRead}}
+	list.addTo(h)
+	checked, err := checkSite(h)
 	if err != nil {
 		return err
 	}
 
-	lines := t.caddyfileLines()
-	if !readsAs(lines, h.UpstreamRaw) {
-		return errors.New("a Caddyfile would read this upstream differently: " +
-			"write a variable as {env.NAME}, and pass text with mixed quotes in one")
+	tools := make([][]*toolsfilter.Tool, len(list.served))
+	failures := make([]error, len(list.served))
+	var listing sync.WaitGroup
+	for i, server := range checked.Servers() {
+		listing.Go(func() { tools[i], failures[i] = f.listTools(checked, server, ownerCaller(), listOnce) })
 	}
-	if names := t.literalSettings(); names != nil {
-		cmd.PrintErrf(
-			"The draft holds the value of %s. If that is a secret, write it as {env.NAME} before you share the file.\n",
-			strings.Join(names, ", "),
-		)
-	}
-	publicURL, _ := url.Parse(s.URL) // it has been checked
-	_, err = io.WriteString(cmd.OutOrStdout(), scaffold.Caddyfile(publicURL, lines, tools))
-	return err
-}
+	listing.Wait()
 
-// caddyfileLines returns the upstream as a Caddyfile has it.
-func (t target) caddyfileLines() []string {
-	first := "upstream"
-	for _, word := range t.words {
-		first += " " + scaffold.Quote(word)
-	}
-
-	var block []string
-	if t.baseURL != "" {
-		block = append(block, "\tbase_url "+scaffold.Quote(t.baseURL))
-	}
-	for _, name := range slices.Sorted(maps.Keys(t.settings)) {
-		line := fmt.Sprintf("\t%s %s %s", t.settingWord, scaffold.Quote(name), scaffold.Quote(t.settings[name]))
-		block = append(block, line)
-	}
-
-	if block == nil {
-		return []string{first}
-	}
-	return slices.Concat([]string{first + " {"}, block, []string{"}"})
-}
-
-// literalSettings names the settings whose values are given as they are, with no placeholder.
-func (t target) literalSettings() (names []string) {
-	for _, name := range slices.Sorted(maps.Keys(t.settings)) {
-		if !placeholder.In(t.settings[name]) {
-			names = append(names, name)
+	for i, s := range list.served {
+		drafted := scaffold.Server{
+			Name:     s.Name,
+			Tools:    tools[i],
+			Unlisted: failures[i] != nil,
+			Enabled:  s.Enabled,
+			Disabled: s.Disabled,
 		}
+		t := d.withoutSecrets(s.Name, targetOf(s), s.Private)
+		if err := d.add(drafted, d.writable(s.Name, t)); err != nil {
+			printLeftOut(report, s.Entry, err)
+			continue
+		}
+		printServer(report, s.Name, describeOutcome(tools[i], failures[i]))
 	}
-	return names
-}
-
-// readsAs reports whether Caddy reads the lines as the upstream with that JSON.
-func readsAs(lines []string, want []byte) bool {
-	blocks, err := caddyfile.Parse("draft", []byte(":80 {\n"+strings.Join(lines, "\n")+"\n}"))
-	if err != nil || len(blocks) != 1 || len(blocks[0].Segments) != 1 {
-		return false
+	if d.servers == nil {
+		return fmt.Errorf("%s has no server that can be drafted", f.from)
 	}
-	d := caddyfile.NewDispenser(blocks[0].Segments[0])
-	d.Next()
-	var read caddymodule.Serving
-	if read.ParseUpstream(d) != nil {
-		return false
-	}
-	withoutLineNumber := rawjson.Set(read.UpstreamRaw, rawjson.M("line", nil))
-	return bytes.Equal(withoutLineNumber, want)
+	return nil
 }

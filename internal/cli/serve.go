@@ -8,6 +8,8 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"sync"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
@@ -16,14 +18,18 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/caddymodule"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ingress"
+	"github.com/caddy-reach/caddy-reach/internal/site"
 	"github.com/caddy-reach/caddy-reach/internal/site/signin"
 	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 const (
 	defaultListen = "127.0.0.1:8080"
 	// defaultServeURL is the public URL of `caddy mcp serve` with its defaults.
 	defaultServeURL = "http://" + defaultListen
+	// startPatience is how long the instructions wait for a slow server.
+	startPatience = 10 * time.Second
 )
 
 type serveFlags struct {
@@ -34,10 +40,10 @@ type serveFlags struct {
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
-		Use:   "serve [--listen ADDR] [--ceiling LEVEL] (--to URL | --openapi SPEC | -- COMMAND [ARG...])",
+		Use:   "serve [--ceiling LEVEL] (--from FILE | --to URL | --openapi SPEC | -- COMMAND [ARG...])",
 		Short: "Runs the gate with no config file",
-		Long: `Runs the gate in front of one MCP server, with sign-in by the owner's passphrase.
-It prints the URL to connect to, and what to paste into common clients.`,
+		Long: `Runs the gate in front of one MCP server, or of all those in a client's file, with sign-in by the
+owner's passphrase. It prints the URL to connect to, and what to paste into common clients.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.start(cmd.OutOrStdout(), args); err != nil {
 				return err
@@ -59,7 +65,7 @@ func (f *serveFlags) start(out io.Writer, command []string) error {
 	if err != nil {
 		return fmt.Errorf("--ceiling: %w", err)
 	}
-	s, err := f.newSite(ceiling, command)
+	s, err := f.newSite(out, ceiling, command)
 	if err != nil {
 		return err
 	}
@@ -73,14 +79,17 @@ func (f *serveFlags) start(out io.Writer, command []string) error {
 	}
 	if len(command) > 0 {
 		// A command that cannot run is best heard of now, and not from a client.
-		if err := tryUpstream(s); err != nil {
+		if _, err := tryUpstream(s, s.Servers()[0]); err != nil {
 			return errors.Join(err, caddy.Stop())
 		}
+	}
+	if f.from != "" {
+		reportServers(out, s)
 	}
 	return printHowToConnect(out, s.EndpointURLs()[0], ceiling)
 }
 
-func (f *serveFlags) newSite(ceiling policy.Ceiling, command []string) (checkedSite, error) {
+func (f *serveFlags) newSite(out io.Writer, ceiling policy.Ceiling, command []string) (checkedSite, error) {
 	host, port, err := net.SplitHostPort(f.listen)
 	if err != nil || port == "0" {
 		return checkedSite{}, fmt.Errorf("--listen %s: give a host and a port, such as 127.0.0.1:8080", f.listen)
@@ -88,29 +97,59 @@ func (f *serveFlags) newSite(ceiling policy.Ceiling, command []string) (checkedS
 	if !ingress.Loopback(host) {
 		host = "localhost"
 	}
+
+	h := &caddymodule.Handler{PublicURL: cmp.Or(f.url, "http://"+net.JoinHostPort(host, port))}
+	h.Ceilings = []policy.CeilingRule{{Ceiling: ceiling}}
+	if f.from != "" {
+		servers, err := f.servers(out, command, h.PublicURL, f.listen)
+		if err != nil {
+			return checkedSite{}, err
+		}
+		servers.addTo(h)
+		return checkSite(h)
+	}
+
 	t, err := f.target(command)
 	if err != nil {
 		return checkedSite{}, err
 	}
-
-	h := &caddymodule.Handler{PublicURL: cmp.Or(f.url, "http://"+net.JoinHostPort(host, port))}
-	h.Ceilings = []policy.CeilingRule{{Ceiling: ceiling}}
-	h.SetUpstream(t.module)
+	h.SetUpstream(t.module())
 	return checkSite(h)
 }
 
-// tryUpstream lists the tools. It uses the running config's connection, since the settings are the same.
-func tryUpstream(s checkedSite) error {
+// tryUpstream lists a server's tools. It uses the running config's connection, since the settings are the same.
+func tryUpstream(s checkedSite, server *site.Server) ([]*toolsfilter.Tool, error) {
 	ctx, cancel := caddy.NewContext(caddy.ActiveContext())
 	defer cancel()
 
-	server := s.Servers()[0]
 	up, err := s.handler.LoadUpstream(ctx, server)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = listOnce(ctx, server.GateConfig(up, slog.New(slog.DiscardHandler)), ownerCaller())
-	return err
+	return listOnce(ctx, server.GateConfig(up, slog.New(slog.DiscardHandler)), ownerCaller())
+}
+
+// reportServers lists all servers at once, and says of each whether it works.
+// One that is slow is reported when it answers, which may be after this returns.
+func reportServers(out io.Writer, s checkedSite) {
+	var reported sync.WaitGroup
+	for _, server := range s.Servers() {
+		answer := make(chan string, 1)
+		go func() { answer <- describeOutcome(tryUpstream(s, server)) }()
+		reported.Add(1)
+		go func() {
+			select {
+			case outcome := <-answer:
+				printServer(out, server.Name, outcome)
+				reported.Done()
+			case <-time.After(startPatience):
+				printServer(out, server.Name, "has not answered yet")
+				reported.Done()
+				printServer(out, server.Name, <-answer)
+			}
+		}()
+	}
+	reported.Wait()
 }
 
 // standaloneConfig returns the config of a Caddy that serves only h. trustedProxies may be nil.

@@ -19,7 +19,7 @@ func sidecarCommand() *cobra.Command {
 		Use:   "sidecar",
 		Short: "Runs the gate in a container, configured by REACH_* variables",
 		Long: `Runs the gate with the settings in the environment. It needs REACH_PUBLIC_URL and
-REACH_UPSTREAM, or a Caddyfile named in REACH_CONFIG; docs/sidecar.md has the rest.
+REACH_UPSTREAM or REACH_SERVERS, or a Caddyfile named in REACH_CONFIG; docs/sidecar.md has the rest.
 A second port has /livez, /readyz and /metrics. SIGTERM drains it.`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {

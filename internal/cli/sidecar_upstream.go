@@ -3,11 +3,14 @@ package cli
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
 
 	"github.com/caddy-reach/caddy-reach/caddymodule"
 	"github.com/caddy-reach/caddy-reach/internal/cli/sidecar"
@@ -15,6 +18,37 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/text/placeholder"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 )
+
+// ofOneUpstream matches the variables that describe a single upstream.
+var ofOneUpstream = regexp.MustCompile(`^REACH_(UPSTREAM|OPENAPI|BASE_URL|COMMAND)`)
+
+// serversFrom returns the file that REACH_SERVERS names, or "".
+func serversFrom(env *sidecar.Env) string {
+	file := env.Text("REACH_SERVERS")
+	if file == "" {
+		return ""
+	}
+	for _, name := range env.Unasked() {
+		if ofOneUpstream.MatchString(name) {
+			env.Text(name) // so that it is not also reported as unknown
+			env.Failf("%s has no effect beside REACH_SERVERS: write each server's settings in %s", name, file)
+		}
+	}
+	return file
+}
+
+// importServers gives the handler the servers of a client's file, and logs those that are left out.
+func importServers(h *caddymodule.Handler, file, listen string) error {
+	servers, err := readServers(file, h.PublicURL, listen)
+	if err != nil {
+		return fmt.Errorf("REACH_SERVERS: %w", err)
+	}
+	for _, s := range servers.leftOut {
+		caddy.Log().Warn("left out a server of REACH_SERVERS", zap.String("entry", s.Entry), zap.Error(s.LeftOut))
+	}
+	servers.addTo(h)
+	return nil
+}
 
 // upstreamFrom returns the upstream that the variables name, or nil after a mistake.
 func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
@@ -39,7 +73,8 @@ func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
 	var args []string
 	switch {
 	case len(nonEmpty(flags.to, flags.openapi, command)) != 1:
-		env.Failf("set one of REACH_UPSTREAM (such as http://127.0.0.1:3000/mcp), REACH_OPENAPI and REACH_COMMAND")
+		env.Failf("set one of REACH_UPSTREAM (such as http://127.0.0.1:3000/mcp), " +
+			"REACH_OPENAPI, REACH_COMMAND and REACH_SERVERS")
 		return nil
 	case command != "" && len(flags.headers) > 0:
 		env.Failf("REACH_COMMAND takes no token or headers: pass its variables on with REACH_COMMAND_ENV")
@@ -56,8 +91,11 @@ func (cfg *sidecarConfig) upstreamFrom(env *sidecar.Env) caddy.Module {
 			cfg.waitFor = cmp.Or(cfg.waitFor, net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), u.Scheme)))
 		}
 	}
-	t, _ := flags.target(args) // its mistakes are recorded above, by the variables' names
-	return t.module
+	t, err := flags.target(args)
+	if err != nil {
+		return nil // it is recorded above, by the variable's name
+	}
+	return t.module()
 }
 
 // literal returns the value of a variable that is taken apart here, and so cannot be passed on as a reference.

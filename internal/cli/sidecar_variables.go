@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
@@ -21,9 +22,13 @@ import (
 // A field that takes placeholders gets a reference to its variable, from env.Ref.
 func (cfg *sidecarConfig) fromVariables(env *sidecar.Env) error {
 	h := handlerFrom(env)
-	upstreamModule := cfg.upstreamFrom(env)
 	listen := env.Address("REACH_LISTEN", ":8080")
 	proxies := proxiesFrom(env)
+	serversFile := serversFrom(env)
+	var upstreamModule caddy.Module
+	if serversFile == "" {
+		upstreamModule = cfg.upstreamFrom(env)
+	}
 	if err := env.Err(); err != nil {
 		return err
 	}
@@ -34,7 +39,11 @@ func (cfg *sidecarConfig) fromVariables(env *sidecar.Env) error {
 	if err := h.CheckSignIn(); err != nil {
 		return fmt.Errorf("REACH_SIGN_IN and REACH_ALLOW: %w", err)
 	}
-	h.SetUpstream(upstreamModule)
+	if serversFile == "" {
+		h.SetUpstream(upstreamModule)
+	} else if err := importServers(h, serversFile, listen); err != nil {
+		return err
+	}
 	if _, err := h.Check(); err != nil {
 		return err
 	}

@@ -17,22 +17,38 @@ import (
 type targetFlags struct {
 	to, openapi, baseURL string
 	headers, env         []string
+	// from is a client's file of servers.
+	from string
 }
 
-// target is the upstream that the flags name, as a module and as the parts of its Caddyfile line.
+// target is an upstream, in the parts that its Caddyfile lines have.
 type target struct {
-	module caddy.Module
-	// words follow `upstream` on its line.
-	words   []string
-	baseURL string
-	// settings are its headers or variables. settingWord starts the line of each.
-	settings    map[string]string
-	settingWord string
+	// kind is http, sse, exec or openapi.
+	kind string
+	// words are the URL, the command and its arguments, or the OpenAPI document.
+	words []string
+	// settings are its headers or variables.
+	settings     map[string]string
+	baseURL, dir string
+}
+
+func (t target) module() caddy.Module {
+	remote := caddymodule.Remote{URL: t.words[0], Headers: t.settings}
+	switch t.kind {
+	case "exec":
+		return &caddymodule.ExecUpstream{Command: t.words, Env: t.settings, Dir: t.dir}
+	case "openapi":
+		return &caddymodule.OpenAPIUpstream{Source: t.words[0], BaseURL: t.baseURL, Headers: t.settings}
+	case "sse":
+		return &caddymodule.SSEUpstream{Remote: remote}
+	}
+	return &caddymodule.HTTPUpstream{Remote: remote}
 }
 
 func (f *targetFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // a stdio server's flags are its own
+	flags.StringVar(&f.from, "from", "", "A client's list of servers, such as .mcp.json or ~/.codex/config.toml")
 	flags.StringVar(&f.to, "to", "", "URL of the MCP server, such as http://localhost:3000/mcp")
 	flags.StringVar(&f.openapi, "openapi", "", "OpenAPI document of an HTTP API: a file, a URL or a built folder")
 	flags.StringVar(&f.baseURL, "base-url", "", "URL that the document's paths follow (default: the document's server)")
@@ -54,20 +70,26 @@ func (f *targetFlags) target(command []string) (target, error) {
 		return target{}, err
 	}
 	if f.openapi != "" {
-		return f.apiTarget(headers), nil
+		return target{kind: "openapi", words: []string{f.openapi}, baseURL: f.baseURL, settings: headers}, nil
 	}
 	return f.remoteTarget(headers)
 }
 
+const nameOneServer = "name one MCP server: --to URL, -- COMMAND for one that speaks stdio, " +
+	"or --openapi SPEC for an HTTP API. Or name a client's list of servers with --from FILE"
+
 func (f *targetFlags) check(hasCommand bool) error {
-	named := len(nonEmpty(f.to, f.openapi))
+	named := len(nonEmpty(f.to, f.openapi, f.from))
 	if hasCommand {
 		named++
 	}
 	switch {
-	case named != 1:
-		return errors.New("name one MCP server: --to URL, -- COMMAND for one that speaks stdio, " +
-			"or --openapi SPEC for an HTTP API")
+	case named == 0:
+		return errors.New(nameOneServer + filesFound())
+	case named > 1:
+		return errors.New(nameOneServer)
+	case f.from != "" && len(f.headers)+len(f.env) > 0:
+		return errors.New("--from takes each server's headers and variables from the file: drop --header and --env")
 	case f.baseURL != "" && f.openapi == "":
 		return errors.New("--base-url goes with --openapi")
 	case hasCommand && len(f.headers) > 0:
@@ -87,22 +109,7 @@ func (f *targetFlags) execTarget(command []string) target {
 		}
 		env[name] = value
 	}
-	return target{
-		module:      &caddymodule.ExecUpstream{Command: command, Env: env},
-		words:       append([]string{"exec"}, command...),
-		settings:    env,
-		settingWord: "env",
-	}
-}
-
-func (f *targetFlags) apiTarget(headers caddymodule.Headers) target {
-	return target{
-		module:      &caddymodule.OpenAPIUpstream{Source: f.openapi, BaseURL: f.baseURL, Headers: headers},
-		words:       []string{"openapi", f.openapi},
-		baseURL:     f.baseURL,
-		settings:    headers,
-		settingWord: "header",
-	}
+	return target{kind: "exec", words: command, settings: env}
 }
 
 func (f *targetFlags) remoteTarget(headers caddymodule.Headers) (target, error) {
@@ -110,18 +117,12 @@ func (f *targetFlags) remoteTarget(headers caddymodule.Headers) (target, error) 
 	if err != nil {
 		return target{}, fmt.Errorf("--to: %w", err)
 	}
-	remote := caddymodule.Remote{URL: f.to, Headers: headers}
+	t := target{kind: "http", words: []string{f.to}, settings: headers}
 	if u.Path == "" {
-		remote.URL = u.JoinPath(site.DefaultPath).String()
+		t.words[0] = u.JoinPath(site.DefaultPath).String()
 	}
-
-	t := target{settings: headers, settingWord: "header"}
 	if strings.HasSuffix(u.Path, "/sse") { // where nearly all HTTP+SSE servers listen
-		t.module = &caddymodule.SSEUpstream{Remote: remote}
-		t.words = []string{"sse", remote.URL}
-	} else {
-		t.module = &caddymodule.HTTPUpstream{Remote: remote}
-		t.words = []string{remote.URL}
+		t.kind = "sse"
 	}
 	return t, nil
 }

@@ -91,3 +91,32 @@ func TestInitOfAStdioServer(t *testing.T) {
 	harness.WantText(t, c.MCP(t, "tools"), "get-sum")
 	wantCommandFails(t, c, "init", "name one MCP server")
 }
+
+func TestInitOffersALineForEachToolWithCoarseHints(t *testing.T) {
+	t.Parallel()
+	tools := []string{`{"name":"draft_reply"}`, `{"name":"send_reply"}`}
+	for _, name := range strings.Fields("page_click page_navigate page_evaluate delete_page") {
+		tools = append(tools, `{"name":"`+name+`","annotations":{"destructiveHint":true}}`)
+	}
+	for _, name := range strings.Fields("git_commit read_text_file write_file") {
+		tools = append(tools, `{"name":"`+name+`","annotations":{"readOnlyHint":false}}`)
+	}
+	c := harness.New(t)
+	draft := draftOf(t, c, "--to", harness.NewUpstream(t, tools...).URL)
+	harness.WantText(t, draft, "# stage draft_reply\n", "# activate send_reply\n",
+		"# write page_click\n", "# write page_navigate\n", "# write git_commit\n",
+		"# delete page_evaluate\n", "# delete delete_page\n", "group file *file* {", "\tadmin owner\n")
+	toolsReports(t, c)[0].wantShown(t, "")
+}
+
+func TestInitKeepsSecretsOutOfTheDraft(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t)
+	server := testenv.NPM(t, "mcp-server-everything", "stdio")
+	command := append(server.Args, "postgres://ana:hunter22@db/shop")
+	draft := draftOf(t, c, append([]string{"--env", "API_KEY=abcdef123", "--"}, command...)...)
+	harness.WantText(t, draft, "postgres://ana:{env.UPSTREAM_PASSWORD}@db/shop", `env API_KEY "{env.API_KEY}"`)
+	harness.WantNoText(t, draft, "hunter22", "abcdef123")
+	c.Env = append(c.Env, "UPSTREAM_PASSWORD=hunter22", "API_KEY=abcdef123")
+	harness.WantText(t, c.MCP(t, "tools"), "get-sum")
+}

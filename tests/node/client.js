@@ -8,6 +8,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { newAuthProvider } from "./auth-provider.js";
 
 const [major, version, url, allowed, args, refused] = process.argv.slice(2);
 const modules = {
@@ -19,22 +20,7 @@ const { Client, StreamableHTTPClientTransport, UnauthorizedError } = Object.assi
   ...(await Promise.all(modules[major].map((name) => import(name)))),
 );
 
-const saved = {};
-const redirectUrl = "http://127.0.0.1/test-client/callback";
-const authProvider = {
-  redirectUrl,
-  clientMetadata: {
-    client_name: "TypeScript SDK",
-    redirect_uris: [redirectUrl],
-    grant_types: ["authorization_code", "refresh_token"],
-    token_endpoint_auth_method: "none",
-  },
-  redirectToAuthorization: (to) => console.log(`open ${to}`),
-};
-for (const name of ["clientInformation", "tokens", "codeVerifier", "discoveryState"]) {
-  authProvider[name] = () => saved[name];
-  authProvider[`save${name[0].toUpperCase()}${name.slice(1)}`] = (value) => void (saved[name] = value);
-}
+const { authProvider, saved } = newAuthProvider();
 const newTransport = () => new StreamableHTTPClientTransport(new URL(url), { authProvider });
 const newClient = () =>
   new Client({ name: "test", version: "1" }, { versionNegotiation: { mode: version >= "2026" ? "auto" : "legacy" } });

@@ -47,6 +47,7 @@ func groupsOf(tools []*tool) []*group {
 		}
 	}
 
+	adoptLoneTools(subjects)
 	for name, members := range subjects {
 		if shareSecondNoun(members) {
 			name += "_" + members[0].nouns[1]
@@ -59,6 +60,25 @@ func groupsOf(tools []*tool) []*group {
 		}
 	}
 	return slices.SortedFunc(maps.Values(groups), func(a, b *group) int { return strings.Compare(a.name, b.name) })
+}
+
+// adoptLoneTools moves each tool that is alone with its subject to a later noun of
+// its name, if that is a subject of others. So read_text_file joins the tools for files.
+func adoptLoneTools(subjects map[string][]*tool) {
+	for _, subject := range slices.Sorted(maps.Keys(subjects)) {
+		if len(subjects[subject]) >= minGroup {
+			continue
+		}
+		t := subjects[subject][0]
+		for i, noun := range slices.Backward(t.nouns) {
+			if noun != subject && subjects[noun] != nil {
+				t.nouns = t.nouns[i:]
+				subjects[noun] = append(subjects[noun], t)
+				delete(subjects, subject)
+				break
+			}
+		}
+	}
 }
 
 // shareSecondNoun reports whether the tools' subject has two words, as pull_request does.

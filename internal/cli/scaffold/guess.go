@@ -20,12 +20,12 @@ var verbsByLevel = map[policy.Level]string{
 	0: "run execute exec eval evaluate call invoke manage do download navigate",
 	policy.Read: "get list read search find fetch retrieve describe show view query count lookup inspect whoami " +
 		"validate wait",
-	policy.Write: "create add update edit set put post patch write send reply push upload insert append move " +
+	policy.Write: "create add update edit set put post patch write reply push upload insert append move " +
 		"rename copy fork assign mark approve unapprove resolve reorder convert promote retry trigger play start " +
 		"restart close reopen enable disable confirm dismiss protect take save modify submit rebase",
 	policy.Delete: "delete remove destroy drop purge erase clear truncate wipe revoke kill terminate reset " +
 		"cancel stop unprotect",
-	policy.Activate: "publish merge deploy activate",
+	policy.Activate: "publish merge deploy activate send",
 }
 
 // verbs has the level that each verb suggests.
@@ -47,6 +47,9 @@ func isVerb(word string) bool {
 // guess returns the level that a name suggests, or zero. It only ever appears in a comment, for a person to check.
 func guess(words []string) policy.Level {
 	first := slices.IndexFunc(words, isVerb)
+	if draftsSomething(words, first) {
+		return policy.Stage
+	}
 	if first < 0 {
 		return 0
 	}
@@ -77,3 +80,20 @@ func guess(words []string) policy.Level {
 	}
 	return level
 }
+
+// draftsSomething reports whether "draft" is the name's verb, as in draft_email and draft_reply.
+// first is the place of the first other verb, or -1.
+func draftsSomething(words []string, first int) bool {
+	at := slices.Index(words, "draft")
+	if at < 0 || at == len(words)-1 {
+		return false
+	}
+	return first < 0 || first == at+1 && (words[first] == "reply" || words[first] == "post")
+}
+
+// runsAnything reports whether a name suggests that the tool runs the caller's code, command or statement.
+func runsAnything(words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(codeWords, word) })
+}
+
+var codeWords = strings.Fields("run execute exec eval evaluate call invoke shell command script sql query")
