@@ -48,13 +48,13 @@ func Stub(part int, members ...rawjson.Member) []byte {
 	return rawjson.Object(append(members, rawjson.M(frame.StubMember, rawjson.Int(int64(part))))...)
 }
 
-func (d *Document) write(w *bufio.Writer) {
-	frame.Write(w, frame.Forget, 0)
+func (d *Document) write(w *bufio.Writer, number uint32) {
+	frame.Write(w, frame.Forget, number)
 	for _, p := range d.parts {
 		if p == nil {
-			frame.Write(w, frame.Part, 0)
+			frame.Write(w, frame.Part, number)
 		} else {
-			frame.Write(w, frame.Part, 0, []byte(`{"value":`), p.Value, p.tail())
+			frame.Write(w, frame.Part, number, []byte(`{"value":`), p.Value, p.tail())
 		}
 	}
 }

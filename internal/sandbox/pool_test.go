@@ -135,6 +135,8 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 		"a long result":         {0, []frame.Frame{{Kind: frame.Returned, Data: make([]byte, frame.MaxReturned+1)}}, 0, "more text"},
 		"a long console":        {0, []frame.Frame{{Kind: frame.Console, Data: make([]byte, frame.MaxConsole)}}, 0, "more text"},
 		"the document, again":   {0, []frame.Frame{{Kind: frame.Document}, {Kind: frame.Document}}, 0, "twice"},
+		"another's document":    {0, []frame.Frame{{Kind: frame.Document, ID: 1}}, 0, "does not have"},
+		"another's server":      {frame.Calls, []frame.Frame{call(1, `{"namespace":"b","name":"a","arguments":{}}`)}, 0, "EOF"},
 		"an end with no result": {0, []frame.Frame{{Kind: frame.End}}, 0, "out of turn"},
 	} {
 		var sent bytes.Buffer
@@ -146,7 +148,7 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 		h := new(host)
 		r := &run{
 			Script:  script("", h),
-			worker:  &worker{in: bufio.NewReader(&sent), out: bufio.NewWriter(new(bytes.Buffer))},
+			worker:  &worker{in: bufio.NewReader(&sent), out: bufio.NewWriter(new(bytes.Buffer)), documents: map[uint32]uint64{}},
 			running: make(chan struct{}, frame.MaxAtOnce),
 		}
 		r.API = c.api

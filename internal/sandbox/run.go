@@ -8,11 +8,14 @@ import (
 	"io"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
@@ -28,13 +31,13 @@ type run struct {
 	*worker
 	result Result
 
-	calls       uint32
-	hasDocument bool
-	ended       bool
-	printed     int // characters
-	computing   Clock
-	running     chan struct{}
-	replies     sync.WaitGroup
+	calls     uint32
+	requested []uint32 // the documents that it has asked for
+	ended     bool
+	printed   int // characters
+	computing Clock
+	running   chan struct{}
+	replies   sync.WaitGroup
 }
 
 // execute runs the script to its end, and reports whether the worker can be used again.
@@ -58,7 +61,8 @@ func (r *run) execute(ctx context.Context) (reusable bool) {
 	defer stopComputing()
 
 	r.running = make(chan struct{}, frame.MaxAtOnce)
-	r.send(nil, frame.Run, uint32(r.API), []byte(r.Code))
+	namespaces, _ := json.Marshal(r.Namespaces) // plain names always encode
+	r.send(frame.Run, uint32(r.API), fmt.Appendf(nil, "%s\n%s", namespaces, r.Code))
 	reusable, err := r.readFrames(ctx)
 	r.computing.setIdle(true)
 	if err != nil {
@@ -109,7 +113,7 @@ func (r *run) readFrames(ctx context.Context) (reusable bool, err error) {
 			r.Clock.setIdle(f.Kind == frame.Idle)
 			r.computing.setIdle(f.Kind == frame.Idle)
 		case frame.Document:
-			err = r.sendDocument(ctx)
+			err = r.sendDocument(ctx, f.ID)
 		case frame.Call:
 			err = r.call(ctx, f)
 		case frame.Console, frame.Returned, frame.Threw:
@@ -152,15 +156,25 @@ func (r *run) output(f frame.Frame) error {
 	return nil
 }
 
-func (r *run) sendDocument(ctx context.Context) error {
-	if r.hasDocument {
-		return errors.New("it asked for the document twice")
+func (r *run) sendDocument(ctx context.Context, number uint32) error {
+	if uint64(number) > uint64(len(r.Namespaces)) {
+		return errors.New("it asked for a document that it does not have")
 	}
-	r.hasDocument = true
+	if slices.Contains(r.requested, number) {
+		return errors.New("it asked for a document twice")
+	}
+	r.requested = append(r.requested, number)
+	var namespace string
+	if number > 0 {
+		namespace = r.Namespaces[number-1].Name
+	}
 	r.replies.Go(func() {
-		defer r.contain(frame.DocumentCall)
-		d, err := r.Host.Document(ctx)
-		r.reply(d, frame.DocumentCall, []byte("null"), err)
+		defer r.contain(frame.DocumentCall + number)
+		d, err := r.Host.Document(ctx, namespace)
+		if err == nil {
+			r.load(number, d)
+		}
+		r.reply(frame.DocumentCall+number, []byte("null"), err)
 	})
 	return nil
 }
@@ -180,7 +194,7 @@ func (r *run) call(ctx context.Context, f frame.Frame) error {
 		defer func() { <-r.running }()
 		defer r.contain(f.ID)
 		value, err := r.makeCall(ctx, f.Data)
-		r.reply(nil, f.ID, value, err)
+		r.reply(f.ID, value, err)
 	})
 	return nil
 }
@@ -189,7 +203,7 @@ func (r *run) call(ctx context.Context, f frame.Frame) error {
 func (r *run) contain(id uint32) {
 	if p := recover(); p != nil {
 		slog.Error("panic in a script's call", "panic", p, "stack", string(debug.Stack()))
-		r.reply(nil, id, nil, refusal("The call failed inside the gate, and may have been carried out."))
+		r.reply(id, nil, refusal("The call failed inside the gate, and may have been carried out."))
 	}
 }
 
@@ -210,7 +224,12 @@ func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
 		return nil, refusal("The call was not sent: its arguments cannot be written as JSON.")
 	}
 
-	value, err := r.Host.Call(ctx, rawjson.Text(message, "name"), arguments)
+	namespace := rawjson.Text(message, "namespace")
+	if namespace != "" && !slices.ContainsFunc(r.Namespaces, func(n Namespace) bool { return n.Name == namespace }) {
+		return nil, refusal("The call was not sent: the script has no such server.")
+	}
+
+	value, err := r.Host.Call(ctx, namespace, rawjson.Text(message, "name"), arguments)
 	if len(value) > frame.MaxReply {
 		return nil, refusal(fmt.Sprintf("The call was carried out, but its result is over the limit of %d MiB "+
 			"that a script can take. Ask for less at a time.", frame.MaxReply>>20))
@@ -218,9 +237,9 @@ func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
 	return value, err
 }
 
-func (r *run) reply(d *Document, id uint32, value []byte, err error) {
+func (r *run) reply(id uint32, value []byte, err error) {
 	if err == nil {
-		r.send(d, frame.Resolve, id, value)
+		r.send(frame.Resolve, id, value)
 		return
 	}
 	f, _ := errors.AsType[*Failure](err)
@@ -233,5 +252,5 @@ func (r *run) reply(d *Document, id uint32, value []byte, err error) {
 	if len(f.Body) <= frame.MaxReply {
 		members = append(members, rawjson.M("body", f.Body))
 	}
-	r.send(nil, frame.Reject, id, rawjson.Object(members...))
+	r.send(frame.Reject, id, rawjson.Object(members...))
 }

@@ -22,6 +22,8 @@ type Script struct {
 	Code string
 	API  frame.API
 	Host Host
+	// Namespaces, if there are any, are the members of the codemode object, and have the functions.
+	Namespaces []Namespace
 	// Caller names whose share of the pool the script takes.
 	Caller string
 	// Access changes when what the caller may reach changes. A worker
@@ -31,13 +33,22 @@ type Script struct {
 	Clock *Clock
 }
 
+// Namespace is a member of the codemode object that stands for one server.
+type Namespace struct {
+	Name string `json:"name"`
+	// Identifier is the name as it can be written after a dot.
+	Identifier string `json:"identifier"`
+	OpenAPI    bool   `json:"openAPI"`
+}
+
 // Host is the world outside a script. Its methods are called concurrently.
+// Their namespace is the Name of one of the script's, or "" for the codemode object itself.
 type Host interface {
 	// Document returns what codemode.spec() or codemode.tools() gives.
-	Document(ctx context.Context) (*Document, error)
+	Document(ctx context.Context, namespace string) (*Document, error)
 	// Call makes a call, and returns its value as JSON. Over OpenAPI it has no
 	// name. arguments is a JSON value that has only one reading.
-	Call(ctx context.Context, name string, arguments []byte) ([]byte, error)
+	Call(ctx context.Context, namespace, name string, arguments []byte) ([]byte, error)
 	// Ended says that the script has returned or failed. Calls that it did not wait for may go on.
 	Ended(failed bool)
 }

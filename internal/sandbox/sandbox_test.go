@@ -22,11 +22,11 @@ type host struct {
 
 func (*host) Ended(bool) {}
 
-func (*host) Document(context.Context) (*Document, error) {
+func (*host) Document(context.Context, string) (*Document, error) {
 	return NewDocument([]*Part{{Value: []byte(`[]`)}}), nil
 }
 
-func (h *host) Call(ctx context.Context, name string, arguments []byte) ([]byte, error) {
+func (h *host) Call(ctx context.Context, _, name string, arguments []byte) ([]byte, error) {
 	h.calls.Add(1)
 	if h.call != nil {
 		return h.call(ctx, name)

@@ -29,9 +29,9 @@ type worker struct {
 	in      *bufio.Reader
 	expiry  *time.Timer
 
-	mu       sync.Mutex
-	out      *bufio.Writer
-	document uint64 // the id of the one that it has
+	mu        sync.Mutex
+	out       *bufio.Writer
+	documents map[uint32]uint64 // the id of each that it has, by number
 }
 
 func startWorker(o owner) (*worker, error) {
@@ -46,10 +46,11 @@ func startWorker(o owner) (*worker, error) {
 		return nil, err
 	}
 	return &worker{
-		owner:   o,
-		process: process,
-		in:      bufio.NewReader(process.Stdout),
-		out:     bufio.NewWriterSize(process.Stdin, 64<<10),
+		owner:     o,
+		documents: map[uint32]uint64{},
+		process:   process,
+		in:        bufio.NewReader(process.Stdout),
+		out:       bufio.NewWriterSize(process.Stdin, 64<<10),
 	}, nil
 }
 
@@ -73,15 +74,21 @@ func (w *worker) ready(ctx context.Context) error {
 	return fmt.Errorf("its process %s: %.300s", w.process.Exit(), stderr[strings.LastIndexByte(stderr, '\n')+1:])
 }
 
-// send writes a frame, after the document if there is one that the worker lacks.
-// A failed write means that the worker has ended, which the reader of its frames then reports.
-func (w *worker) send(d *Document, kind frame.Kind, id uint32, data []byte) {
+// load writes a document, unless the worker has it under that number. The next send flushes it.
+func (w *worker) load(number uint32, d *Document) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if d != nil && d.id != w.document {
-		d.write(w.out)
-		w.document = d.id
+	if d.id != w.documents[number] {
+		d.write(w.out, number)
+		w.documents[number] = d.id
 	}
+}
+
+// send writes a frame. A failed write means that the worker has ended,
+// which the reader of its frames then reports.
+func (w *worker) send(kind frame.Kind, id uint32, data []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	frame.Write(w.out, kind, id, data)
 	_ = w.out.Flush()
 }

@@ -1,9 +1,11 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/codemode"
@@ -16,33 +18,78 @@ var scriptPool = sandbox.NewPool(sandbox.DefaultSize())
 
 // startCodeMode makes the way in through code mode, if the endpoint has one. It runs until ctx ends.
 func (e *Endpoint) startCodeMode(ctx context.Context, sessions *ingress.Sessions, logger *slog.Logger) {
-	if !e.hasCodeMode() {
+	if !slices.ContainsFunc(e.Servers, (*Server).isScripted) {
 		return
 	}
-	scripts := e.newCodeMode(logger)
-	context.AfterFunc(ctx, scripts.Close)
-	e.scripted = e.newIngress(scripts, sessions)
-}
+	start := func(servers []*Server) *codemode.Server {
+		scripts := codemode.New(e.codeModeConfig(servers, logger))
+		context.AfterFunc(ctx, scripts.Close)
+		return scripts
+	}
+	if !e.Merged() {
+		e.scripted = e.newIngress(start(e.Servers), sessions)
+		return
+	}
 
-func (e *Endpoint) hasCodeMode() bool {
-	if e.Merged() {
-		return false
+	front := new(codemode.Merged)
+	var scripted, reserved []string
+	for _, servers := range e.scriptGroups() {
+		scripts := start(servers)
+		front.Servers = append(front.Servers, scripts)
+		reserved = append(reserved, scripts.ToolNames()...)
+		for _, s := range servers {
+			scripted = append(scripted, s.Name)
+		}
 	}
-	if e.config.CodeMode != nil {
-		return *e.config.CodeMode
-	}
-	return e.Servers[0].upstream.API != nil
+	front.Merger = e.merger.Without(scripted, reserved)
+	e.scripted = e.newIngress(front, sessions)
 }
 
 // isScripted reports whether clients reach the started server's tools through scripts, unless they opt out.
-func (s *Server) isScripted() bool { return s.Endpoint.scripted != nil }
+func (s *Server) isScripted() bool {
+	if setting := cmp.Or(s.CodeMode, s.Endpoint.config.CodeMode); setting != nil {
+		return *setting
+	}
+	return s.upstream.API != nil
+}
 
-func (e *Endpoint) newCodeMode(logger *slog.Logger) *codemode.Server {
-	only := e.Servers[0]
+// sharesScripts reports whether a merged endpoint has one search and execute for all its servers.
+func (e *Endpoint) sharesScripts() bool {
+	return e.Merged() && e.config.CodeMode != nil && *e.config.CodeMode
+}
+
+// scriptPrefix returns the prefix of the search and execute through which the server is reached.
+func (s *Server) scriptPrefix() string {
+	if s.Endpoint.sharesScripts() {
+		return ""
+	}
+	return s.Policy.Prefix()
+}
+
+// scriptGroups returns the scripted servers, grouped by the search and execute that they share.
+func (e *Endpoint) scriptGroups() (groups [][]*Server) {
+	byPrefix := map[string]int{}
+	for _, s := range e.Servers {
+		if !s.isScripted() {
+			continue
+		}
+		i, found := byPrefix[s.scriptPrefix()]
+		if !found {
+			i = len(groups)
+			byPrefix[s.scriptPrefix()] = i
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], s)
+	}
+	return groups
+}
+
+// codeModeConfig describes the search and execute of some servers.
+func (e *Endpoint) codeModeConfig(servers []*Server, logger *slog.Logger) codemode.Config {
 	oauth := e.site.oauth()
-	return codemode.New(codemode.Config{
-		Tools:          only.gate,
-		API:            only.upstream.API,
+	cfg := codemode.Config{
+		Namespaced:     e.sharesScripts() || len(servers) > 1,
+		Prefix:         servers[0].scriptPrefix(),
 		Pool:           scriptPool,
 		Endpoint:       e.URL(),
 		MaxBody:        e.site.maxBody,
@@ -52,7 +99,21 @@ func (e *Endpoint) newCodeMode(logger *slog.Logger) *codemode.Server {
 		HighestCeiling: e.HighestCeiling,
 		Observe:        e.observe,
 		Logger:         logger,
-	})
+	}
+	if !cfg.Namespaced { // the two tools are that server's own
+		only := servers[0]
+		cfg.Limiter = only.gate.Limiter
+		cfg.HighestCeiling = only.Policy.Most
+		cfg.Observe = only.observer.Observe
+	}
+	for _, s := range servers {
+		source := codemode.Source{Name: s.Name, Tools: s.gate, API: s.upstream.API, Rename: s.Rules.Rename}
+		if e.Merged() {
+			source.Tools = e.merger.Member(s.Name)
+		}
+		cfg.Sources = append(cfg.Sources, source)
+	}
+	return cfg
 }
 
 // ingressFor returns the way in for a request. A client can leave code mode, but not enter it.

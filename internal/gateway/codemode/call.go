@@ -19,7 +19,8 @@ import (
 // call's rounds to the gate, and the Client that passes its questions outward.
 type scriptCall struct {
 	*script
-	entry *entry
+	source *source
+	entry  *entry
 	// refusal is the gate's error for the last round, if it had one.
 	refusal error
 	// progressBase is how far the script had got when this call first reported.
@@ -27,8 +28,13 @@ type scriptCall struct {
 }
 
 // Call implements sandbox.Host.
-func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byte, error) {
-	c := &scriptCall{script: s, entry: &entry{label: clip(cmp.Or(name, "request"), maxLabel)}}
+func (s *script) Call(ctx context.Context, namespace, name string, arguments []byte) ([]byte, error) {
+	src := s.sourceAt(namespace)
+	if src == nil || src.API != nil && name != "" {
+		return nil, scriptErrorf("There is no function %.100s. Nothing was sent to the server.", name)
+	}
+	c := &scriptCall{script: s, source: src, entry: new(entry)}
+	c.setLabel(cmp.Or(name, "request"))
 	s.mu.Lock()
 	s.calls = append(s.calls, c.entry)
 	s.mu.Unlock()
@@ -38,9 +44,9 @@ func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byt
 	var value []byte
 	result, err := c.perform(ctx, name, arguments)
 	if err = s.offerReplay(err); err == nil {
-		value, err = s.dialect.unwrap(result)
+		value, err = src.unwrap(result)
 	} else if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Result != nil {
-		_, err = s.dialect.unwrap(refusal.Result)
+		_, err = src.unwrap(refusal.Result)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,17 +54,27 @@ func (s *script) Call(ctx context.Context, name string, arguments []byte) ([]byt
 	return value, err
 }
 
+// setLabel names the call for the list of what the script has done.
+func (c *scriptCall) setLabel(label string) {
+	if c.source.namespace != "" {
+		label = c.source.namespace + ": " + label
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.entry.label = clip(label, maxLabel)
+}
+
 func (c *scriptCall) perform(ctx context.Context, name string, arguments []byte) ([]byte, error) {
-	call, err := c.dialect.resolve(name, arguments, func() (listing gate.ToolList, err error) {
+	call, err := c.source.resolve(name, arguments, func() (listing gate.ToolList, down bool, err error) {
 		err = c.withCurrentRequest(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
-			listing, err = c.Tools.ListTools(ctx, req)
+			listing, err = c.source.Tools.ListTools(ctx, req)
 			return err
 		})
-		return listing, err
+		return listing, c.source.isDown(err), err
 	})
-	c.mu.Lock()
-	c.entry.label = cmp.Or(clip(call.label, maxLabel), c.entry.label)
-	c.mu.Unlock()
+	if call.label != "" {
+		c.setLabel(call.label)
+	}
 	if err = cmp.Or(c.rounded.check(arguments), err); err != nil {
 		return nil, err
 	}
@@ -91,10 +107,10 @@ func (c *scriptCall) perform(ctx context.Context, name string, arguments []byte)
 // rounds its token may have changed.
 func (c *scriptCall) Send(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	if !req.Message.IsRequest() { // an older client's answer
-		return c.Tools.Send(ctx, req, sink)
+		return c.source.Tools.Send(ctx, req, sink)
 	}
 	c.refusal = c.withCurrentRequest(ctx, c.entry, func(ctx context.Context, current *upstream.Request) error {
-		rec, err := c.Tools.SendFromScript(ctx, current.WithMessage(req.Message), sink)
+		rec, err := c.source.Tools.SendFromScript(ctx, current.WithMessage(req.Message), sink)
 		c.mu.Lock()
 		c.entry.record(rec)
 		c.mu.Unlock()

@@ -1,19 +1,19 @@
-// Package codemode serves a gate's tools as two, search and execute, which run
-// scripts. A script has no way of its own to the upstream: each of its calls
-// goes through the gate as a tools/call from the same caller.
+// Package codemode serves the tools of one server, or of several, as two, search and
+// execute, which run scripts. A script has no way of its own to an upstream: each
+// of its calls goes through the gate as a tools/call from the same caller.
 package codemode
 
 import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/ratelimit"
-	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox"
@@ -24,9 +24,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
-const searchTool, executeTool = "search", "execute"
-
-// Tools is what scripts call: a gate, or anything that stands above several.
+// Tools is what scripts call: a gate, or one server of a merger.
 type Tools interface {
 	// Upstream takes every message that is not code mode's own.
 	upstream.Upstream
@@ -36,12 +34,15 @@ type Tools interface {
 	SendFromScript(ctx context.Context, req *upstream.Request, sink upstream.Sink) (*gate.Record, error)
 }
 
-// Config describes the code mode of one endpoint.
+// Config describes one search and execute.
 type Config struct {
-	Tools Tools
-	// API is the HTTP API behind Tools, if that is what they are.
-	API  *serve.Server
-	Pool *sandbox.Pool
+	// Sources are the servers that scripts reach. There is just one, unless Namespaced.
+	Sources []Source
+	// Namespaced makes each source a member of the codemode object.
+	Namespaced bool
+	// Prefix goes before the names of the two tools. Each Server of an endpoint has its own.
+	Prefix string
+	Pool   *sandbox.Pool
 	// Endpoint is its URL.
 	Endpoint string
 	// MaxBody bounds a script's call as it does a client's, in bytes.
@@ -58,10 +59,15 @@ type Config struct {
 	Logger  *slog.Logger
 }
 
-// Server is the Upstream that stands in front of the gate.
+// Server is the Upstream that stands in front of an endpoint's only gate. In front
+// of a merger, it is a part of [Merged].
 type Server struct {
 	Config
-	dialect dialect
+	search, execute string // the names of the two tools
+	sources         []*source
+	// documents holds those of codemode.tools(), where there are namespaces.
+	documents perList[*sandbox.Document]
+
 	pending interact.PendingInput
 	closed  atomic.Bool
 	parked  sync.Map // *script by parkKey, between a modern client's rounds
@@ -72,13 +78,22 @@ type Server struct {
 type dialect interface {
 	api() frame.API
 	// describe returns the descriptions of the two tools.
-	describe(visible []*toolsfilter.Tool) (search, execute string)
+	describe(visible []*toolsfilter.Tool) description
+	// summarize says what the tools are about, in about as many characters as there is room for.
+	summarize(visible []*toolsfilter.Tool, room int) string
 	document(visible []*toolsfilter.Tool) (*sandbox.Document, error)
+	// findables returns each tool as a query finds it.
+	findables(visible []*toolsfilter.Tool) []findable
+	// revision changes when the same tools come to have other findables.
+	revision() uint64
 	// resolve returns the tool call that a script's call stands for.
-	resolve(name string, arguments []byte, list func() (gate.ToolList, error)) (toolCall, error)
+	resolve(name string, arguments []byte, list lister) (toolCall, error)
 	// unwrap returns what a script gets of a tool's result.
 	unwrap(result []byte) ([]byte, error)
 }
+
+// lister returns a server's tools. down says that the error is a merged server's lack of a list.
+type lister func() (tools gate.ToolList, down bool, err error)
 
 type toolCall struct {
 	tool      string
@@ -89,12 +104,20 @@ type toolCall struct {
 
 // New returns a server. It starts nothing.
 func New(cfg Config) *Server {
-	s := &Server{Config: cfg, dialect: new(mcpDialect), pending: interact.PendingInput{Name: "script"}}
-	if cfg.API != nil {
-		s.dialect = &apiDialect{server: cfg.API}
+	s := &Server{
+		Config:  cfg,
+		search:  policy.PrefixedName(cfg.Prefix, "search"),
+		execute: policy.PrefixedName(cfg.Prefix, "execute"),
+		pending: interact.PendingInput{Name: policy.PrefixedName(cfg.Prefix, "script")},
+	}
+	for _, src := range cfg.Sources {
+		s.sources = append(s.sources, newSource(src, cfg.Namespaced))
 	}
 	return s
 }
+
+// ToolNames returns the names under which its two tools are listed.
+func (s *Server) ToolNames() []string { return []string{s.search, s.execute} }
 
 // Close stops the scripts that wait for an answer, which would come to another config.
 func (s *Server) Close() {
@@ -109,44 +132,67 @@ func (s *Server) Send(ctx context.Context, req *upstream.Request, sink upstream.
 	case wire.ToolsList:
 		return s.list(ctx, req, sink)
 	case wire.ToolsCall:
-		return s.call(ctx, req, sink)
-	case wire.Cancelled:
-		if s.cancel(req) {
-			return upstream.Answer(sink, interact.Accepted, nil)
-		}
-	case "":
-		if s.pending.Deliver(req) {
-			return upstream.Answer(sink, interact.Accepted, nil)
-		}
+		return s.call(ctx, req, sink, s.sources)
 	}
-	return s.Tools.Send(ctx, req, sink)
+	if s.deliver(req) {
+		return upstream.Answer(sink, interact.Accepted, nil)
+	}
+	return s.sources[0].Tools.Send(ctx, req, sink)
 }
 
-func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
+// deliver reports whether a message is an older client's answer to a script, or cancels one. If so, it acts on it.
+func (s *Server) deliver(req *upstream.Request) bool {
+	if req.Method() == wire.Cancelled {
+		return s.cancel(req)
+	}
+	return s.pending.Deliver(req)
+}
+
+// call answers a call of search or execute, which reaches these sources.
+func (s *Server) call(ctx context.Context, req *upstream.Request, sink upstream.Sink, sources []*source) error {
 	if s.pending.Resumes(req) {
 		return s.resume(ctx, req, sink)
 	}
 	name := req.Message.Name
-	code, ok := rawjson.String(rawjson.Get(req.Message.Arguments, "code"))
+	code, hasCode := rawjson.String(rawjson.Get(req.Message.Arguments, "code"))
+	words := strings.TrimSpace(rawjson.Text(req.Message.Arguments, "query"))
+	// Some clients make a model give every argument, and it leaves the one that it does not mean empty.
+	isQuery := name == s.search && words != "" && strings.TrimSpace(code) == ""
+	const codeUsage = "code: a string of JavaScript, such as `async () => 1 + 1`."
 	switch {
-	case name != searchTool && name != executeTool:
+	case name != s.search && name != s.execute:
 		s.observe(&gate.Record{Request: req, Reason: gate.UnknownTool, Outcome: gate.Refused})
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams,
 			"Unknown tool: %.200q. This endpoint has search and execute; its own tools are at %s?codemode=false. "+
 				"Nothing was sent to the server.", name, s.Endpoint)
-	case !ok:
-		return s.malformed(req, name+" takes one argument, code: a string of JavaScript, such as `async () => 1 + 1`.")
+	case !hasCode && name == s.execute:
+		return s.malformed(req, name+" takes one argument, "+codeUsage)
+	case !hasCode && !isQuery:
+		return s.malformed(req, name+" takes one argument, either query: a few plain words, or "+codeUsage)
 	case req.Message.RequestState != nil && string(req.Message.RequestState) != "null":
 		// To start over might repeat what an earlier round did.
 		return s.malformed(req, "The requestState is not one that code mode handed out, so the script was not run.")
 	}
-	// The script counts as a read, and each call that it makes counts at its own level.
+	// A script or query counts as a read, and each call that a script makes counts at its own level.
 	rec := &gate.Record{Request: req, Outcome: gate.Refused}
 	if err := gate.CountRead(ctx, s.Limiter, rec); err != nil {
 		s.observe(rec)
 		return err
 	}
-	return newScript(s, req, code).serve(ctx, req, sink)
+	if isQuery {
+		return s.query(ctx, req, sink, sources, words)
+	}
+	return newScript(s, req, sources, code).serve(ctx, req, sink)
+}
+
+// decided returns a copy of a call of search or execute, as the audit log shows one that reached a level.
+func (s *Server) decided(req *upstream.Request, level policy.Level) *upstream.Request {
+	decided := *req
+	decided.Decision = policy.Decision{
+		Class: &policy.Class{Name: req.Message.Name, Level: level}, Verdict: policy.Allowed,
+		Level: level, Ceiling: s.HighestCeiling(req.Caller).Min(req.Caller.Token),
+	}
+	return &decided
 }
 
 func (s *Server) malformed(req *upstream.Request, text string) error {

@@ -12,34 +12,18 @@ import (
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
-// visible returns the tools that the request's caller would be listed, less those that are not for models.
-func (s *Server) visible(ctx context.Context, req *upstream.Request) (visible []*toolsfilter.Tool, err error) {
-	listing, err := s.Tools.ListTools(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	viewer := gate.Viewer(req.Caller, s.StepUp)
-	for _, t := range listing.Tools() {
-		if t.Class.Listing(viewer).Allowed() && !listing.Find(t.Name).AppOnly {
-			visible = append(visible, t)
-		}
-	}
-	return visible, nil
-}
-
 func (s *Server) list(ctx context.Context, req *upstream.Request, sink upstream.Sink) error {
 	rec := &gate.Record{Request: req, Outcome: gate.Failed}
 	defer s.observe(rec)
 	if rawjson.Text(req.Message.Params, "cursor") != "" {
 		return wire.Errorf(http.StatusOK, wire.CodeInvalidParams, "The tool list has one page, and takes no cursor.")
 	}
-	visible, err := s.visible(ctx, req)
+	offers, err := s.offers(ctx, req, s.sources)
 	if err != nil {
 		return err
 	}
-	search, execute := s.dialect.describe(visible)
-	level := highestLevel(visible, gate.Viewer(req.Caller, s.StepUp))
-	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", definitions(search, execute, level))))
+	tools := rawjson.Array(s.definitions(offers, req.Caller)...)
+	response := wire.Result(req.Message.ID, rawjson.Object(rawjson.M("tools", tools)))
 	if req.Modern() {
 		ttl, set := s.CacheHints[wire.ToolsList]
 		if !set {

@@ -2,15 +2,13 @@ package codemode
 
 import (
 	"cmp"
-	"fmt"
-	"hash/maphash"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
@@ -18,12 +16,18 @@ import (
 )
 
 // mcpDialect gives scripts an MCP server's tools as functions.
-type mcpDialect struct{ documents documents }
+type mcpDialect struct {
+	names     scriptNames
+	documents perList[*sandbox.Document]
+}
 
 func (*mcpDialect) api() frame.API { return 0 }
 
-func (*mcpDialect) describe(visible []*toolsfilter.Tool) (search, execute string) {
-	return fmt.Sprintf(mcpSearch, len(visible), summarizeTools(visible)), mcpExecute
+func (*mcpDialect) revision() uint64 { return 0 }
+
+func (d *mcpDialect) describe(visible []*toolsfilter.Tool) description {
+	values := []string{"{count}", strconv.Itoa(len(visible)), "{summary}", d.summarize(visible, maxAreas)}
+	return description{mcpSearch, mcpExecute, values}
 }
 
 var (
@@ -31,18 +35,18 @@ var (
 	commonWords = strings.Fields("add and create delete for get list remove set update")
 )
 
-// summarizeTools names the tools if they are few, and else what they are about.
-func summarizeTools(tools []*toolsfilter.Tool) string {
+// summarize names the tools if they are few, and else what they are about.
+func (d *mcpDialect) summarize(tools []*toolsfilter.Tool, room int) string {
 	var names []string
 	size := 0
 	for _, t := range tools {
-		size += len(t.Name) + len(", ")
-		if size <= maxAreas {
-			names = append(names, t.Name)
+		size += len(d.names.of(t)) + len(", ")
+		if size <= room {
+			names = append(names, d.names.of(t))
 		}
 	}
-	if size <= maxAreas {
-		return "Tools: " + cmp.Or(clip(strings.Join(names, ", "), maxAreas), "none") + "."
+	if size <= room {
+		return "Tools: " + cmp.Or(clip(strings.Join(names, ", "), room), "none")
 	}
 	counts := map[string]int{}
 	for _, t := range tools {
@@ -50,77 +54,83 @@ func summarizeTools(tools []*toolsfilter.Tool) string {
 			counts[t.Group]++
 			continue
 		}
-		for _, w := range word.FindAllString(t.Name, -1) {
+		for _, w := range word.FindAllString(d.names.of(t), -1) {
 			w = strings.ToLower(w)
 			if !slices.Contains(commonWords, w) {
 				counts[w]++
 			}
 		}
 	}
-	return "Main areas: " + areas(counts) + "."
+	return "Main areas: " + areas(counts, room)
 }
 
 func (d *mcpDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, error) {
-	identify := func(t *toolsfilter.Tool) uint64 { return maphash.Bytes(seed, t.Listed) }
-	return d.documents.get(visible, identify, func() *sandbox.Document {
-		parts := make([]*sandbox.Part, 1, 1+len(visible))
-		stubs := make([][]byte, len(visible))
+	return d.documents.get(sumOf(visible), func() *sandbox.Document {
+		definitions := make([][]byte, len(visible))
 		for i, t := range visible {
-			stubs[i] = sandbox.Stub(len(parts),
-				rawjson.M("name", rawjson.Quote(t.Name)),
-				rawjson.M("description", rawjson.Get(t.Listed, "description")))
-			parts = append(parts, &sandbox.Part{Value: t.Listed})
+			definitions[i] = t.Listed
+			if name := d.names.of(t); name != t.ListedName {
+				definitions[i] = rawjson.Set(t.Listed, rawjson.M("name", rawjson.Quote(name)))
+			}
 		}
-		parts[0] = &sandbox.Part{Value: rawjson.Array(stubs...), StubDepth: 1}
-		return sandbox.NewDocument(parts)
+		return toolsDocument(definitions)
 	}), nil
 }
 
-func (*mcpDialect) resolve(name string, arguments []byte, list func() (gate.ToolList, error)) (toolCall, error) {
+// toolsDocument returns an array of tools, whose names and descriptions can be read without parsing the rest.
+func toolsDocument(definitions [][]byte) *sandbox.Document {
+	parts := make([]*sandbox.Part, 1, 1+len(definitions))
+	stubs := make([][]byte, len(definitions))
+	for i, definition := range definitions {
+		stubs[i] = sandbox.Stub(len(parts),
+			rawjson.M("name", rawjson.Get(definition, "name")),
+			rawjson.M("description", rawjson.Get(definition, "description")))
+		parts = append(parts, &sandbox.Part{Value: definition})
+	}
+	parts[0] = &sandbox.Part{Value: rawjson.Array(stubs...), StubDepth: 1}
+	return sandbox.NewDocument(parts)
+}
+
+func (d *mcpDialect) findables(visible []*toolsfilter.Tool) []findable {
+	findables := make([]findable, len(visible))
+	for i, t := range visible {
+		name := d.names.of(t)
+		member := "[" + string(rawjson.Quote(name)) + "]"
+		if id := identifier(name); id == name || slices.Contains(takenNames, name) {
+			member = "." + id
+		}
+		findables[i] = findable{name: name, call: member + "(args)", schemas: func() []rawjson.Member {
+			return []rawjson.Member{
+				rawjson.M("inputSchema", rawjson.Get(t.Listed, "inputSchema")),
+				rawjson.M("outputSchema", rawjson.Get(t.Listed, "outputSchema")),
+			}
+		}}
+	}
+	return findables
+}
+
+func (d *mcpDialect) resolve(name string, arguments []byte, list lister) (toolCall, error) {
 	if arguments[0] != '{' {
 		return toolCall{}, scriptErrorf(
 			"The arguments of %.100s must be one object. Nothing was sent to the server.", name)
 	}
-	listing, err := list()
-	if err != nil {
+	own := name
+	listing, down, err := list()
+	switch {
+	case down && !d.names.involves(name):
+		// It may only be slow to start. Its gate waits longer for a list than the merger does.
+	case err != nil:
 		return toolCall{}, err
-	}
-	// A name that fits nothing goes on as it is, for the gate to refuse and log.
-	if listing.Find(name) == nil {
-		var meant []string
-		for _, t := range listing.Tools() {
-			id := identifier(t.Name)
-			if !t.AppOnly && (id == name || id+"_" == name) {
-				meant = append(meant, t.Name)
-			}
+	default:
+		own, err = d.names.own(name, listing)
+		if err != nil {
+			return toolCall{}, err
 		}
-		if len(meant) > 1 {
-			return toolCall{}, scriptErrorf(
-				`%.100s could mean several tools. Give the exact name, as in codemode["the-name"](…).`, name)
-		}
-		if len(meant) == 1 {
-			name = meant[0]
+		if t := listing.Find(own); t != nil {
+			name = d.names.of(t)
 		}
 	}
-	return toolCall{name, arguments, name + "(" + string(arguments[:min(len(arguments), 4*maxLabel)]) + ")"}, nil
-}
-
-// identifier is a tool's name as it can be written after a dot. With one more
-// underscore it also serves a name that is taken, such as tools.
-func identifier(name string) string {
-	name = strings.Map(func(r rune) rune {
-		switch {
-		case r == '-' || r == '.' || r == ' ':
-			return '_'
-		case r == '_' || r == '$' || '0' <= r && r <= '9' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z':
-			return r
-		}
-		return -1
-	}, name)
-	if name == "" || '0' <= name[0] && name[0] <= '9' {
-		return "_" + name
-	}
-	return name
+	return toolCall{own, arguments, name + "(" + string(arguments[:min(len(arguments), 4*maxLabel)]) + ")"}, nil
 }
 
 func (*mcpDialect) unwrap(result []byte) ([]byte, error) {

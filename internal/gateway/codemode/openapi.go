@@ -5,16 +5,15 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/serve"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
@@ -34,11 +33,30 @@ type apiDialect struct {
 
 func (*apiDialect) api() frame.API { return frame.OpenAPI }
 
-func (d *apiDialect) describe(visible []*toolsfilter.Tool) (search, execute string) {
-	build := d.server.Build()
+func (d *apiDialect) title() string {
+	return cmp.Or(clip(d.server.Build().Source.Title, 80), "this API")
+}
+
+func (d *apiDialect) describe(visible []*toolsfilter.Tool) description {
+	counts, example := d.countAreas(visible)
+	return description{apiSearch, apiExecute, []string{
+		"{title}", d.title(),
+		"{count}", strconv.Itoa(len(visible)),
+		"{areas}", areas(counts, maxAreas),
+		"{tag}", strconv.Quote(clip(example, 60)),
+	}}
+}
+
+func (d *apiDialect) summarize(visible []*toolsfilter.Tool, room int) string {
+	counts, _ := d.countAreas(visible)
+	return d.title() + ": " + areas(counts, room)
+}
+
+// countAreas counts operations by their tag, or else by the start of their path. example is the commonest tag.
+func (d *apiDialect) countAreas(visible []*toolsfilter.Tool) (counts map[string]int, example string) {
 	untagged := map[string]bool{}
-	counts := map[string]int{}
-	example := "a tag"
+	counts = map[string]int{}
+	example = "a tag"
 	for _, t := range visible {
 		if t.Group == "" {
 			untagged[t.Name] = true
@@ -49,14 +67,13 @@ func (d *apiDialect) describe(visible []*toolsfilter.Tool) (search, execute stri
 			example = t.Group
 		}
 	}
-	for _, r := range build.Routes {
+	for _, r := range d.server.Build().Routes {
 		if untagged[r.Tool] {
 			first, _, _ := strings.Cut(strings.TrimPrefix(r.Path, "/"), "/")
 			counts["/"+first]++
 		}
 	}
-	title := cmp.Or(clip(build.Source.Title, 80), "this API")
-	return fmt.Sprintf(apiSearch, title, len(visible), areas(counts), clip(example, 60)), fmt.Sprintf(apiExecute, title)
+	return counts, example
 }
 
 func (d *apiDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, error) {
@@ -64,8 +81,7 @@ func (d *apiDialect) document(visible []*toolsfilter.Tool) (*sandbox.Document, e
 	if err != nil {
 		return nil, err
 	}
-	identify := func(t *toolsfilter.Tool) uint64 { return maphash.String(seed, t.Name) }
-	return index.documents.get(visible, identify, func() *sandbox.Document { return index.view(visible) }), nil
+	return index.documents.get(sumOf(visible), func() *sandbox.Document { return index.view(visible) }), nil
 }
 
 func (d *apiDialect) currentIndex() (*specIndex, error) {
@@ -88,7 +104,7 @@ type request struct {
 	Bytes *string `json:"bodyBytes"`
 }
 
-func (d *apiDialect) resolve(_ string, arguments []byte, _ func() (gate.ToolList, error)) (toolCall, error) {
+func (d *apiDialect) resolve(_ string, arguments []byte, _ lister) (toolCall, error) {
 	var r request
 	// An option that was ignored, such as `params` or `data`, would send another request than was meant.
 	if json.Unmarshal(arguments, &r, json.RejectUnknownMembers(true)) != nil || r.Method == "" {

@@ -11,16 +11,23 @@ import (
 
 var usesCodemode = regexp.MustCompile(`codemode(?:\.(\w+)|\[)`)
 
+// callsNamespace matches a call of a server's function.
+var callsNamespace = regexp.MustCompile(`codemode(?:\.\w+|\[[^]]*\])(?:\.(\w+)|\[)`)
+
 // present returns the tool's result. What the script returned is the first block, alone, so that it stays JSON.
 func (s *script) present(result sandbox.Result) []byte {
 	texts := []string{result.Text}
 	var isError []byte
 	switch {
-	case result.Failed && s.first.Message.Name == searchTool:
+	case result.Failed && s.first.Message.Name == s.search:
 		isError = rawjson.Bool(true)
-		for _, use := range usesCodemode.FindAllStringSubmatch(s.code, -1) {
+		uses := usesCodemode
+		if s.Namespaced {
+			uses = callsNamespace
+		}
+		for _, use := range uses.FindAllStringSubmatch(s.code, -1) {
 			if use[1] != "spec" && use[1] != "tools" {
-				texts[0] += "\n\nsearch can make no calls: use execute for those."
+				texts[0] += "\n\n" + s.search + " can make no calls: use " + s.execute + " for those."
 				break
 			}
 		}
@@ -53,7 +60,7 @@ func (s *script) present(result sandbox.Result) []byte {
 
 // didNothing reports whether a script for execute left no trace at all.
 func (s *script) didNothing(result sandbox.Result) bool {
-	if result.Text != "undefined" || s.first.Message.Name != executeTool {
+	if result.Text != "undefined" || s.first.Message.Name != s.execute {
 		return false
 	}
 	return len(s.calls) == 0 && len(result.Console) == 0 && !result.TimerPending

@@ -3,6 +3,7 @@ package codemode
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
@@ -10,8 +11,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/sandbox"
 	"github.com/caddy-reach/caddy-reach/internal/sandbox/frame"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
-	"github.com/caddy-reach/caddy-reach/policy"
-	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 // scriptError is an error that is written for the model to read.
@@ -31,11 +30,13 @@ const (
 // script is one call of search or execute, over all its rounds.
 type script struct {
 	*Server
-	first   *upstream.Request
-	code    string
-	rounded roundedIntegers
-	clock   *sandbox.Clock
-	client  upstream.Client
+	first *upstream.Request
+	// reachable are the sources that the first request selected.
+	reachable []*source
+	code      string
+	rounded   roundedIntegers
+	clock     *sandbox.Clock
+	client    upstream.Client
 	// stop ends the script and its calls.
 	stop context.CancelCauseFunc
 	// halted ends when the script fails. Then nothing new is sent, and nobody is asked anything.
@@ -56,9 +57,9 @@ type script struct {
 	replay *wire.Error
 }
 
-func newScript(s *Server, req *upstream.Request, code string) *script {
+func newScript(s *Server, req *upstream.Request, sources []*source, code string) *script {
 	sc := &script{
-		Server: s, first: req, code: code, rounded: findRounded(code),
+		Server: s, first: req, reachable: sources, code: code, rounded: findRounded(code),
 		clock: sandbox.NewClock(sandbox.MaxTime), progress: -1,
 	}
 	sc.round.arrived = make(chan struct{})
@@ -77,12 +78,12 @@ func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error
 		s.running.Store(key, s)
 		defer s.running.CompareAndDelete(key, s)
 	}
-	api := s.dialect.api()
-	if req.Message.Name == executeTool {
+	api := s.reachable[0].api()
+	if req.Message.Name == s.execute {
 		api |= frame.Calls
 	}
 	result := s.Pool.Run(ctx, sandbox.Script{
-		Code: s.code, API: api, Host: s, Clock: s.clock,
+		Code: s.code, API: api, Namespaces: namespacesOf(s.reachable), Host: s, Clock: s.clock,
 		Caller: req.Caller.ID, Access: fmt.Sprint(s.Endpoint, " ", req.Caller.Token, " ", req.Caller.Client),
 	})
 	s.audit(ctx, result)
@@ -97,13 +98,7 @@ func (s *script) run(ctx context.Context, client upstream.Client) ([]byte, error
 
 // audit gives the script a line of its own, with the highest level that it sent.
 func (s *script) audit(ctx context.Context, result sandbox.Result) {
-	req := *s.first
-	level := s.calls.highest()
-	req.Decision = policy.Decision{
-		Class: &policy.Class{Name: req.Message.Name, Level: level}, Verdict: policy.Allowed,
-		Level: level, Ceiling: s.HighestCeiling(req.Caller).Min(req.Caller.Token),
-	}
-	rec := &gate.Record{Request: &req, Outcome: gate.OK} // the attempts are its calls'
+	rec := &gate.Record{Request: s.decided(s.first, s.calls.highest()), Outcome: gate.OK} // the attempts are its calls'
 	switch {
 	case s.replay != nil:
 		rec.Outcome = gate.Refused
@@ -115,17 +110,37 @@ func (s *script) audit(ctx context.Context, result sandbox.Result) {
 	s.observe(rec)
 }
 
+// sourceAt returns the source that has a namespace, or nil.
+func (s *script) sourceAt(namespace string) *source {
+	for _, src := range s.reachable {
+		if src.namespace == namespace {
+			return src
+		}
+	}
+	return nil
+}
+
 // Document implements sandbox.Host.
-func (s *script) Document(ctx context.Context) (*sandbox.Document, error) {
-	var visible []*toolsfilter.Tool
+func (s *script) Document(ctx context.Context, namespace string) (*sandbox.Document, error) {
+	src := s.sourceAt(namespace)
+	sources := []*source{src}
+	if src == nil {
+		sources = slices.DeleteFunc(slices.Clone(s.reachable), func(src *source) bool { return src.API != nil })
+	}
+	var offers []offer
 	err := s.withCurrentRequest(ctx, nil, func(ctx context.Context, req *upstream.Request) (err error) {
-		visible, err = s.visible(ctx, req)
+		offers, err = s.offers(ctx, req, sources)
 		return err
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, s.offerReplay(err)
+	case src == nil:
+		return s.allTools(offers), nil
+	case offers[0].down:
+		return nil, scriptErrorf("The server %s is down or failing. It has not listed its tools.", src.Name)
 	}
-	return s.dialect.document(visible)
+	return src.document(offers[0].tools)
 }
 
 // Ended implements sandbox.Host.

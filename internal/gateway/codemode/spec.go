@@ -32,7 +32,7 @@ type specIndex struct {
 	root       *sandbox.Part // without paths and components
 	operations []int         // the part of each in spec.Operations
 	unused     []int         // the components that no operation refers to
-	documents  documents
+	documents  perList[*sandbox.Document]
 }
 
 func newSpecIndex(file []byte) (*specIndex, error) {

@@ -6,18 +6,28 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 )
 
-// document is the text of the caller's document, which is kept from one script to the next.
-type document struct {
-	parts [][]byte
-	// listing is the number of the part that holds stubs, once a script has read it.
-	listing *int
+// documents holds the text of the caller's documents, which is kept from one script to the next.
+type documents struct {
+	// parts are by document.
+	parts map[int][][]byte
+	// listing is the last part with stubs that a script has read.
+	listing *partNumber
 }
 
-func (d *document) part(i int) []byte {
-	if i >= len(d.parts) {
+type partNumber struct{ document, part int }
+
+func (d *documents) part(document, i int) []byte {
+	if i >= len(d.parts[document]) {
 		return nil
 	}
-	return d.parts[i]
+	return d.parts[document][i]
+}
+
+func (d *documents) forget(document int) {
+	delete(d.parts, document)
+	if d.listing != nil && d.listing.document == document {
+		d.listing = nil
+	}
 }
 
 // member returns one member of a part's value: the number of the part that it

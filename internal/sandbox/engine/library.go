@@ -72,14 +72,14 @@ func (s *script) native(args []any) (any, error) {
 	}
 	switch text(0) {
 	case "part":
-		return string(s.part(number(1))), nil
+		return string(s.part(number(1), number(2))), nil
 	case "member":
-		return member(s.part(number(1)), text(2)), nil
+		return member(s.part(number(1), number(2)), text(3)), nil
 	case "listed":
-		s.listing = new(number(1))
+		s.listing = &partNumber{number(1), number(2)}
 	case "document":
 		s.pending++
-		s.queue(frame.Document, 0, "")
+		s.queue(frame.Document, uint32(number(1)), "") //nolint:gosec // never negative
 	case "call":
 		s.pending++
 		s.calls++

@@ -68,16 +68,17 @@ func (s *script) awaitCode() frame.Frame {
 		case f := <-s.in:
 			return f
 		case <-time.After(readAheadDelay):
-			s.event("readAhead", *s.listing)
+			s.event("readAhead", s.listing.document, s.listing.part)
 		}
 	}
 	return <-s.in
 }
 
 // run returns when the script has ended, and each of its calls has had a reply.
-func (s *script) run(api frame.API, code string) {
+func (s *script) run(api frame.API, data string) {
+	namespaces, code, _ := strings.Cut(data, "\n")
 	s.code = code
-	s.event("begin", api&frame.OpenAPI != 0, api&frame.Calls != 0)
+	s.event("begin", api&frame.OpenAPI != 0, api&frame.Calls != 0, namespaces)
 	s.start()
 	for {
 		var timer <-chan time.Time
@@ -133,10 +134,10 @@ func (s *script) await(timer <-chan time.Time) {
 		case f := <-s.in:
 			switch f.Kind {
 			case frame.Forget:
-				s.document = document{}
-				s.event("forget")
+				s.forget(int(f.ID))
+				s.event("forget", f.ID)
 			case frame.Part:
-				s.parts = append(s.parts, f.Data)
+				s.parts[int(f.ID)] = append(s.parts[int(f.ID)], f.Data)
 			default:
 				s.pending--
 				s.send(frame.Busy, 0, "")

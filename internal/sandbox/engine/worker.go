@@ -14,7 +14,7 @@ import (
 type worker struct {
 	in  chan frame.Frame
 	out *bufio.Writer
-	document
+	documents
 	collators collators
 }
 
@@ -24,6 +24,7 @@ func Serve() error {
 		return fmt.Errorf("confining the worker: %w", err)
 	}
 	w := &worker{in: make(chan frame.Frame, 64), out: bufio.NewWriter(os.Stdout), collators: collators{}}
+	w.parts = map[int][][]byte{}
 	// The work gets its own goroutine. This one runs during package initialisation, so it
 	// is tied to its thread, which makes every wake-up slower.
 	ended := make(chan error, 1)

@@ -26,18 +26,18 @@ type Kind byte
 
 // The host's frames.
 const (
-	Run     Kind = iota + 1 // ID: an API. Data: the code
-	Forget                  // drop the parts of the document
-	Part                    // Data: the next part of the document
-	Resolve                 // ID: a call, or DocumentCall. Data: its value, as JSON
+	Run     Kind = iota + 1 // ID: an API. Data: a line with the namespaces as JSON, then the code
+	Forget                  // ID: a document, whose parts are to be dropped
+	Part                    // ID: a document. Data: its next part
+	Resolve                 // ID: a call, or DocumentCall plus a document. Data: its value, as JSON
 	Reject                  // the same, with the members of an Error
 )
 
 // A worker's frames.
 const (
 	Ready    Kind = iota + 16 // a fresh VM awaits a script
-	Document                  // the script wants the document
-	Call                      // ID: its number, from 1. Data: {"name":…,"arguments":…}
+	Document                  // ID: the document that the script wants
+	Call                      // ID: its number, from 1. Data: {"namespace":…,"name":…,"arguments":…}
 	Console                   // Data: a line
 	Idle                      // the script waits for a reply or a timer
 	Busy                      // it runs again
@@ -46,8 +46,9 @@ const (
 	End                       // every call has had its reply. ID: 1 if the worker is not to be used again
 )
 
-// DocumentCall is the ID of the reply to Document.
-const DocumentCall = 0
+// DocumentCall is the ID of the reply to Document 0, and above that of any call.
+// Documents go by their namespace's number, which counts from 1. 0 is the codemode object itself.
+const DocumentCall = MaxCalls + 1
 
 // API says which functions a script's codemode object has.
 type API uint32

@@ -1,11 +1,10 @@
 // The codemode object, and its calls to the host.
 
-const DOCUMENT_CALL = 0;
+const DOCUMENT_CALL = MAX_CALLS + 1; // as in package frame
 const waiting = new Map(); // by number, for the host's reply
 let queued = []; // calls past those that may run at once
 let callsMade = 0;
 let callsRunning = 0;
-let documentPromise;
 
 // expect returns a promise of a reply. Its Error is made now, while the stack shows the script's line.
 const expect = (id) => new Promise((resolve, reject) => waiting.set(id, { resolve, reject, failure: new Error() }));
@@ -13,7 +12,7 @@ const expect = (id) => new Promise((resolve, reject) => waiting.set(id, { resolv
 function settle(id, succeeded, text, hasLongNumber) {
   const { resolve, reject, failure } = waiting.get(id);
   waiting.delete(id);
-  if (id !== DOCUMENT_CALL) callsRunning--;
+  if (id < DOCUMENT_CALL) callsRunning--;
   sendQueued();
   if (ended) return;
   const value = parse(text, hasLongNumber ? keepDigits : undefined);
@@ -37,13 +36,13 @@ function dropQueued() {
 // wellFormed mends a string that was sliced through a character, which no server could read.
 const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
 
-async function call(name, args) {
+async function call(namespace, name, args) {
   if (ended) return new Promise(ignore);
   if (callsMade === MAX_CALLS) {
     throw new RangeError(`A script may make at most ${MAX_CALLS} calls. This one was not sent.`);
   }
 
-  const message = { name, arguments: args ?? {} };
+  const message = { namespace, name, arguments: args ?? {} };
   let text = stringify(message);
   if (text.length <= MAX_REQUEST && text.includes("\\ud")) text = stringify(message, wellFormed);
   if (text.length > MAX_REQUEST) {
@@ -56,18 +55,22 @@ async function call(name, args) {
   return reply;
 }
 
-function readDocument() {
-  if (!documentPromise) {
-    documentPromise = expect(DOCUMENT_CALL).then(() => readPart(0));
-    native("document");
-  }
-  return documentPromise;
+// documentReader returns the function that gives a document. It asks the host only once.
+function documentReader(number) {
+  let promise;
+  return () => {
+    if (!promise) {
+      promise = expect(DOCUMENT_CALL + number).then(() => readPart(documentOf(number), 0));
+      native("document", number);
+    }
+    return promise;
+  };
 }
 
 const isSearchParams = (value) => value?.[Symbol.toStringTag] === "URLSearchParams";
 
 // request makes a call over OpenAPI. It first converts the options that JSON cannot carry.
-async function request(options) {
+async function request(namespace, options) {
   if (typeof options !== "object" || options === null) {
     throw new TypeError('codemode.request takes one object, such as { method: "GET", path: "/items" }.');
   }
@@ -88,16 +91,44 @@ async function request(options) {
     options.body = undefined;
     options.bodyBytes = new Uint8Array(body.buffer ?? body, body.byteOffset, body.byteLength).toBase64();
   }
-  return call("", options);
+  return call(namespace, "", options);
 }
 
-function newCodemode(openAPI, mayCall) {
-  if (openAPI) return mayCall ? { spec: readDocument, request } : { spec: readDocument };
-  if (!mayCall) return { tools: readDocument };
-  // Any other name is taken for a tool, which the host checks, unless the language itself looks it up.
-  const get = (own, name) => {
+// withFallback returns own, with other members made by fallback, unless the language itself looks them up.
+function withFallback(own, fallback) {
+  const get = (_, name) => {
     if (name in own || typeof name === "symbol" || name === "then" || name === "toJSON") return own[name];
-    return (args) => call(name, args);
+    return fallback(name);
   };
-  return new Proxy({ tools: readDocument }, { get });
+  return new Proxy(own, { get });
+}
+
+// newServer returns the functions of one server.
+function newServer(namespace, number, openAPI, mayCall) {
+  const read = documentReader(number);
+  if (openAPI) return mayCall ? { spec: read, request: (options) => request(namespace, options) } : { spec: read };
+  if (!mayCall) return { tools: read };
+  // Any other name is taken for a tool, which the host checks.
+  return withFallback({ tools: read }, (name) => (args) => call(namespace, name, args));
+}
+
+function newCodemode(openAPI, mayCall, namespaces) {
+  if (namespaces.length === 0) return newServer("", 0, openAPI, mayCall);
+
+  // Only the servers' names are enumerable, so that Object.keys lists them.
+  const own = defineProperty({}, "tools", { value: documentReader(0) });
+  const servers = new Map();
+  namespaces.forEach(({ name, identifier, openAPI }, i) => {
+    const value = newServer(name, i + 1, openAPI, mayCall);
+    servers.set(name, value);
+    defineProperty(own, name === "tools" ? identifier : name, { value, enumerable: true });
+    defineProperty(own, identifier, { value });
+  });
+  return withFallback(own, (name) => {
+    // codemode.tools() names each tool "server.tool", and a server's name has no dot.
+    const dot = name.indexOf(".");
+    const server = name.slice(0, dot);
+    if (mayCall && dot > 0 && servers.has(server)) return (args) => call(server, name.slice(dot + 1), args);
+    throw new TypeError(`codemode has no server ${name.slice(0, 100)}. Its servers are ${keys(own).join(", ")}.`);
+  });
 }

@@ -41,11 +41,13 @@ async function follow(promise, isProgram) {
 }
 
 const handlers = {
-  begin: (openAPI, mayCall) => void define(globalThis, "codemode", newCodemode(openAPI, mayCall)),
+  begin(openAPI, mayCall, namespaces) {
+    define(globalThis, "codemode", newCodemode(openAPI, mayCall, parse(namespaces)));
+  },
   follow: (promise, isProgram) => void follow(promise, isProgram),
   settle,
   readAhead,
-  forget: () => void (shared.length = 0),
+  forget: (number) => void documents.delete(number),
   fire: fireTimer,
   nextTimer: () => (timers.size > 0 ? Math.max(0, earliestTimer().due - now()) | 0 : undefined),
   drop() {
