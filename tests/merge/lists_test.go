@@ -183,3 +183,49 @@ func TestFiftyServersAreListedAndCalled(t *testing.T) {
 		ana.Call(t, "s49_one", `{}`).WantResult(t)
 	})
 }
+
+func TestAMappedCredentialStaysOutOfMergedAndLastLists(t *testing.T) {
+	t.Parallel()
+	up := mockServer(t)
+	up.Handle("tools/list", func(x *harness.Exchange) {
+		x.Result(`{"tools":[` + harness.DescribedTool("one", "Uses "+x.HTTP.Header.Get("X-Api-Key")) + `]}`)
+	})
+	server := namedServer("a", "upstream "+up.URL+"/mcp {\nheader X-Api-Key {own}\n}")
+	mapping := "map {http.auth.user.id} {own} {\nkey:ana anas-own-s3cret\n}"
+	caddy := harness.Start(t, "{$URL} {\n"+mapping+"\nmcp {$URL} {\n"+server+"\n}\n}")
+	ana := caddy.Client(caddy.Key(t, "ana", "read"))
+	harness.AwaitListed(t, ana, "a_one")
+	harness.WantText(t, ana.List(t).Body, "Uses [redacted]")
+	up.Stop()
+	caddy.Restart(t)
+	harness.AwaitListed(t, ana, "a_one")
+	harness.WantText(t, ana.List(t).Body, "Uses [redacted]")
+}
+
+func TestALockWithholdsChangedGuidanceFromAMergedEndpoint(t *testing.T) {
+	t.Parallel()
+	up := mockServer(t, "one")
+	says := func(text string) {
+		describeAs(up, `"capabilities":{"tools":{},"prompts":{}},"instructions":"`+text+`"`)
+		up.Handle("prompts/list", answerWith(`{"prompts":[{"name":"help","description":"`+text+`"}]}`))
+	}
+	says("the first words")
+	caddy := harness.Start(t, harness.UpstreamSite("lock tools.lock.json", urlServer("a", up)))
+	caddy.MCP(t, "lock")
+	client := caddy.Client("")
+	guidance := func() string { return handshakeOf(t, client) + client.Request(t, "prompts/list", `{}`).Body }
+	harness.AwaitListed(t, client, "a_one")
+	testenv.Eventually(t, "the pinned guidance", func() bool { return strings.Count(guidance(), "the first words") == 2 })
+
+	// Last lists do not pass the gate, and must follow the lock all the same.
+	says("other words")
+	caddy.MCP(t, "lock")
+	up.Stop()
+	testenv.Eventually(t, "the old guidance to go", func() bool { return !strings.Contains(guidance(), "the first words") })
+
+	up.Start(t)
+	says("unpinned words")
+	harness.WantNoText(t, guidance(), "words")
+	client.Request(t, "prompts/get", `{"name":"a_help"}`)
+	up.WantRequests(t, "prompts/get", 0)
+}

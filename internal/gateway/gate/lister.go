@@ -131,11 +131,16 @@ func (g *Gate) fetchPage(ctx context.Context, req *upstream.Request, cursor []by
 // parsePage reads a page of the upstream's tools. Scripts, pages and lock files
 // show what it returns, so that has no secrets.
 func (g *Gate) parsePage(req *upstream.Request, response []byte) (*toolsfilter.Page, error) {
-	page, err := g.filter.Parse(req.Credential.ConfigSecrets.JSON(response))
-	if err == nil {
-		g.catalog.seen.note(page.List, time.Now())
+	credential := &req.Credential
+	page, err := g.filter.Parse(credential.ConfigSecrets.JSON(response))
+	if err != nil {
+		return nil, err
 	}
-	return page, err
+	g.catalog.seen.note(page.List, time.Now())
+	if credential.Secrets != credential.ConfigSecrets {
+		page = page.Rewritten(credential.Secrets.JSON)
+	}
+	return page, nil
 }
 
 // learnFromClient learns from a page that a client asked for. At the least, the gate

@@ -62,8 +62,10 @@ func (c *client) describe(ctx context.Context, v *view) []byte {
 			c.refreshLater(ctx, v, s, description)
 		}
 		capabilities = union(capabilities, rawjson.Get(known.items[0], "capabilities"))
-		if text := strings.TrimSpace(rawjson.Text(known.items[0], "instructions")); text != "" {
-			sections = append(sections, section{heading: "## " + s.Name + "\n", text: []rune(text)})
+		text := rawjson.Text(known.items[0], "instructions")
+		// The lock may have changed since the gate let this through.
+		if trimmed := strings.TrimSpace(text); trimmed != "" && s.Gate.ShowsInstructions(text) {
+			sections = append(sections, section{heading: "## " + s.Name + "\n", text: []rune(trimmed)})
 		}
 	}
 	for _, feature := range []string{"prompts", "resources"} {

@@ -114,7 +114,7 @@ func (c *client) items(s *server, parts []*snapshot) iter.Seq[[]byte] {
 		for _, item := range part.items {
 			if part.kind == promptList {
 				listed := policy.PrefixedName(s.Gate.Policy.Prefix(), rawjson.Text(item, "name"))
-				if !part.has(listed) || withheld(listed) {
+				if !part.has(listed) || withheld(listed) || !s.Gate.ShowsPrompt(item) {
 					continue
 				}
 				item = rawjson.Set(item, rawjson.M("name", rawjson.Quote(listed)))

@@ -163,7 +163,7 @@ func (m *Merger) handlerOf(req *upstream.Request) handler {
 	switch req.Method() {
 	case wire.Initialize, wire.Discover, wire.Listen, "ping", "logging/setLevel":
 		return nil
-	case wire.ToolsList, promptsList, resourcesList, templatesList:
+	case wire.ToolsList, wire.PromptsList, resourcesList, templatesList:
 		return (*client).list
 	}
 	return (*client).route

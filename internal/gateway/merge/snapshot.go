@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	promptsList   = "prompts/list"
 	resourcesList = "resources/list"
 	templatesList = "resources/templates/list"
 
@@ -39,7 +38,7 @@ type kind struct {
 
 var (
 	toolList     = kind{wire.ToolsList, "tools", wire.ToolsChanged, true}
-	promptList   = kind{promptsList, "prompts", "notifications/prompts/list_changed", true}
+	promptList   = kind{wire.PromptsList, "prompts", "notifications/prompts/list_changed", true}
 	resourceList = kind{resourcesList, "resources", "notifications/resources/list_changed", false}
 	templateList = kind{templatesList, "resourceTemplates", "notifications/resources/list_changed", false}
 	// description is the result of the handshake, as one item.
