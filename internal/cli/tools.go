@@ -155,7 +155,8 @@ func (f *toolsFlags) reportEndpoint(s checkedSite, endpoint *site.Endpoint) ([]s
 		case errs[i] != nil:
 			failures = append(failures, fmt.Errorf("%s: %w", server.ID(), errs[i]))
 		default:
-			reports = append(reports, serverReport{Endpoint: endpoint.URL(), Server: server.Name, Overview: overviews[i]})
+			report := serverReport{Endpoint: endpoint.URL(), Server: server.Name, Overview: overviews[i]}
+			reports = append(reports, report)
 		}
 	}
 	toolreport.MarkConflicts(listed)

@@ -26,6 +26,7 @@ func NewMetrics(registry prometheus.Registerer) (*Metrics, error) {
 		Help:    "Time from a parsed request to the end of its answer.",
 		Buckets: []float64{.001, .005, .025, .1, .25, 1, 2.5, 10, 30, 120, 600},
 	}
+	durationLabels := []string{"endpoint", "server", "method", "outcome"}
 	streams := prometheus.GaugeOpts{
 		Name: "caddy_mcp_open_streams",
 		Help: "Event streams that are open to clients.",
@@ -38,7 +39,7 @@ func NewMetrics(registry prometheus.Registerer) (*Metrics, error) {
 		rejected: counter("caddy_mcp_rejected_requests_total",
 			"Requests refused before any decision, by HTTP status.", "endpoint", "code"),
 		oauth:    counter("caddy_mcp_oauth_events_total", "Events of the authorization server.", "event", "outcome"),
-		duration: register(r, prometheus.NewHistogramVec(duration, []string{"endpoint", "server", "method", "outcome"})),
+		duration: register(r, prometheus.NewHistogramVec(duration, durationLabels)),
 		streams:  register(r, prometheus.NewGaugeVec(streams, []string{"endpoint"})),
 	}
 	return m, r.err
