@@ -41,7 +41,7 @@ type entry struct {
 	// Each client has its own word for the tools that are switched on, or off.
 	EnabledTools       []string `json:"enabled_tools"`
 	IncludeTools       []string `json:"includeTools"`
-	Tools              []string `json:"tools"`
+	Tools              toolList `json:"tools"`
 	DisabledTools      []string `json:"disabled_tools"`
 	DisabledToolsCamel []string `json:"disabledTools"`
 	ExcludeTools       []string `json:"excludeTools"`
@@ -63,6 +63,16 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	}
 	*s = scalar(data)
 	return nil
+}
+
+// toolList is the field "tools". In Codex's file that is a table of approval settings, which is ignored.
+type toolList []string
+
+func (l *toolList) UnmarshalJSON(data []byte) error {
+	if data[0] == '{' {
+		return nil
+	}
+	return json.Unmarshal(data, (*[]string)(l))
 }
 
 // variableName is an item of Codex's env_vars: a name, or a table with one.
