@@ -36,7 +36,8 @@ func (e *Endpoint) startCodeMode(ctx context.Context, sessions *ingress.Sessions
 	for _, servers := range e.scriptGroups() {
 		scripts := start(servers)
 		front.Servers = append(front.Servers, scripts)
-		reserved = append(reserved, scripts.ToolNames()...)
+		search, execute := codemode.ToolNames(scripts.Prefix)
+		reserved = append(reserved, search, execute)
 		for _, s := range servers {
 			scripted = append(scripted, s.Name)
 		}
@@ -64,6 +65,12 @@ func (s *Server) scriptPrefix() string {
 		return ""
 	}
 	return s.Policy.Prefix()
+}
+
+// scriptTools names the two tools through which the server is reached.
+func (s *Server) scriptTools() string {
+	search, execute := codemode.ToolNames(s.scriptPrefix())
+	return search + " and " + execute
 }
 
 // scriptGroups returns the scripted servers, grouped by the search and execute that they share.

@@ -78,7 +78,7 @@ func (s *Server) facts() (facts []status.Fact) {
 		facts = append(facts, s.upstream.Facts()...)
 	}
 	if s.isScripted() {
-		add("Code mode", "tools are reached through search and execute")
+		add("Code mode", "tools are reached through "+s.scriptTools())
 	}
 	if s.Lock != nil {
 		add("Lock", filepath.Base(s.Lock.Path))

@@ -104,20 +104,18 @@ type toolCall struct {
 
 // New returns a server. It starts nothing.
 func New(cfg Config) *Server {
-	s := &Server{
-		Config:  cfg,
-		search:  policy.PrefixedName(cfg.Prefix, "search"),
-		execute: policy.PrefixedName(cfg.Prefix, "execute"),
-		pending: interact.PendingInput{Name: policy.PrefixedName(cfg.Prefix, "script")},
-	}
+	s := &Server{Config: cfg, pending: interact.PendingInput{Name: policy.PrefixedName(cfg.Prefix, "script")}}
+	s.search, s.execute = ToolNames(cfg.Prefix)
 	for _, src := range cfg.Sources {
 		s.sources = append(s.sources, newSource(src, cfg.Namespaced))
 	}
 	return s
 }
 
-// ToolNames returns the names under which its two tools are listed.
-func (s *Server) ToolNames() []string { return []string{s.search, s.execute} }
+// ToolNames returns the names under which the two tools are listed.
+func ToolNames(prefix string) (search, execute string) {
+	return policy.PrefixedName(prefix, "search"), policy.PrefixedName(prefix, "execute")
+}
 
 // Close stops the scripts that wait for an answer, which would come to another config.
 func (s *Server) Close() {

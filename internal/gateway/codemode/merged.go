@@ -43,7 +43,7 @@ func (m *Merged) Send(ctx context.Context, req *upstream.Request, sink upstream.
 		if s.deliver(req) {
 			return upstream.Answer(sink, interact.Accepted, nil)
 		}
-		if req.Method() != wire.ToolsCall || !slices.Contains(s.ToolNames(), req.Message.Name) {
+		if req.Method() != wire.ToolsCall || req.Message.Name != s.search && req.Message.Name != s.execute {
 			continue
 		}
 		if sources := s.selected(names); len(sources) > 0 {

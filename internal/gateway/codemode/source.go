@@ -104,15 +104,21 @@ type offer struct {
 func (s *Server) offers(ctx context.Context, req *upstream.Request, sources []*source) ([]offer, error) {
 	offers := make([]offer, len(sources))
 	errs := make([]error, len(sources))
+	ask := func(i int) {
+		tools, err := s.visible(ctx, new(*req), sources[i])
+		offers[i] = offer{source: sources[i], tools: tools, down: sources[i].isDown(err)}
+		if !offers[i].down {
+			errs[i] = err
+		}
+	}
+	if len(sources) == 1 { // Caddy's later handlers may be the upstream, and must panic where that is recovered
+		ask(0)
+		return offers, errs[0]
+	}
+
 	var asking sync.WaitGroup
-	for i, src := range sources {
-		asking.Go(func() {
-			tools, err := s.visible(ctx, new(*req), src)
-			offers[i] = offer{source: src, tools: tools, down: src.isDown(err)}
-			if !offers[i].down {
-				errs[i] = err
-			}
-		})
+	for i := range sources {
+		asking.Go(func() { ask(i) })
 	}
 	asking.Wait()
 	for _, err := range errs {
