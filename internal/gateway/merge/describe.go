@@ -3,12 +3,14 @@ package merge
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 const (
@@ -51,12 +53,15 @@ func (c *client) describe(ctx context.Context, v *view) []byte {
 
 	capabilities := ownCapabilities
 	var sections []section
+	var ttls []time.Duration
 	for _, s := range c.wanted {
 		known := c.known(ctx, v, s, description)
 		if known == nil {
 			capabilities = union(capabilities, likelyCapabilities)
+			ttls = append(ttls, 0) // the client should ask again
 			continue
 		}
+		ttls = append(ttls, s.Gate.TTL(wire.Discover, toolsfilter.TTLOf(known.items[0])))
 		// An older client's sessions renew it as they open.
 		if c.session == nil && time.Since(known.made) > descriptionAge {
 			c.refreshLater(ctx, v, s, description)
@@ -77,11 +82,17 @@ func (c *client) describe(ctx context.Context, v *view) []byte {
 		// The gate never permits tasks/list.
 		capabilities = rawjson.SetIn(capabilities, []string{"tasks"}, rawjson.M("list", nil))
 	}
-	return rawjson.Object(
+	members := []rawjson.Member{
 		rawjson.M("capabilities", capabilities),
 		rawjson.M("serverInfo", wire.Self),
 		rawjson.M("instructions", joinInstructions(sections)),
-	)
+	}
+	if c.session == nil { // server/discover must have cache hints, and no gate adds them above the merger
+		members = append(members,
+			rawjson.M("ttlMs", strconv.AppendInt(nil, slices.Min(ttls).Milliseconds(), 10)),
+			rawjson.M("cacheScope", rawjson.Quote("private")))
+	}
+	return rawjson.Object(members...)
 }
 
 // union returns an object with all that either has. Where they differ, true wins, and else the first.
