@@ -100,6 +100,8 @@ type Request struct {
 	DetectsHang bool
 	// SingleAttempt is true if whoever made the request has a use for a quick failure, and tries again by itself.
 	SingleAttempt bool
+	// Retried is true once the gate has made more than one attempt at it.
+	Retried bool
 	// Decision is what let the message through. It has no Class for housekeeping.
 	Decision policy.Decision
 	// HeaderParams are the called tool's arguments that go in headers too.

@@ -29,6 +29,7 @@ func (g *Gate) forward(ctx context.Context, x *transaction) error {
 		}
 		return err
 	})
+	req.Retried = x.Attempts > 1
 	x.Outcome = x.outcome
 	if err == nil || ctx.Err() != nil {
 		return err

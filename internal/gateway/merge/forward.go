@@ -50,19 +50,23 @@ func (in inSession) do(ctx context.Context, req *upstream.Request, attempt func(
 	if c.session == nil {
 		return attempt(req)
 	}
-	for retried := false; ; retried = true {
+	singleAttempt := req.SingleAttempt
+	for reopened := false; ; reopened = true {
 		o, err := c.open(ctx, s)
 		if err != nil {
 			return err
 		}
 		out := o.carry(req)
+		out.SingleAttempt = singleAttempt
 		err = attempt(out)
 		refusal, _ := errors.AsType[*wire.Error](err)
-		if refusal == nil || o.ID == "" || retried || !mcpclient.SessionLost(ctx, out, refusal.Status, in.post) {
+		if refusal == nil || o.ID == "" || reopened || !mcpclient.SessionLost(ctx, out, refusal.Status, in.post) {
 			return err
 		}
 		c.deleteStoredSession(ctx, s)
 		c.session.forget(s, o)
+		// The next attempt replaces the one that was turned away. Retries that are spent stay spent.
+		singleAttempt = singleAttempt || out.Retried
 	}
 }
 
