@@ -12,17 +12,23 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/gateway/merge"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
 var (
-	httpFaults = []flaky.Fault{
-		flaky.Progress, flaky.Stall, flaky.Late, flaky.Garbage, flaky.Busy, flaky.BusyAwhile, flaky.Timeout, "500", "502", "503", "504",
-		flaky.ResetFirst, flaky.Reset, flaky.Close, flaky.HalfJSON, flaky.HalfEvent, flaky.NoResult,
+	// Any whole body is an answer from an API, so garbage and events are no faults there.
+	apiFaults = []flaky.Fault{
+		flaky.Stall, flaky.Late, flaky.Busy, flaky.BusyAwhile, flaky.Timeout, "500", "502", "503", "504",
+		flaky.ResetFirst, flaky.Reset, flaky.Close, flaky.HalfJSON, flaky.HalfEvent,
 	}
+	httpFaults  = slices.Concat(apiFaults, []flaky.Fault{flaky.Progress, flaky.Garbage, flaky.NoResult})
 	stdioFaults = []flaky.Fault{flaky.Progress, flaky.Stall, flaky.Late, flaky.Garbage, flaky.Twice}
+
+	faultsOf = map[flaky.Transport][]flaky.Fault{flaky.API: apiFaults, flaky.HTTP: httpFaults, flaky.Stdio: stdioFaults}
 )
 
 // caller makes one request at a time. All callers use the same request id and
@@ -35,38 +41,56 @@ type caller struct {
 	random  *rand.Rand
 	session string
 	history []*call
+	// listedIn holds the config under which it last got each server's tools.
+	listedIn map[server]int64
 }
 
 // callers returns some callers for each route, role and era that the route serves.
 func (r *rig) callers(each int) (all []*caller) {
 	for _, to := range r.routes {
 		for _, era := range eras {
-			if to.kind == "proxy" && era != to.era {
+			if only := to.servers[0]; only.kind == "proxy" && era != only.era {
 				continue
 			}
-			for _, role := range slices.Repeat(roles, each) {
-				all = append(all, &caller{rig: r, to: to, role: role, era: era, random: rand.New(rand.NewPCG(*seed, uint64(len(all))))})
+			n := each
+			if to.merged() {
+				n *= 2 // their calls are spread over several servers
+			}
+			for _, role := range slices.Repeat(roles, n) {
+				all = append(all, &caller{
+					rig: r, to: to, role: role, era: era,
+					random:   rand.New(rand.NewPCG(*seed, uint64(len(all)))),
+					listedIn: map[server]int64{},
+				})
 			}
 		}
 	}
 	return all
 }
 
-func (c *caller) lane() string { return c.era + " to " + c.to.name() }
+func (c *caller) lane() string { return c.era + " to " + c.to.name }
 
 // call is a request, and what came of it.
 type call struct {
-	by    *caller
-	level int
+	by     *caller
+	server server
+	level  int
 	flaky.Order
 	// The ceiling was between these, which differ if a reload overlapped the call.
 	low, high int
 	answer
 }
 
+// tool is the name by which the client calls the tool.
+func (c *call) tool() string { return c.by.to.prefix(c.server) + flaky.Tools[c.level] }
+
+func (c *call) target() flaky.Target {
+	return flaky.Target{Revision: c.server.era, Transport: c.server.transport(), Tool: flaky.Tools[c.level]}
+}
+
 func (c *call) String() string {
 	return fmt.Sprintf("call %d of %s by %s, %s, plan %q: HTTP %d, error %v, %.500q",
-		c.N, flaky.Tools[c.level], c.by.role.name, c.by.lane(), c.Plan, c.status, c.err, c.body)
+		c.N, c.tool(), c.by.role.name, c.by.lane(), c.Plan, c.status, c.err, c.body)
 }
 
 // answer is what a client got. err is set if the connection ended before the answer did.
@@ -84,37 +108,35 @@ var (
 	errHung   = errors.New("neither an answer nor a closed connection came")
 )
 
-// draw returns a level, and faults for a fifth of the calls. One in crashEvery ends a stdio server.
-func (c *caller) draw(crashEvery int) (level int, plan []flaky.Fault) {
-	faults := httpFaults
+// draw returns a server, a level, and faults for a fifth of the calls. One in crashEvery ends a stdio server.
+func (c *caller) draw(crashEvery int) (to server, level int, plan []flaky.Fault) {
+	to = c.to.servers[c.random.IntN(len(c.to.servers))]
+	faults := faultsOf[to.transport()]
 	level = c.random.IntN(len(flaky.Tools))
 	if c.random.IntN(2) == 0 {
 		level = c.random.IntN(c.role.ceilings[0] + 1) // else most calls would be refused
 	}
-	if c.to.stdio() {
-		faults = stdioFaults
-		if c.random.IntN(crashEvery) == 0 {
-			return level, []flaky.Fault{flaky.Crash}
-		}
+	if to.transport() == flaky.Stdio && c.random.IntN(crashEvery) == 0 {
+		return to, level, []flaky.Fault{flaky.Crash}
 	}
 	for odds := 5; len(plan) < 4 && c.random.IntN(odds) == 0; odds = 2 {
 		plan = append(plan, faults[c.random.IntN(len(faults))])
 	}
-	return level, plan
+	return to, level, plan
 }
 
-// call calls the tool of a level once, and adds that to the caller's history.
-func (c *caller) call(level int, plan []flaky.Fault) *call {
+// call calls a server's tool of a level once, and adds that to the caller's history.
+func (c *caller) call(to server, level int, plan []flaky.Fault) *call {
 	c.join()
-	made := &call{by: c, level: level, Order: flaky.Order{N: int(c.calls.Add(1)), Plan: plan}}
+	made := &call{by: c, server: to, level: level, Order: flaky.Order{N: int(c.calls.Add(1)), Plan: plan}}
 	arguments, _ := json.Marshal(made.Order)
 	patience, cause := testenv.Patience, errHung
 	if slices.Contains(plan, flaky.Late) {
 		patience, cause = flaky.GiveUp, errGaveUp
 	}
 	first := c.loaded.Load()
-	made.answer = c.request(patience, cause, "tools/call", flaky.Tools[level],
-		fmt.Sprintf(`"name":%q,"arguments":%s,`, flaky.Tools[level], arguments))
+	made.answer = c.request(patience, cause, "tools/call", made.tool(),
+		fmt.Sprintf(`"name":%q,"arguments":%s,`, made.tool(), arguments))
 	made.low, made.high = c.ceilingsSince(first)
 	c.history = append(c.history, made)
 	return made
@@ -127,15 +149,55 @@ func (c *caller) ceilingsSince(config int64) (low, high int) {
 	return slices.Min(c.role.ceilings[:]), slices.Max(c.role.ceilings[:])
 }
 
-// list asks for the tools, which must be those within the ceiling.
+// list asks for the tools, which must be those of each server within the ceiling.
 func (c *caller) list() {
 	c.join()
 	first := c.loaded.Load()
 	got := c.request(testenv.Patience, errHung, "tools/list", "", "")
-	low, high := c.ceilingsSince(first)
-	if errors.Is(got.err, errHung) || got.succeeded() && (len(got.Result.Tools) <= low || len(got.Result.Tools) > high+1) {
+	if errors.Is(got.err, errHung) || c.failedWhole(got) || got.succeeded() && !c.checkList(got, first) {
 		c.t.Errorf("the list of %s, %s: %v %s", c.role.name, c.lane(), got.err, got.body)
 	}
+}
+
+// checkList reports whether a list that was asked for under a config is right, and notes whose tools it has.
+func (c *caller) checkList(list answer, config int64) bool {
+	low, high := c.ceilingsSince(config)
+	reloaded := c.loading.Load() != config
+	total := 0
+	for _, s := range c.to.servers {
+		listed := 0
+		for _, tool := range flaky.Tools {
+			if !strings.Contains(list.body, `"name":"`+c.to.prefix(s)+tool+`"`) {
+				break
+			}
+			listed++
+		}
+		// A merged list may lack a server only if it says so, and has no last list to use.
+		last, wasListed := c.listedIn[s]
+		hasLast := wasListed && last == config && !reloaded
+		if listed == 0 && !hasLast && slices.Contains(unanswered(list), s.name()) {
+			continue
+		}
+		if listed <= low || listed > high+1 {
+			return false
+		}
+		c.listedIn[s] = config
+		total += listed
+	}
+	return total == len(list.Result.Tools)
+}
+
+// unanswered returns the servers whose part of a merged list is said to be old or missing.
+func unanswered(list answer) (names []string) {
+	_ = json.Unmarshal(rawjson.Get([]byte(list.body), "result", "_meta", merge.MetaUnanswered), &names) // else none
+	return names
+}
+
+// failedWhole reports whether a merged endpoint answered with a status that a
+// client takes for an outage of all its servers, or for the end of its session.
+func (c *caller) failedWhole(got answer) bool {
+	isOutage := got.status >= http.StatusInternalServerError || got.status == http.StatusTooManyRequests
+	return c.to.merged() && (isOutage || got.status == http.StatusNotFound)
 }
 
 // listen holds a stream of notifications open for a moment, and drops it.
@@ -214,15 +276,17 @@ func (c *caller) send(patience time.Duration, cause error, req *http.Request) (g
 	return got
 }
 
-// recover calls until an answer comes, as one must once the faults have ended.
+// recover calls each server until an answer comes, as one must once the faults have ended.
 func (c *caller) recover() {
-	var last fmt.Stringer
-	recovered := testenv.Poll(100*time.Millisecond, func() bool {
-		call := c.call(read, nil)
-		last = call
-		return call.succeeded()
-	})
-	if !recovered {
-		c.t.Errorf("no recovery: %s", last)
+	for _, to := range c.to.servers {
+		var last fmt.Stringer
+		recovered := testenv.Poll(100*time.Millisecond, func() bool {
+			call := c.call(to, read, nil)
+			last = call
+			return call.succeeded()
+		})
+		if !recovered {
+			c.t.Errorf("no recovery: %s", last)
+		}
 	}
 }

@@ -16,7 +16,10 @@ import (
 )
 
 // trace is what the upstreams saw of one call.
-type trace struct{ arrived, done int }
+type trace struct {
+	arrived, done int
+	targets       []flaky.Target
+}
 
 var (
 	anyMark = regexp.MustCompile(`\[call \d+\]`)
@@ -31,6 +34,10 @@ var promises = map[string]func(c *call, seen trace) bool{
 	},
 	"a call above read was carried out twice": func(c *call, seen trace) bool { return c.level > read && seen.done > 1 },
 	"a call was sent more than three times":   func(_ *call, seen trace) bool { return seen.arrived > 3 },
+	"a call arrived at another server or tool": func(c *call, seen trace) bool {
+		return slices.ContainsFunc(seen.targets, func(target flaky.Target) bool { return target != c.target() })
+	},
+	"one server's fault failed a merged endpoint": func(c *call, _ trace) bool { return c.by.failedWhole(c.answer) },
 	"a message went to the wrong caller": func(c *call, _ trace) bool {
 		return slices.ContainsFunc(anyMark.FindAllString(c.body, -1), func(mark string) bool { return mark != flaky.Mark(c.N) })
 	},
@@ -48,9 +55,27 @@ var promises = map[string]func(c *call, seen trace) bool{
 	},
 }
 
+// outcomes counts calls by what came of them.
+type outcomes struct{ calls, succeeded, aboveCeiling, retried, unknown int }
+
+func (o *outcomes) add(c *call, seen trace) {
+	o.calls++
+	o.succeeded += count(c.succeeded())
+	o.aboveCeiling += count(c.level > c.high)
+	o.retried += count(seen.arrived > 1)
+	o.unknown += count(strings.Contains(c.body, "may have been carried out"))
+}
+
+// proveSomething is false for a gate that refuses everything, which would keep most promises too.
+func (o outcomes) proveSomething() bool {
+	return o.succeeded >= o.calls/3 && o.aboveCeiling > 0 && o.retried > 0 && o.unknown > 0
+}
+
 // tally is how much happened in a run.
 type tally struct {
-	calls, succeeded, aboveCeiling, retried, unknown int
+	outcomes
+	// merged counts the calls at the merged endpoint, and api those of them that were for its API.
+	merged, api outcomes
 	// A reload closes idle connections, on which a request may just be setting out.
 	gaveUp, cut, cutAfterArrival int
 	faults                       map[flaky.Fault]int
@@ -64,7 +89,8 @@ func (r *rig) audit(callers []*caller) tally {
 	for line := range bytes.Lines(text) {
 		var entry flaky.Entry
 		harness.Must(r.t, json.Unmarshal(line, &entry))
-		traces[entry.N] = trace{traces[entry.N].arrived + 1, traces[entry.N].done + count(entry.Done)}
+		seen := traces[entry.N]
+		traces[entry.N] = trace{seen.arrived + 1, seen.done + count(entry.Done), append(seen.targets, entry.Target)}
 		sum.faults[entry.Fault]++
 	}
 	broken := map[string][]*call{}
@@ -75,11 +101,13 @@ func (r *rig) audit(callers []*caller) tally {
 					broken[promise] = append(broken[promise], c)
 				}
 			}
-			sum.calls++
-			sum.succeeded += count(c.succeeded())
-			sum.aboveCeiling += count(c.level > c.high)
-			sum.retried += count(traces[c.N].arrived > 1)
-			sum.unknown += count(strings.Contains(c.body, "may have been carried out"))
+			sum.add(c, traces[c.N])
+			if caller.to.merged() {
+				sum.merged.add(c, traces[c.N])
+			}
+			if c.server.transport() == flaky.API {
+				sum.api.add(c, traces[c.N])
+			}
 			cut := c.err != nil && !errors.Is(c.err, errGaveUp)
 			sum.gaveUp += count(errors.Is(c.err, errGaveUp))
 			sum.cut += count(cut)

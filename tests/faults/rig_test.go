@@ -15,6 +15,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
+	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -42,17 +43,49 @@ var roles = []role{
 	{"admin", policy.CeilingDelete, [2]string{"delete", "delete"}, [2]int{remove, remove}},
 }
 
-// route is an endpoint, with a flaky server of one era behind it.
-type route struct {
-	kind, era string
-	keys      map[string]string // by role
+// server is a flaky server, as the gate reaches it.
+type server struct{ kind, era string }
+
+func (s server) name() string { return s.kind + "-" + s.era }
+
+func (s server) transport() flaky.Transport {
+	switch s.kind {
+	case "exec", "shared":
+		return flaky.Stdio
+	case "api":
+		return flaky.API
+	}
+	return flaky.HTTP
 }
 
-func (r route) name() string { return r.kind + "-" + r.era }
-func (r route) path() string { return "/" + r.name() }
-func (r route) stdio() bool  { return r.kind == "exec" || r.kind == "shared" }
+// The API is part of the HTTP server of its era, and restarts with it.
+var mergedServers = []server{
+	{"url", harness.Sessions},
+	{"url", harness.Stateless},
+	{"exec", harness.Sessions},
+	{"shared", harness.Stateless},
+	{"api", harness.Stateless},
+}
 
-// rig is one Caddy with a route for each kind of upstream and each era.
+// route is an endpoint, with the servers behind it.
+type route struct {
+	name    string
+	servers []server
+	keys    map[string]string // by role
+}
+
+func (r route) path() string { return "/" + r.name }
+func (r route) merged() bool { return len(r.servers) > 1 }
+
+// prefix is what comes before the names of a server's tools.
+func (r route) prefix(s server) string {
+	if r.merged() {
+		return s.name() + "_"
+	}
+	return ""
+}
+
+// rig is one Caddy with a route for each kind of upstream and each era, and one that merges several.
 type rig struct {
 	t               *testing.T
 	caddy           *harness.Caddy
@@ -80,19 +113,27 @@ func newRig(t *testing.T) *rig {
 		r.addrs[era] = testenv.FreeAddr(t)
 		r.restart(era)
 		for _, kind := range []string{"proxy", "url", "exec", "shared"} {
-			to := route{kind, era, map[string]string{}}
-			for _, role := range roles {
-				to.keys[role.name], err = store.CreateKey(t.Context(), r.caddy.URL,
-					oauthsrv.APIKey{Name: role.name + "-" + to.name(), Endpoint: to.path(), Ceiling: role.key})
-				harness.Must(t, err)
-			}
-			r.routes = append(r.routes, to)
+			only := server{kind, era}
+			r.addRoute(store, only.name(), only)
 		}
 	}
+	r.addRoute(store, "merged", mergedServers...)
 	harness.Must(t, store.Close())
 	r.caddy.Configure(t, r.config(0))
 	r.caddy.Start(t)
 	return r
+}
+
+// addRoute adds an endpoint, with an API key for each role.
+func (r *rig) addRoute(store *oauthsrv.Store, name string, servers ...server) {
+	to := route{name, servers, map[string]string{}}
+	for _, role := range roles {
+		key, err := store.CreateKey(r.t.Context(), r.caddy.URL,
+			oauthsrv.APIKey{Name: role.name + "-" + name, Endpoint: to.path(), Ceiling: role.key})
+		harness.Must(r.t, err)
+		to.keys[role.name] = key
+	}
+	r.routes = append(r.routes, to)
 }
 
 // config returns the nth config. Each changes a ceiling, and every fourth replaces the upstreams.
@@ -101,23 +142,38 @@ func (r *rig) config(n int64) string {
 	for _, to := range r.routes {
 		fmt.Fprintf(&block, "endpoint %s {\nceiling none\n", to.path())
 		for _, role := range roles {
-			fmt.Fprintf(&block, "ceiling %s for key:%s-%s\n", role.granted[n%2], role.name, to.name())
+			fmt.Fprintf(&block, "ceiling %s for key:%s-%s\n", role.granted[n%2], role.name, to.name)
 		}
-		command := fmt.Sprintf("upstream exec `%s` %s `%s` {\nenv GORACE atexit_sleep_ms=0\nenv GENERATION %d\n",
-			r.program, to.era, r.ledger, n/4)
-		switch to.kind {
-		case "proxy":
-			fmt.Fprintf(&handlers, "reverse_proxy %s %s\n", to.path(), r.addrs[to.era])
-		case "url":
-			fmt.Fprintf(&block, "upstream http://%s/mcp {\nheader X-Generation %d\n}\n", r.addrs[to.era], n/4)
-		case "exec":
-			block.WriteString(command + "}\n")
-		case "shared":
-			block.WriteString(command + "shared\n}\n")
+		for _, s := range to.servers {
+			switch {
+			case s.kind == "proxy":
+				fmt.Fprintf(&handlers, "reverse_proxy %s %s\n", to.path(), r.addrs[s.era])
+			case to.merged():
+				fmt.Fprintf(&block, "server %s {\n%s}\n", s.name(), r.upstream(s, n/4))
+			default:
+				block.WriteString(r.upstream(s, n/4))
+			}
 		}
 		block.WriteString("}\n")
 	}
 	return "{$URL} {\nmcp {$URL} {\n" + owner + "\nendpoint /mcp\n" + block.String() + "}\n" + handlers.String() + "}"
+}
+
+// upstream returns the config lines of a server. Those of another generation replace it.
+func (r *rig) upstream(s server, generation int64) string {
+	header := fmt.Sprintf("header X-Generation %d", generation)
+	command := fmt.Sprintf("upstream exec `%s` %s `%s` {\nenv GORACE atexit_sleep_ms=0\nenv GENERATION %d\n",
+		r.program, s.era, r.ledger, generation)
+	switch s.kind {
+	case "exec":
+		return command + "}\n"
+	case "shared":
+		return command + "shared\n}\n"
+	case "api":
+		base := "http://" + r.addrs[s.era] + flaky.APIPath
+		return harness.OpenAPILine(base+"/openapi.json", "base_url "+base, header) + "\ncode_mode off\n"
+	}
+	return fmt.Sprintf("upstream http://%s/mcp {\n%s\n}\n", r.addrs[s.era], header)
 }
 
 // reload loads the next config through the admin API, which costs no new process.

@@ -62,8 +62,8 @@ func TestFaultSchedule(t *testing.T) {
 
 	sum := r.audit(callers)
 	t.Logf("%d callers, %d reloads and %[2]d restarts: %+v", len(callers), 2*rounds, sum)
-	// A gate that refused everything would keep most promises too.
-	if sum.succeeded < sum.calls/3 || sum.aboveCeiling == 0 || sum.retried == 0 || sum.unknown == 0 {
+	// A short run has too few calls of the API to be sure of each outcome.
+	if !sum.proveSomething() || !sum.merged.proveSomething() || *calls >= 10_000 && !sum.api.proveSomething() {
 		t.Error("too little happened for the run to prove anything")
 	}
 	planned := slices.Concat(httpFaults, stdioFaults, []flaky.Fault{flaky.Crash})

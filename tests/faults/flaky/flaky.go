@@ -1,5 +1,5 @@
-// Package flaky is an MCP server that fails as each call tells it to, and writes
-// down what it carried out. It checks no permission: what arrives is done.
+// Package flaky is an MCP server and an API that fail as each call tells them to, and write
+// down what they carried out. They check no permission: what arrives is done.
 package flaky
 
 import (
@@ -62,10 +62,27 @@ type Order struct {
 // Mark is the text by which a call's messages are known.
 func Mark(n int) string { return fmt.Sprintf("[call %d]", n) }
 
+// Transport is how a call arrives.
+type Transport string
+
+// MCP has two transports.
+const (
+	HTTP  Transport = "http"
+	Stdio Transport = "stdio"
+	API   Transport = "api"
+)
+
+// Target is a tool of a server.
+type Target struct {
+	Revision  string
+	Transport Transport
+	Tool      string
+}
+
 // Entry is a line of the ledger: one attempt that arrived.
 type Entry struct {
-	N     int
-	Tool  string
+	N int
+	Target
 	Fault Fault
 	Done  bool
 }
@@ -111,7 +128,7 @@ func (r *request) progress() string {
 }
 
 // answer carries out a request. known is false for one of the other era.
-func (s *Server) answer(r *request) (response string, fault Fault, known bool) {
+func (s *Server) answer(over Transport, r *request) (response string, fault Fault, known bool) {
 	const capabilities = `"capabilities":{"tools":{"listChanged":true}}`
 	switch {
 	case s.modern != (r.Params.Meta.Revision != ""):
@@ -128,9 +145,22 @@ func (s *Server) answer(r *request) (response string, fault Fault, known bool) {
 		response = r.result(`"tools":[` + strings.Join(tools, ",") + `]`)
 	case r.Method == "tools/call":
 		response = r.result(`"content":[{"type":"text","text":"` + Mark(r.Params.Arguments.N) + `"}]`)
-		fault = s.carryOut(r.Params.Name, r.Params.Arguments)
+		fault = s.carryOut(over, r.Params.Name, r.Params.Arguments)
 	default:
 		response = r.result("")
+	}
+	return response, fault, true
+}
+
+func (s *Server) carryOut(over Transport, tool string, order Order) Fault {
+	fault := s.next(order)
+	done := fault != Busy && fault != BusyAwhile && fault != Timeout && fault != ResetFirst
+	line, err := json.Marshal(Entry{order.N, Target{s.revision, over, tool}, fault, done})
+	if err == nil {
+		_, err = s.ledger.Write(append(line, '\n'))
+	}
+	if err != nil {
+		log.Fatal(err)
 	}
 	// These faults are delays, which the callers measure on the real clock.
 	switch fault {
@@ -138,18 +168,6 @@ func (s *Server) answer(r *request) (response string, fault Fault, known bool) {
 		time.Sleep(GiveUp / 2)
 	case Late:
 		time.Sleep(GiveUp * 2)
-	}
-	return response, fault, true
-}
-
-func (s *Server) carryOut(tool string, order Order) Fault {
-	fault := s.next(order)
-	line, err := json.Marshal(Entry{order.N, tool, fault, fault != Busy && fault != BusyAwhile && fault != Timeout && fault != ResetFirst})
-	if err == nil {
-		_, err = s.ledger.Write(append(line, '\n'))
-	}
-	if err != nil {
-		log.Fatal(err)
 	}
 	return fault
 }

@@ -24,7 +24,7 @@ func (s *Server) ServeStdio() {
 			continue
 		}
 		go func() {
-			response, fault, _ := s.answer(&r)
+			response, fault, _ := s.answer(Stdio, &r)
 			switch fault {
 			case Progress:
 				fmt.Println(r.progress())
@@ -47,6 +47,10 @@ func (r *request) acknowledgement() string {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
+	if strings.HasPrefix(hr.URL.Path, APIPath) {
+		s.serveAPI(w, hr)
+		return
+	}
 	var r request
 	_ = json.NewDecoder(hr.Body).Decode(&r) // GET and DELETE have no body
 	session := hr.Header.Get("Mcp-Session-Id")
@@ -62,7 +66,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, hr *http.Request) {
 	case r.ID == nil:
 		w.WriteHeader(http.StatusAccepted)
 	default:
-		response, fault, known := s.answer(&r)
+		response, fault, known := s.answer(HTTP, &r)
 		w.Header().Set("Content-Type", "application/json")
 		if !known {
 			w.WriteHeader(http.StatusBadRequest)
