@@ -3,6 +3,7 @@ package caddymodule
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -75,6 +76,14 @@ func loadUpstreamModule(ctx caddy.Context, server *site.Server) (site.Upstream, 
 	_, up.Local = module.(*ExecUpstream)
 	up.ReachedBy = "upstream " + module.CaddyModule().ID.Name()
 	return up, nil
+}
+
+// upstreamLogger returns the log of the upstream that is being loaded.
+func upstreamLogger(ctx caddy.Context) *slog.Logger {
+	if name := serverOf(ctx).name; name != "" {
+		return ctx.Slogger().With("server", name)
+	}
+	return ctx.Slogger()
 }
 
 // laterHandlers returns the handlers that follow this one. It does so even with an

@@ -39,7 +39,7 @@ func (b *bridged) open(ctx caddy.Context, settings string, newBridge func(func()
 	if err != nil {
 		return err
 	}
-	pooled.logger.Store(ctx.Slogger())
+	pooled.logger.Store(upstreamLogger(ctx))
 	b.bridge = pooled.Bridge
 	return nil
 }

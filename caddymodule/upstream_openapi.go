@@ -93,7 +93,7 @@ func (u *OpenAPIUpstream) provision(ctx caddy.Context) error {
 		return err
 	}
 	u.api = api
-	api.logger.Store(ctx.Slogger())
+	api.logger.Store(upstreamLogger(ctx))
 
 	if wasRunning && refreshing.Source.URL == nil {
 		api.keeper.Refresh(ctx) // a reload reads a file or folder again

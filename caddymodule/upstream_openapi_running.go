@@ -26,7 +26,7 @@ type runningAPI struct {
 
 func startAPI(ctx caddy.Context, serving serve.Config, refreshing refresh.Config) (_ *runningAPI, err error) {
 	a := &runningAPI{server: serve.New(serving), startedInHaste: refreshing.MayStartEmpty}
-	a.logger.Store(ctx.Slogger())
+	a.logger.Store(upstreamLogger(ctx))
 	refreshing.Use = a.server.Use
 	refreshing.Logger = a.logger.Load
 	a.keeper, err = refresh.Start(ctx, refreshing)

@@ -159,7 +159,7 @@ func (f *toolsFlags) reportEndpoint(s checkedSite, endpoint *site.Endpoint) ([]s
 			reports = append(reports, report)
 		}
 	}
-	toolreport.MarkConflicts(listed)
+	toolreport.Reconcile(listed)
 	return reports, errors.Join(failures...)
 }
 

@@ -98,6 +98,7 @@ func TestANameThatTwoServersWantIsWithheld(t *testing.T) {
 			up.WantRequests(t, name, 0)
 		}
 	}
+	caddy.AwaitEntry(t, `"decision":"name_conflict"`, "b_c")
 }
 
 func TestAServerWithNoPrefixDelaysNoOthersCall(t *testing.T) {

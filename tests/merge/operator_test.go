@@ -79,6 +79,17 @@ func TestToolsShowsEachServerThoughOneIsDown(t *testing.T) {
 	}
 }
 
+func TestToolsReportsARuleOnlyIfItMatchesInNoServer(t *testing.T) {
+	t.Parallel()
+	c := harness.New(t)
+	c.Configure(t, harness.UpstreamSite("deny one", "deny none",
+		urlServer("a", mockServer(t, "one"), "read two"), urlServer("b", mockServer(t, "two"))))
+
+	out := c.MCP(t, "tools")
+	harness.WantText(t, out, "`deny none` matches no tool", "`read two` matches no tool")
+	harness.WantNoText(t, out, "`deny one` matches no tool")
+}
+
 func TestToolsListsServersSideBySide(t *testing.T) {
 	t.Parallel()
 	var arrived sync.WaitGroup
@@ -133,7 +144,7 @@ func TestStatusShowsEachServer(t *testing.T) {
 		return !strings.Contains(all, "Upstream slow")
 	})
 	harness.WantText(t, all, "2 of 3 healthy", "Upstream failing", "1 withheld for a name conflict",
-		"tracker_get_issue", "get_page", "on wiki", "unknown tool", "Refused</dt><dd>1</dd>")
+		"tracker_get_issue", "get_page", "on wiki", "name conflict", "Refused</dt><dd>1</dd>")
 
 	one := browser.Get(t, c.URL+"/status?server=tracker").Body
 	harness.WantText(t, one, "tracker_get_issue", "also wanted by wiki", "100 in 1m, from read, for all servers", "10 in 1m")

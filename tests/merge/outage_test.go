@@ -166,7 +166,7 @@ func TestAProcessStartsOnlyForTheEndpointThatIsUsed(t *testing.T) {
 		t.Fatalf("before any request: %v", started)
 	}
 	caddy.Client("").At(caddy.URL+"/b").In(harness.Sessions).Initialize(t).Call(t, "local_pid", `{}`).WantResult(t)
-	if started := caddy.Entries("process started"); len(started) != 1 {
+	if started := caddy.Entries("process started"); len(started) != 1 || started[0]["server"] != "local" {
 		t.Errorf("after one call: %v", started)
 	}
 }

@@ -56,7 +56,7 @@ func (e *Endpoint) reports(admin, caller *policy.Caller) []*serverReport {
 		reports[i] = s.report(surveys[i], caller)
 		overviews[i] = reports[i].Overview
 	}
-	toolreport.MarkConflicts(overviews)
+	toolreport.Reconcile(overviews)
 	return reports
 }
 

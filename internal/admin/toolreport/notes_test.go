@@ -76,7 +76,7 @@ func TestListedNamesAndTheirFaults(t *testing.T) {
 func TestANameThatTwoServersWantIsWithheldFromBoth(t *testing.T) {
 	a := overviewOf(t, policy.Config{Server: "a", Prefix: "a"}, readTool("search"), readTool("get"))
 	b := overviewOf(t, policy.Config{Server: "b"}, readTool("a_search"), readTool("get"))
-	MarkConflicts([]*Overview{a, b})
+	Reconcile([]*Overview{a, b})
 	wantPrinted(t, a, "1 shown, 1 withheld", "a_search is withheld, since that name is also wanted by /mcp#b")
 	wantPrinted(t, b, "1 shown, 1 withheld", "also wanted by /mcp#a", "no, another tool wants its name")
 }

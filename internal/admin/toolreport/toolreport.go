@@ -31,6 +31,9 @@ type Overview struct {
 	Methods []Method `json:"methods"`
 	// Problem is what is wrong with the lock file.
 	Problem string `json:"problem,omitempty"`
+
+	// matched are the names in rules that match a tool.
+	matched []policy.Unmatched
 }
 
 // Ceiling is a group's ceiling, and how many tools fall under it.
@@ -75,6 +78,8 @@ type Case struct {
 type Unmatched struct {
 	Rule    string `json:"rule"`
 	Nearest string `json:"nearest,omitempty"`
+
+	rule policy.Unmatched
 }
 
 // Description returns what clients are told that the tool does.
@@ -132,8 +137,11 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 		}
 		return strings.Compare(a.Name, b.Name)
 	})
-	for i, idle := range p.Unmatched(stated) {
-		u := Unmatched{Rule: idle.String()}
+	unmatched := p.Unmatched(stated)
+	everyRule := p.Unmatched(nil)
+	o.matched = slices.DeleteFunc(everyRule, func(rule policy.Unmatched) bool { return slices.Contains(unmatched, rule) })
+	for i, idle := range unmatched {
+		u := Unmatched{Rule: idle.String(), rule: idle}
 		if idle.Name != "" && i < maxSuggestions {
 			u.Nearest, _ = suggest.Closest(idle.Name, candidates(stated, strings.Contains(idle.Name, "*")))
 		}

@@ -26,7 +26,8 @@ type RefusalReason string
 const (
 	UnknownTool   RefusalReason = "unknown_tool"
 	UnknownPrompt RefusalReason = "unknown_prompt"
-	NoList        RefusalReason = "no_list" // the upstream's tools could not be listed
+	NameConflict  RefusalReason = "name_conflict" // two servers list the name
+	NoList        RefusalReason = "no_list"       // the upstream's tools could not be listed
 	Malformed     RefusalReason = "malformed"
 	AppOnly       RefusalReason = "app_only" // a script called a tool that is not for models
 	Unpinned      RefusalReason = "unpinned" // a prompt is not as the lock file has it

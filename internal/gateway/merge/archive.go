@@ -2,10 +2,7 @@ package merge
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
-	"fmt"
 	"log/slog"
 	"strconv"
 	"sync"
@@ -28,8 +25,8 @@ const (
 
 // Many callers have the same list, so each has only a record that names it by its digest.
 var (
-	archivedNames = store.Table[string]{Kind: "merged-list", PerSource: 100_000, Total: 1_000_000}
-	archivedLists = store.Table[[]string]{Kind: "merged-list-items", PerSource: 500, Total: 20_000}
+	archivedNames = store.Table[string]{Kind: store.AppPrefix + "merged-list", PerSource: 100_000, Total: 1_000_000}
+	archivedLists = store.Table[[]string]{Kind: store.AppPrefix + "merged-list-items", PerSource: 500, Total: 20_000}
 )
 
 // archive keeps each server's last lists in the store, since some clients hold a list for a day.
@@ -88,7 +85,7 @@ func (c *client) archiveID(s *server, k kind, identity string) string {
 		caller = c.Caller.ID
 	}
 	modern := strconv.FormatBool(c.session == nil)
-	return digest(c.cfg.Endpoint, s.Name, s.Fingerprint, k.method, modern, caller, identity)
+	return store.IDOf(c.cfg.Endpoint, s.Name, s.Fingerprint, k.method, modern, caller, identity)
 }
 
 func (c *client) save(ctx context.Context, s *server, snap *snapshot) {
@@ -103,7 +100,7 @@ func (c *client) save(ctx context.Context, s *server, snap *snapshot) {
 	for _, item := range snap.definitions() {
 		items = append(items, string(item))
 	}
-	name := digest(items...)
+	name := store.IDOf(items...)
 	source := c.cfg.Endpoint + " " + s.Name
 	expires := time.Now().Add(archiveLifetime)
 
@@ -165,12 +162,4 @@ func (a *archive) read(ctx context.Context, id string) (items []string, found bo
 		a.failed()
 	}
 	return items, found, err
-}
-
-func digest(parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:18])
 }

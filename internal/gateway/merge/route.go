@@ -70,13 +70,19 @@ func (c *client) serverOfTool(ctx context.Context, name string) (*server, error)
 	if len(owners) == 1 && c.listsToolsOf(owners[0]) && !c.reserved[name] {
 		return owners[0], nil // its gate looks the name up in a fresh list
 	}
-	if c.cfg.Observe != nil {
-		c.cfg.Observe(&gate.Record{Request: c.Request, Reason: gate.UnknownTool, Outcome: gate.Refused})
-	}
 	if len(owners) > 1 {
+		c.reportRefusal(gate.NameConflict)
 		return nil, c.Refusal(nameConflict("tool", name, owners))
 	}
+	c.reportRefusal(gate.UnknownTool)
 	return nil, gate.UnknownToolError(name)
+}
+
+// reportRefusal is for a request that came to no server's gate, which would have reported it.
+func (c *client) reportRefusal(reason gate.RefusalReason) {
+	if c.cfg.Observe != nil {
+		c.cfg.Observe(&gate.Record{Request: c.Request, Reason: reason, Outcome: gate.Refused})
+	}
 }
 
 // listsToolsOf reports whether the client may call a server's tools directly.

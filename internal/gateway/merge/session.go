@@ -20,7 +20,9 @@ import (
 // sessionLifetime is how long the store remembers a session with a server.
 const sessionLifetime = 7 * 24 * time.Hour
 
-var storedSessions = store.Table[serverSession]{Kind: "merged-session", PerSource: 2000, Total: 1_000_000}
+var storedSessions = store.Table[serverSession]{
+	Kind: store.AppPrefix + "merged-session", PerSource: 2000, Total: 1_000_000,
+}
 
 type sessionKey struct{ caller, nonce string }
 
@@ -201,7 +203,7 @@ func (c *client) inParallel(
 }
 
 func (c *client) sessionRecord(s *server) string {
-	return digest(c.cfg.Endpoint, s.Name, s.Fingerprint, c.Caller.ID, c.Nonce)
+	return store.IDOf(c.cfg.Endpoint, s.Name, s.Fingerprint, c.Caller.ID, c.Nonce)
 }
 
 // storedSession finds a session that another replica opened, or this one before a restart.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -41,7 +42,8 @@ func (l *Limiter) newCharge(req *upstream.Request, level policy.Level, server st
 func (c *charge) roundID(requestState []byte) string {
 	state, _ := rawjson.String(requestState)
 	// With the server in it, a round that one server invites is not free at another.
-	return digest(c.server+c.message.Method, c.message.Name, string(rawjson.Canonical(c.message.Arguments)), state)
+	arguments := rawjson.Canonical(c.message.Arguments)
+	return store.IDOf(c.server+c.message.Method, c.message.Name, string(arguments), state)
 }
 
 // check returns the error that count would return now, and counts nothing.

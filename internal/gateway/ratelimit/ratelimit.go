@@ -7,8 +7,6 @@ package ratelimit
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -88,7 +86,7 @@ func (l *Limiter) update(ctx context.Context, caller string, level policy.Level,
 	// If the client could cut this short, nobody would know whether its call was counted.
 	ctx = context.WithoutCancel(ctx)
 	tallies := store.Table[tally]{Kind: store.AppPrefix + "rate-limit"}
-	err := tallies.Update(ctx, l.Store, digest(l.Key, caller), func(stored *store.Record[tally]) (changed bool) {
+	err := tallies.Update(ctx, l.Store, store.IDOf(l.Key, caller), func(stored *store.Record[tally]) (changed bool) {
 		l.Memory.with(caller, l.retention(), func(u *usage, now time.Time) {
 			u.reads.Calls.clamp(now)
 			clamped := stored.Data.Calls.clamp(now)
@@ -102,13 +100,4 @@ func (l *Limiter) update(ctx context.Context, caller string, level policy.Level,
 		l.Logger.Error("the store cannot keep a rate limit's count", "who", caller, "error", err.Error())
 	}
 	return err
-}
-
-// digest names a thing by its parts, in a fixed length.
-func digest(parts ...string) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:%s", len(part), part)
-	}
-	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:18])
 }

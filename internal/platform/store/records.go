@@ -2,7 +2,10 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -26,6 +29,15 @@ type Record[T any] struct {
 	Source  string
 	Data    T
 	Expires time.Time
+}
+
+// IDOf names a thing by its parts, in a fixed length.
+func IDOf(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return base64.RawURLEncoding.EncodeToString(hash.Sum(nil)[:18])
 }
 
 func recordFields[T any](r *Record[T]) []any {

@@ -8,9 +8,25 @@ import (
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
-// MarkConflicts withholds the tools whose listed name another server wants too,
-// as the endpoint does. It takes the overviews of one endpoint's servers, with Endpoint set.
-func MarkConflicts(overviews []*Overview) {
+// Reconcile corrects each overview by what the others show.
+// It takes the overviews of one endpoint's servers, with Endpoint set.
+func Reconcile(overviews []*Overview) {
+	markConflicts(overviews)
+
+	// A line outside the blocks is every server's, and need only match in one.
+	matched := map[policy.Unmatched]bool{}
+	for _, o := range overviews {
+		for _, rule := range o.matched {
+			matched[rule] = true
+		}
+	}
+	for _, o := range overviews {
+		o.Unmatched = slices.DeleteFunc(o.Unmatched, func(u Unmatched) bool { return matched[u.rule] })
+	}
+}
+
+// markConflicts withholds the tools whose listed name another server wants too, as the endpoint does.
+func markConflicts(overviews []*Overview) {
 	owners := map[string][]*Overview{}
 	for _, o := range overviews {
 		for _, t := range o.Tools {
