@@ -74,7 +74,7 @@ func TestSoak(t *testing.T) {
 	}
 
 	// The last reload has stopped the processes. A replaced config is let go when
-	// what its gate knew of the tools expires, which takes up to a minute.
+	// its last timers have run, which takes up to a minute.
 	r.web.CloseIdleConnections()
 	var last harness.Usage
 	atRest := testenv.Poll(2*time.Second, func() bool {

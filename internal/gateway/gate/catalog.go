@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"golang.org/x/sync/singleflight"
 
@@ -111,12 +112,22 @@ func (c *catalog) put(req *upstream.Request, l *Listing) {
 	}
 	if c.listings == nil {
 		c.listings = map[listKey]*Listing{}
-		time.AfterFunc(defaultListAge, c.sweep)
+		c.sweepLater()
 	}
 	if len(c.listings) >= maxListings {
 		clear(c.listings)
 	}
 	c.listings[a] = l
+}
+
+// sweepLater holds the catalog weakly, or its timer would keep a whole replaced config in memory.
+func (c *catalog) sweepLater() {
+	held := weak.Make(c)
+	time.AfterFunc(defaultListAge, func() {
+		if c := held.Value(); c != nil {
+			c.sweep()
+		}
+	})
 }
 
 // sweep drops what has expired, and comes back for as long as anything is left.
@@ -129,7 +140,7 @@ func (c *catalog) sweep() {
 		c.listings = nil
 		return
 	}
-	time.AfterFunc(defaultListAge, c.sweep)
+	c.sweepLater()
 }
 
 // forget drops every listing, since a notification does not say whose list changed.
