@@ -146,6 +146,11 @@ func TestOpenAPIRetries(t *testing.T) {
 			}
 		}
 	}
+	// Nor does it add its own attempts at a read to the gate's three.
+	g.Answers(ok, hangUp)
+	g.Call(t, "get_animal", animal7).WantResult(t)
+	g.Call(t, "get_animal", animal7).WantToolError(t, "3 attempts")
+	g.Took(t, 4)
 }
 
 func TestOpenAPIRedirects(t *testing.T) {

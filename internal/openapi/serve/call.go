@@ -127,7 +127,9 @@ func (x *apiCall) send(ctx context.Context, transport http.RoundTripper) (*http.
 		req.Body, _ = req.GetBody()
 		req.ContentLength = int64(len(data))
 	}
-	resp, err := retrypolicy.Once(transport, req.WithContext(ctx), x.level())
+	// A read too is sent as a write would be. Else net/http would repeat it on
+	// each idle connection, with no wait, and beyond the gate's count of attempts.
+	resp, err := retrypolicy.Once(transport, req.WithContext(ctx), policy.Write)
 	if err != nil {
 		return nil, nil, err
 	}
