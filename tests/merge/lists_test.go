@@ -230,3 +230,39 @@ func TestALockWithholdsChangedGuidanceFromAMergedEndpoint(t *testing.T) {
 	client.Request(t, "prompts/get", `{"name":"a_help"}`)
 	up.WantRequests(t, "prompts/get", 0)
 }
+
+func TestOneServersMalformedItemsSpoilNoList(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, p pair, version string) {
+		p.b.SetTools(`{"name":"bare","annotations":{"readOnlyHint":true}}`,
+			`{"name":"untyped","annotations":{"readOnlyHint":true},"inputSchema":{"required":["q"]}}`)
+		p.b.Handle("prompts/list", answerWith(`{"prompts":[7,null,{"name":"p"}]}`))
+		p.b.Handle("resources/list", answerWith(`{"resources":[7,{"name":"no uri"},{"uri":"memo://1"}]}`))
+		ana := p.join(t, "ana", version)
+		items := func(method, member string) []byte {
+			return rawjson.Get([]byte(ana.Request(t, method, `{}`).Body), "result", member)
+		}
+
+		tools := rawjson.Elements(items("tools/list", "tools"))
+		if len(tools) != 3 {
+			t.Fatalf("want all three tools, got %s", tools)
+		}
+		for _, tool := range tools {
+			harness.WantText(t, string(rawjson.Get(tool, "inputSchema")), `"type":"object"`)
+		}
+		harness.WantText(t, string(tools[2]), `"required":["q"]`)
+		harness.WantText(t, string(items("prompts/list", "prompts")), `[{"name":"b_p"}]`)
+		harness.WantText(t, string(items("resources/list", "resources")), `[{"uri":"memo://1","name":"memo://1"}]`)
+	})
+}
+
+func TestAServerWithNoPrefixGetsNoCallOfAnothersTool(t *testing.T) {
+	t.Parallel()
+	a, b := mockServer(t, "own", "b_two"), mockServer(t, "two")
+	caddy := harness.Start(t, harness.UpstreamSite(urlServer("a", a, "prefix off"), urlServer("b", b),
+		urlServer("c", mockServer(t, "three"), "prefix off")))
+	ana := caddy.Client("")
+	ana.Call(t, "own", `{}`).WantResult(t) // only a and c have listed their tools now
+	ana.Call(t, "b_two", `{}`).WantToolError(t, "a and b")
+	a.WantRequests(t, "b_two", 0)
+}

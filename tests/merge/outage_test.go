@@ -1,7 +1,9 @@
 package merge
 
 import (
+	"context"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -168,5 +170,30 @@ func TestAProcessStartsOnlyForTheEndpointThatIsUsed(t *testing.T) {
 	caddy.Client("").At(caddy.URL+"/b").In(harness.Sessions).Initialize(t).Call(t, "local_pid", `{}`).WantResult(t)
 	if started := caddy.Entries("process started"); len(started) != 1 || started[0]["server"] != "local" {
 		t.Errorf("after one call: %v", started)
+	}
+}
+
+func TestAListThatTheClientDroppedHidesNoServerFromItsNext(t *testing.T) {
+	t.Parallel()
+	p := pair{a: mockServer(t, "one"), b: mockServer(t, "two")}
+	p.Caddy = harness.Start(t, harness.UpstreamSite(urlServer("a", p.a), urlServer("b", p.b)))
+	ctx, drop := context.WithCancel(t.Context())
+	p.b.Handle("prompts/list", func(x *harness.Exchange) {
+		if ctx.Err() == nil {
+			drop()
+			x.Wait(nil)
+		}
+		x.Result(`{"prompts":[{"name":"p"}]}`)
+	})
+	ana := p.join(t, "ana", harness.Stateless)
+	client, body := ana.Prepare(t, "prompts/list", `{}`)
+	response, err := http.DefaultClient.Do(client.NewRequest(t, http.MethodPost, strings.NewReader(body)).WithContext(ctx))
+	if err == nil {
+		response.Body.Close()
+		t.Fatal("the list was answered before it was dropped")
+	}
+
+	for range 5 { // by the last, the gate has noticed that the client left
+		harness.WantText(t, ana.Request(t, "prompts/list", `{}`).Body, "b_p")
 	}
 }

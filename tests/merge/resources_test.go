@@ -2,6 +2,7 @@ package merge
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/caddy-reach/caddy-reach/tests/harness"
@@ -61,5 +62,76 @@ func TestASubscriptionReachesItsServerInEitherEra(t *testing.T) {
 		ana.Call(t, "local_sour", `{}`).WantResult(t)
 		awaitMessage(t, stream, "notifications/tools/list_changed")
 		ana.Call(t, "local_echo", `{}`).WantToolError(t, "ceiling")
+	})
+}
+
+// resourcePair is a pair in which a lists file:///a, b lists file:///b, and both list file:///both.
+func resourcePair(p pair) {
+	for name, up := range map[string]*harness.Upstream{"a": p.a, "b": p.b} {
+		describeAs(up, `"capabilities":{"tools":{},"resources":{}}`)
+		up.Handle("resources/list", answerWith(`{"resources":[{"uri":"file:///both"},{"uri":"file:///`+name+`"}]}`))
+		up.Handle("resources/read", answerWith(`{"contents":[{"text":"of `+name+`"}]}`))
+	}
+}
+
+func readResource(t *testing.T, c harness.EraClient, uri string) *harness.Reply {
+	t.Helper()
+	return c.Request(t, "resources/read", `{"uri":"`+uri+`"}`)
+}
+
+func TestAFailingServersResourceIsNotReadFromAnother(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, p pair, version string) {
+		resourcePair(p)
+		ana := p.join(t, "ana", version)
+		ana.Request(t, "resources/list", `{}`).WantResult(t)
+
+		p.b.Handle("resources/list", func(x *harness.Exchange) {
+			x.Write(harness.JSONType, `{"jsonrpc":"2.0","id":`+string(x.ID)+`,"error":{"code":-32603,"message":"busy"}}`)
+		})
+		harness.WantText(t, ana.Request(t, "resources/list", `{}`).Body, "file:///b", "reach/unanswered")
+		harness.WantText(t, readResource(t, ana, "file:///b").Body, "of b")
+
+		ben := p.join(t, "ben", version)
+		readResource(t, ben, "file:///b").WantError(t, http.StatusOK, 0, "The server b is down")
+		p.a.WantRequests(t, "resources/read", 0)
+		harness.WantText(t, readResource(t, ben, "file:///a").Body, "of a")
+	})
+}
+
+func TestOneCallersRefusalHidesNoClaimFromAnother(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, p pair, version string) {
+		resourcePair(p)
+		p.b.Handle("tools/list", harness.AnswerStatus(http.StatusForbidden))
+		p.join(t, "eve", version).List(t).WantTools(t, "a_one")
+		readResource(t, p.join(t, "ben", version), "file:///both").WantError(t, http.StatusOK, -32602, "a or b")
+	})
+}
+
+func TestNoLinkOrTemplateTakesAnothersListedResource(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, p pair, version string) {
+		resourcePair(p)
+		p.a.Handle("one", answerWith(`{"content":[],"structuredContent":{"notes":[{"uri":"file:///b"}]}}`))
+		p.a.Handle("resources/templates/list", answerWith(`{"resourceTemplates":[{"uriTemplate":"file:///{+path}"},`+
+			`{"uriTemplate":"x://{`+strings.Repeat("v,", 1002)+`v}"}]}`))
+		ana := p.join(t, "ana", version)
+		ana.Call(t, "a_one", `{}`).WantResult(t)
+		harness.WantText(t, readResource(t, ana, "file:///b").Body, "of b")
+		harness.WantText(t, readResource(t, ana, "file:///any/other").Body, "of a")
+	})
+}
+
+func TestReadsByASchemeListNoServerAgain(t *testing.T) {
+	t.Parallel()
+	inBothEras(t, func(t *testing.T, p pair, version string) {
+		resourcePair(p)
+		p.a.Handle("resources/list", answerWith(`{"resources":[{"uri":"memo://1"}]}`))
+		ana := p.join(t, "ana", version)
+		for range 3 {
+			harness.WantText(t, readResource(t, ana, "memo://2").Body, "of a")
+		}
+		p.b.WantRequests(t, "resources/list", 1)
 	})
 }

@@ -105,8 +105,16 @@ func (c *client) items(s *server, parts []*snapshot) iter.Seq[[]byte] {
 			return
 		}
 		if part.tools != nil {
+			malformed := s.needsRepair(part)
 			for _, tool := range s.Gate.Visible(part.tools, c.Caller) {
-				if !c.reserved[tool.ListedName] && !withheld(tool.ListedName) && !yield(tool.Listed) {
+				if c.reserved[tool.ListedName] || withheld(tool.ListedName) {
+					continue
+				}
+				item := tool.Listed
+				if malformed {
+					item = repairTool(item)
+				}
+				if !yield(item) {
 					return
 				}
 			}

@@ -138,8 +138,9 @@ func (c *client) shares(ctx context.Context, interest upstream.Interest) map[*se
 			shares[s] = changes
 		}
 	}
+	began := time.Now()
 	for _, uri := range interest.URIs {
-		if s, err := c.serverOfResource(ctx, uri); err == nil {
+		if s, err := c.serverOfResourceSince(ctx, uri, began); err == nil {
 			share := shares[s]
 			share.URIs = append(share.URIs, uri)
 			shares[s] = share

@@ -54,6 +54,8 @@ type server struct {
 	rivals []*server
 	// troubled is true if it failed or was late the last time that anybody asked.
 	troubled atomic.Bool
+	// soundList is the sum of its last list of tools that needed no repair.
+	soundList atomic.Uint64
 }
 
 // Merger is the Upstream that the servers make together.

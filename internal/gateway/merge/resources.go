@@ -1,31 +1,40 @@
 package merge
 
 import (
-	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/yosida95/uritemplate/v3"
-
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 )
 
-const (
-	// resourcesAge is how long lists of resources route reads before they are asked for again.
-	resourcesAge = 30 * time.Second
-)
+// resourcesAge is how long lists of resources route reads before they are asked for again.
+const resourcesAge = 30 * time.Second
 
 // serverOfResource returns the one server that has a URI. It never tries several.
 func (c *client) serverOfResource(ctx context.Context, uri string) (*server, error) {
+	return c.serverOfResourceSince(ctx, uri, time.Now())
+}
+
+// serverOfResourceSince asks for no list again that was made after since.
+func (c *client) serverOfResourceSince(ctx context.Context, uri string, since time.Time) (*server, error) {
+	if len(c.wanted) == 1 {
+		return c.wanted[0], nil
+	}
+	search := &ownerSearch{client: c, uri: uri, kinds: []kind{resourceList, templateList}}
+	if strings.HasPrefix(uri, "ui://") {
+		search.kinds = append(search.kinds, toolList)
+	}
 	var owners []*server
-	err := c.withView(func(v *view) error {
-		owners = c.resourceOwners(ctx, v, uri)
-		return nil
+	err := c.withView(func(v *view) (err error) {
+		search.view = v
+		owners, err = search.owners(ctx, since)
+		return err
 	})
 	switch {
 	case err != nil:
@@ -46,99 +55,104 @@ func (c *client) serverOfResource(ctx context.Context, uri string) (*server, err
 	return nil, notFound
 }
 
-func (c *client) resourceOwners(ctx context.Context, v *view, uri string) []*server {
-	if len(c.wanted) == 1 {
-		return c.wanted
-	}
-	kinds := []kind{resourceList, templateList}
-	if strings.HasPrefix(uri, "ui://") {
-		kinds = append(kinds, toolList)
-	}
-	claims := func(s *server) bool {
-		return v.hasLink(s, uri) || slices.ContainsFunc(kinds, func(k kind) bool {
-			return c.known(ctx, v, s, k).claims(uri)
-		})
+// ownerSearch looks for the servers that have one URI.
+type ownerSearch struct {
+	*client
+	view *view
+	uri  string
+	// kinds are the lists that could name it.
+	kinds []kind
+}
+
+func (o *ownerSearch) owners(ctx context.Context, since time.Time) ([]*server, error) {
+	// A server that has failed this caller keeps its claims, and delays no other's resource again.
+	o.ask(ctx, func(s *server, k kind, known *snapshot) bool { return known == nil && !o.failed(o.view, s, k) })
+	if owners := o.claimants(ctx); owners != nil {
+		o.renewLater(ctx)
+		return owners, nil
 	}
 
-	// A server that is in trouble keeps its claims, and delays nobody else's resource.
-	c.gatherKinds(ctx, v, kinds, func(s *server, known *snapshot) bool {
-		return !s.troubled.Load() && (known == nil || time.Since(known.made) > resourcesAge)
-	})
-	if owners := filter(c.wanted, claims); owners != nil {
-		return owners
+	// Recent lists are enough for a guess, but only new ones for a refusal.
+	if len(o.guesses(ctx)) == 1 {
+		since = since.Add(-resourcesAge)
 	}
-	c.gatherKinds(ctx, v, kinds, func(*server, *snapshot) bool { return true })
-	if owners := filter(c.wanted, claims); owners != nil {
-		return owners
+	o.ask(ctx, func(_ *server, _ kind, known *snapshot) bool { return known == nil || known.made.Before(since) })
+	if owners := o.claimants(ctx); owners != nil {
+		return owners, nil
 	}
 
-	scheme, _, _ := strings.Cut(uri, ":")
-	owners := filter(c.wanted, func(s *server) bool {
-		return slices.ContainsFunc(kinds, func(k kind) bool { return c.known(ctx, v, s, k).usesScheme(scheme) })
-	})
-	if owners != nil {
-		return owners
+	guesses := o.guesses(ctx)
+	for _, s := range o.wanted {
+		isSilent := o.known(ctx, o.view, s, resourceList) == nil && !o.lacks(ctx, o.view, s, resourceList)
+		if isSilent && !slices.Equal(guesses, []*server{s}) {
+			return nil, o.Refusal(fmt.Sprintf("The server %s is down or failing, and the resource %.200q could be its. "+
+				"Nothing was sent to any server.", s.Name, o.uri))
+		}
 	}
-	// A server need not list its resources. If it alone has any, there is no doubt.
-	owners = filter(c.wanted, func(s *server) bool {
-		known := c.known(ctx, v, s, resourceList)
-		return known == nil || !known.unsupported
+	return guesses, nil
+}
+
+// claimants returns the servers that list the URI, or else those with a template for it or a link to it.
+func (o *ownerSearch) claimants(ctx context.Context) []*server {
+	listing := filter(o.wanted, func(s *server) bool {
+		return o.anyList(ctx, s, func(c *claims) bool { return c.uris[o.uri] })
 	})
-	if len(owners) == 1 {
-		return owners
+	if listing != nil {
+		return listing
+	}
+	return filter(o.wanted, func(s *server) bool {
+		return o.view.hasLink(s, o.uri) || o.anyList(ctx, s, func(c *claims) bool { return c.matchTemplate(o.uri) })
+	})
+}
+
+// guesses returns the servers that use the URI's scheme, or else the only one that may have resources.
+func (o *ownerSearch) guesses(ctx context.Context) []*server {
+	scheme := schemeOf(o.uri)
+	byScheme := filter(o.wanted, func(s *server) bool {
+		return o.anyList(ctx, s, func(c *claims) bool { return c.schemes[scheme] })
+	})
+	if byScheme != nil {
+		return byScheme
+	}
+	withResources := filter(o.wanted, func(s *server) bool {
+		if known := o.known(ctx, o.view, s, resourceList); known != nil {
+			return !known.unsupported
+		}
+		return !o.lacks(ctx, o.view, s, resourceList)
+	})
+	if len(withResources) == 1 {
+		return withResources
 	}
 	return nil
 }
 
-// gatherKinds is gather for several kinds of list at once, from the servers that need it.
-func (c *client) gatherKinds(ctx context.Context, v *view, kinds []kind, needs func(*server, *snapshot) bool) {
+// anyList reports whether any of a server's last lists passes a test.
+func (o *ownerSearch) anyList(ctx context.Context, s *server, test func(*claims) bool) bool {
+	return slices.ContainsFunc(o.kinds, func(k kind) bool {
+		known := o.known(ctx, o.view, s, k)
+		return known != nil && test(known.claims())
+	})
+}
+
+// ask gathers all the lists that are needed, at once.
+func (o *ownerSearch) ask(ctx context.Context, needed func(*server, kind, *snapshot) bool) {
 	var waiting sync.WaitGroup
-	for _, k := range kinds {
-		servers := filter(c.wanted, func(s *server) bool { return needs(s, c.known(ctx, v, s, k)) })
+	for _, k := range o.kinds {
+		servers := filter(o.wanted, func(s *server) bool { return needed(s, k, o.known(ctx, o.view, s, k)) })
 		if servers != nil {
-			waiting.Go(func() { c.gather(ctx, v, k, servers) })
+			waiting.Go(func() { o.gather(ctx, o.view, k, servers) })
 		}
 	}
 	waiting.Wait()
 }
 
-// claims reports whether a list has a URI: as a resource, by a template, or as a tool's app.
-func (s *snapshot) claims(uri string) bool {
-	if s == nil {
-		return false
-	}
-	if slices.Contains(s.uris(), uri) {
-		return true
-	}
-	return s.kind == templateList && slices.ContainsFunc(s.uris(), func(text string) bool {
-		template, err := uritemplate.New(text)
-		return err == nil && template.Regexp().MatchString(uri)
-	})
-}
-
-func (s *snapshot) usesScheme(scheme string) bool {
-	return s != nil && slices.ContainsFunc(s.uris(), func(uri string) bool {
-		own, _, _ := strings.Cut(uri, ":")
-		return strings.EqualFold(own, scheme)
-	})
-}
-
-// urisIn returns the URIs or templates that a list names.
-func urisIn(s *snapshot) []string {
-	var uris []string
-	for _, item := range s.items {
-		uris = append(uris, cmp.Or(rawjson.Text(item, "uri"), rawjson.Text(item, "uriTemplate")))
-	}
-	if s.tools == nil {
-		return uris
-	}
-	for _, tool := range s.tools.Tools() {
-		meta := rawjson.Get(tool.Raw, "_meta")
-		for _, path := range [][]string{{"ui", "resourceUri"}, {"ui/resourceUri"}, {"openai/outputTemplate"}} {
-			if uri := rawjson.Text(meta, path...); uri != "" {
-				uris = append(uris, uri)
+// renewLater has old lists fetched again, with nobody waiting.
+func (o *ownerSearch) renewLater(ctx context.Context) {
+	for _, k := range o.kinds {
+		for _, s := range o.wanted {
+			if time.Since(o.lastAsked(o.view, s, k)) > resourcesAge {
+				o.refreshLater(ctx, o.view, s, k)
 			}
 		}
 	}
-	return uris
 }

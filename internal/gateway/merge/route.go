@@ -110,8 +110,11 @@ func (c *client) owners(ctx context.Context, k kind, name string, candidates []*
 		prefixed := func(s *server) bool { return s.Gate.Policy.Prefix() != "" }
 
 		// A server with no prefix could have any name. It must not delay the calls of those that have one.
-		if !slices.ContainsFunc(candidates, lists) {
-			c.gather(ctx, v, k, filter(candidates, prefixed))
+		owners = filter(candidates, lists)
+		if !slices.ContainsFunc(owners, prefixed) {
+			c.gather(ctx, v, k, filter(candidates, func(s *server) bool {
+				return prefixed(s) && (len(owners) == 0 || unknown(s) && !c.failed(v, s, k))
+			}))
 		}
 		owners = filter(candidates, lists)
 		if slices.ContainsFunc(owners, prefixed) {

@@ -1,10 +1,7 @@
 package merge
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"hash/maphash"
 	"sync"
 	"time"
@@ -12,17 +9,12 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
-	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/policy"
-	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
 const (
 	resourcesList = "resources/list"
 	templatesList = "resources/templates/list"
-
-	// maxPages bounds a list of prompts or resources, as the gate bounds one of tools.
-	maxPages = 1000
 )
 
 // kind is something that a server can be asked for, and that the merger remembers.
@@ -30,6 +22,10 @@ type kind struct {
 	method string
 	// member holds the items in a result.
 	member string
+	// key is the member by which a client asks for an item.
+	key string
+	// capability is what a server declares if it has such items.
+	capability string
 	// changed is the notification that says that it has changed, if there is one.
 	changed string
 	// archived is true if it is kept in the store. Resources are data, and are not.
@@ -37,10 +33,22 @@ type kind struct {
 }
 
 var (
-	toolList     = kind{wire.ToolsList, "tools", wire.ToolsChanged, true}
-	promptList   = kind{wire.PromptsList, "prompts", "notifications/prompts/list_changed", true}
-	resourceList = kind{resourcesList, "resources", "notifications/resources/list_changed", false}
-	templateList = kind{templatesList, "resourceTemplates", "notifications/resources/list_changed", false}
+	toolList = kind{
+		method: wire.ToolsList, member: "tools", key: "name",
+		capability: "tools", changed: wire.ToolsChanged, archived: true,
+	}
+	promptList = kind{
+		method: wire.PromptsList, member: "prompts", key: "name",
+		capability: "prompts", changed: "notifications/prompts/list_changed", archived: true,
+	}
+	resourceList = kind{
+		method: resourcesList, member: "resources", key: "uri",
+		capability: "resources", changed: "notifications/resources/list_changed",
+	}
+	templateList = kind{
+		method: templatesList, member: "resourceTemplates", key: "uriTemplate",
+		capability: "resources", changed: "notifications/resources/list_changed",
+	}
 	// description is the result of the handshake, as one item.
 	description = kind{method: wire.Discover, archived: true}
 
@@ -55,7 +63,7 @@ type snapshot struct {
 	items [][]byte
 	// ownNames gives the server's own name of each prompt, by its listed name.
 	ownNames map[string]string
-	uris     func() []string
+	claims   func() *claims
 	// unsupported is true if the server does not have the method.
 	unsupported bool
 
@@ -73,7 +81,7 @@ var sumSeed = maphash.MakeSeed()
 func (c *client) snapshotOf(ctx context.Context, s *server, k kind, items [][]byte) *snapshot {
 	snap := &snapshot{kind: k, items: items, made: time.Now()}
 	snap.identity, _ = s.Gate.Identity(ctx, c.Request) // the request that fetched the items has passed this
-	snap.uris = sync.OnceValue(func() []string { return urisIn(snap) })
+	snap.claims = sync.OnceValue(func() *claims { return claimsOf(snap) })
 	for _, item := range items {
 		snap.sum = snap.sum*31 + maphash.Bytes(sumSeed, item)
 	}
@@ -131,87 +139,4 @@ func (s *snapshot) definitions() [][]byte {
 		raw = append(raw, tool.Raw)
 	}
 	return raw
-}
-
-// fetch asks a server. A refusal gives an empty list, and only an outage an error.
-func (c *client) fetch(ctx context.Context, s *server, k kind) (*snapshot, error) {
-	var snap *snapshot
-	var err error
-	switch k {
-	case toolList:
-		snap, err = c.fetchTools(ctx, s)
-	case description:
-		return c.fetchDescription(ctx, s)
-	default:
-		snap, err = c.fetchPages(ctx, s, k)
-	}
-	refusal, _ := errors.AsType[*wire.Error](err)
-	if refusal == nil || isOutage(err) {
-		return snap, err
-	}
-	// Clients go by a list of tools for long, so only a plain "I have none" replaces it.
-	if k == toolList && refusal.Code != wire.CodeMethodNotFound {
-		return nil, err
-	}
-	snap = c.snapshotOf(ctx, s, k, nil)
-	snap.unsupported = true
-	return snap, nil
-}
-
-func (c *client) fetchTools(ctx context.Context, s *server) (*snapshot, error) {
-	req := *c.Request
-	req.SingleAttempt = true
-	var listing *gate.Listing
-	err := inSession{c, s}.do(ctx, &req, func(req *upstream.Request) (err error) {
-		listing, err = s.Gate.Refresh(ctx, req)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return c.toolSnapshot(ctx, s, listing), nil
-}
-
-func (c *client) fetchDescription(ctx context.Context, s *server) (*snapshot, error) {
-	if c.session == nil {
-		result, err := c.ask(ctx, s, wire.Discover)
-		if err != nil {
-			return nil, err
-		}
-		return c.snapshotOf(ctx, s, description, [][]byte{result}), nil
-	}
-	o, err := c.open(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	return c.snapshotOf(ctx, s, description, [][]byte{o.Description}), nil
-}
-
-func (c *client) fetchPages(ctx context.Context, s *server, k kind) (*snapshot, error) {
-	var items [][]byte
-	var cursor []byte
-	var ttl time.Duration
-	size := 0
-	for range maxPages {
-		result, err := c.ask(ctx, s, k.method, rawjson.M("cursor", cursor))
-		if err != nil {
-			return nil, err
-		}
-		size += len(result)
-		if size > wire.MaxList {
-			break
-		}
-		items = append(items, rawjson.Elements(rawjson.Get(result, k.member))...)
-		if cursor == nil {
-			ttl = toolsfilter.TTLOf(result)
-		}
-		next := rawjson.Get(result, "nextCursor")
-		if text, _ := rawjson.String(next); text == "" || bytes.Equal(next, cursor) {
-			snap := c.snapshotOf(ctx, s, k, items)
-			snap.ttl = ttl
-			return snap, nil
-		}
-		cursor = next
-	}
-	return nil, fmt.Errorf("%s is over the limit of %d pages or %d MiB", k.method, maxPages, wire.MaxList>>20)
 }

@@ -1,0 +1,111 @@
+package merge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/upstream"
+	"github.com/caddy-reach/caddy-reach/toolsfilter"
+)
+
+// maxPages bounds a list of prompts or resources, as the gate bounds one of tools.
+const maxPages = 1000
+
+// fetch asks a server. One that has no such list for the caller gives an empty one.
+func (c *client) fetch(ctx context.Context, v *view, s *server, k kind) (*snapshot, error) {
+	var snap *snapshot
+	var err error
+	switch k {
+	case toolList:
+		snap, err = c.fetchTools(ctx, s)
+	case description:
+		return c.fetchDescription(ctx, s)
+	default:
+		snap, err = c.fetchPages(ctx, s, k)
+	}
+	refusal, _ := errors.AsType[*wire.Error](err)
+	if refusal == nil || isOutage(err) {
+		return snap, err
+	}
+	// Only a plain "there is none" replaces the last list. Any other error may pass.
+	hasNone := refusal.Code == wire.CodeMethodNotFound || k != toolList && c.lacks(ctx, v, s, k)
+	if !hasNone {
+		return nil, err
+	}
+	snap = c.snapshotOf(ctx, s, k, nil)
+	snap.unsupported = true
+	return snap, nil
+}
+
+// lacks reports whether the policy or a server's last description says that it has no such list for the caller.
+func (c *client) lacks(ctx context.Context, v *view, s *server, k kind) bool {
+	if !c.mayList(s, k) {
+		return true
+	}
+	known := c.known(ctx, v, s, description)
+	return known != nil && rawjson.Get(known.items[0], "capabilities", k.capability) == nil
+}
+
+func (c *client) fetchTools(ctx context.Context, s *server) (*snapshot, error) {
+	req := *c.Request
+	req.SingleAttempt = true
+	var listing *gate.Listing
+	err := inSession{c, s}.do(ctx, &req, func(req *upstream.Request) (err error) {
+		listing, err = s.Gate.Refresh(ctx, req)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c.toolSnapshot(ctx, s, listing), nil
+}
+
+func (c *client) fetchDescription(ctx context.Context, s *server) (*snapshot, error) {
+	if c.session == nil {
+		result, err := c.ask(ctx, s, wire.Discover)
+		if err != nil {
+			return nil, err
+		}
+		return c.snapshotOf(ctx, s, description, [][]byte{result}), nil
+	}
+	o, err := c.open(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	return c.snapshotOf(ctx, s, description, [][]byte{o.Description}), nil
+}
+
+func (c *client) fetchPages(ctx context.Context, s *server, k kind) (*snapshot, error) {
+	var items [][]byte
+	var cursor []byte
+	var ttl time.Duration
+	size := 0
+	for range maxPages {
+		result, err := c.ask(ctx, s, k.method, rawjson.M("cursor", cursor))
+		if err != nil {
+			return nil, err
+		}
+		size += len(result)
+		if size > wire.MaxList {
+			break
+		}
+		items = append(items, rawjson.Elements(rawjson.Get(result, k.member))...)
+		if cursor == nil {
+			ttl = toolsfilter.TTLOf(result)
+		}
+		next := rawjson.Get(result, "nextCursor")
+		if text, _ := rawjson.String(next); text == "" || bytes.Equal(next, cursor) {
+			snap := c.snapshotOf(ctx, s, k, repairItems(k, items))
+			snap.ttl = ttl
+			return snap, nil
+		}
+		cursor = next
+	}
+	return nil, fmt.Errorf("%s is over the limit of %d pages or %d MiB", k.method, maxPages, wire.MaxList>>20)
+}
