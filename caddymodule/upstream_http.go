@@ -71,10 +71,12 @@ func (r *Remote) connect(ctx caddy.Context, b *bridged, open func(*httpclient.Se
 	if err != nil {
 		return err
 	}
+	// A client has one Authorization for the whole endpoint, and one server must not learn another's credential.
+	isOnlyUpstream := serverOf(ctx).name == ""
 	b.credentials, err = credential.New(credential.Config{
 		Headers:              r.Headers,
 		Secrets:              setting.Secrets,
-		ForwardAuthorization: true,
+		ForwardAuthorization: isOnlyUpstream,
 		Values:               caddyhost.RequestValues,
 	})
 	if err != nil {

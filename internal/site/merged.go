@@ -42,7 +42,8 @@ func (e *Endpoint) startMerger(ctx context.Context, logger *slog.Logger) {
 	context.AfterFunc(ctx, e.merger.Close)
 }
 
-// ClientIdentity tells callers apart under `sign_in off`, by what any of the servers is told of them.
+// ClientIdentity tells callers apart under `sign_in off`: by their Authorization, even if
+// no server gets it, and by what any of the servers is told of them.
 func (e *Endpoint) ClientIdentity(authorization string, request credential.Values) string {
 	if !e.Merged() {
 		return e.Servers[0].upstream.Credentials.ClientIdentity(authorization, request)

@@ -53,7 +53,7 @@ func TestAnApprovalIsForOneServer(t *testing.T) {
 	t.Parallel()
 	a, b := harness.NewUpstream(t), harness.NewUpstream(t)
 	c := harness.Start(t, harness.Gate(harness.Nowhere, harness.OwnerLine, "ceiling delete", "confirm delete",
-		urlServer("a", a), urlServer("b", b)))
+		plainServer("a", a), plainServer("b", b)))
 	client := c.Client(c.SignIn(t, harness.Passphrase, "delete").AccessToken).In(harness.Stateless)
 	const arguments = `{"id":1}`
 

@@ -130,7 +130,7 @@ func TestTheFirstClientGetsEachServersCapabilitiesAndInstructions(t *testing.T) 
 func TestAURLNarrowsTheServers(t *testing.T) {
 	t.Parallel()
 	a, b := mockServer(t, "one"), mockServer(t, "two")
-	caddy := harness.Start(t, "{$URL} {\nmcp {$URL} {\n"+urlServer("a", a)+"\n"+urlServer("b", b)+"\n}\n}")
+	caddy := harness.Start(t, "{$URL} {\nmcp {$URL} {\n"+plainServer("a", a)+"\n"+plainServer("b", b)+"\n}\n}")
 	all := caddy.Client(caddy.Key(t, "ana", "read"))
 	onlyB := all.At(all.URL + "?servers=b")
 	harness.AwaitListed(t, onlyB, "b_two")

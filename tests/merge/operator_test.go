@@ -25,9 +25,9 @@ func troubledSite(t *testing.T) string {
 	broken := mockServer(t, "lost")
 	broken.Handle("tools/list", harness.AnswerStatus(http.StatusNotImplemented))
 	return harness.Gate(harness.Nowhere, harness.OwnerLine, "rate_limit 100 1m",
-		urlServer("tracker", mockServer(t, "get_issue", "find"), "rename find search", "rate_limit 10 1m"),
-		urlServer("wiki", mockServer(t, "get_page", "search"), "prefix off"),
-		urlServer("billing", broken),
+		plainServer("tracker", mockServer(t, "get_issue", "find"), "rename find search", "rate_limit 10 1m"),
+		plainServer("wiki", mockServer(t, "get_page", "search"), "prefix off"),
+		plainServer("billing", broken),
 	)
 }
 
@@ -113,7 +113,7 @@ func TestToolsListsServersSideBySide(t *testing.T) {
 func TestDoctorSaysWhichServersAnswer(t *testing.T) {
 	t.Parallel()
 	a, b := mockServer(t, "one"), mockServer(t, "two")
-	c := harness.Start(t, harness.Gate(harness.Nowhere, urlServer("a", a), urlServer("b", b, "prefix off")))
+	c := harness.Start(t, harness.Gate(harness.Nowhere, plainServer("a", a), plainServer("b", b, "prefix off")))
 	doctor := []string{"mcp", "doctor", c.URL + "/mcp", "--key", c.Key(t, "doctor", "read")}
 
 	out, err := c.Run(doctor...)

@@ -113,7 +113,7 @@ func TestTheLastListOutlastsARestartAndDecidesNothing(t *testing.T) {
 func TestNobodyIsShownAnothersLastList(t *testing.T) {
 	t.Parallel()
 	inBothEras(t, func(t *testing.T, p pair, version string) {
-		// With sign-in off, the server is passed each caller's own Authorization.
+		// The server is passed each caller's own Authorization.
 		harness.AwaitListed(t, p.join(t, "ana", version).Client, "a_one", "b_two")
 		p.b.Stop()
 		harness.AwaitListed(t, p.join(t, "ben", version).Client, "a_one")

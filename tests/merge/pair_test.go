@@ -44,7 +44,14 @@ func answerWith(result string) func(*harness.Exchange) {
 	return func(x *harness.Exchange) { x.Result(result) }
 }
 
+// urlServer returns the block of a server that is told who calls, by the client's
+// Authorization. That needs `sign_in off`: with sign-in on, use plainServer.
 func urlServer(name string, up *harness.Upstream, lines ...string) string {
+	return namedServer(name, "upstream "+up.URL+"/mcp {\nheader Authorization {header.Authorization}\n}", lines...)
+}
+
+// plainServer returns the block of a server that is told nothing of who calls.
+func plainServer(name string, up *harness.Upstream, lines ...string) string {
 	return namedServer(name, "upstream "+up.URL+"/mcp", lines...)
 }
 

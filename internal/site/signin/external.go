@@ -12,7 +12,8 @@ import (
 
 // ClientIdentifier tells apart the clients whom nothing has authenticated.
 type ClientIdentifier interface {
-	// ClientIdentity is a digest of all that the upstream is told of a client, or "" if that is nothing.
+	// ClientIdentity is a digest of a client's Authorization and of all that the upstream
+	// is told of the client, or "" if that is nothing.
 	ClientIdentity(authorization string, request credential.Values) string
 }
 

@@ -44,8 +44,8 @@ func appendField(text []byte, field string) []byte {
 	return append(text, field...)
 }
 
-// ClientIdentity tells apart the callers whom nothing has authenticated, by all
-// that the upstream will be told of them. It is "" if that is nothing.
+// ClientIdentity tells apart the callers whom nothing has authenticated, by their
+// Authorization and all that the upstream will be told of them. It is "" if that is nothing.
 func (s *Source) ClientIdentity(authorization string, request Values) string {
 	values := make([]string, len(s.names))
 	for _, i := range s.identifying {
