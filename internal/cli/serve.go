@@ -37,6 +37,12 @@ type serveFlags struct {
 	listen, url, ceiling string
 }
 
+// keepACopy is needed because the line to paste may belong in the very file that was imported.
+const keepACopy = `
+Your agent can still reach these servers directly while its client lists them. Copy the file for the gate, and then
+leave only the gate in the client's own.
+`
+
 func serveCommand() *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
@@ -85,6 +91,7 @@ func (f *serveFlags) start(out io.Writer, command []string) error {
 	}
 	if f.from != "" {
 		reportServers(out, s)
+		fmt.Fprint(out, keepACopy)
 	}
 	return printHowToConnect(out, s.EndpointURLs()[0], ceiling)
 }
@@ -129,27 +136,28 @@ func tryUpstream(s checkedSite, server *site.Server) ([]*toolsfilter.Tool, error
 	return listOnce(ctx, server.GateConfig(up, slog.New(slog.DiscardHandler)), ownerCaller())
 }
 
-// reportServers lists all servers at once, and says of each whether it works.
-// One that is slow is reported when it answers, which may be after this returns.
+// reportServers lists all servers at once, and then says of each whether it works, so that their
+// own logs do not come between. One that is slow is reported when it answers, after this returns.
 func reportServers(out io.Writer, s checkedSite) {
-	var reported sync.WaitGroup
-	for _, server := range s.Servers() {
+	servers := s.Servers()
+	outcomes := make([]string, len(servers))
+	var waiting sync.WaitGroup
+	for i, server := range servers {
 		answer := make(chan string, 1)
 		go func() { answer <- describeOutcome(tryUpstream(s, server)) }()
-		reported.Add(1)
-		go func() {
+		waiting.Go(func() {
 			select {
-			case outcome := <-answer:
-				printServer(out, server.Name, outcome)
-				reported.Done()
+			case outcomes[i] = <-answer:
 			case <-time.After(startPatience):
-				printServer(out, server.Name, "has not answered yet")
-				reported.Done()
-				printServer(out, server.Name, <-answer)
+				outcomes[i] = "has not answered yet"
+				go func() { printServer(out, server.Name, <-answer) }()
 			}
-		}()
+		})
 	}
-	reported.Wait()
+	waiting.Wait()
+	for i, server := range servers {
+		printServer(out, server.Name, outcomes[i])
+	}
 }
 
 // standaloneConfig returns the config of a Caddy that serves only h. trustedProxies may be nil.
