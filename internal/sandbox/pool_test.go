@@ -160,6 +160,42 @@ func TestTheHostChecksItsWorker(t *testing.T) {
 	}
 }
 
+// A worker is killed a moment after its script is stopped. Until then it must not hear
+// that a call was cut short, or the script would end with that error, or catch it and go on.
+func TestAStoppedScriptIsToldNothingMore(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	h := &host{call: func(ctx context.Context, _ string) ([]byte, error) {
+		stop()
+		return nil, ctx.Err()
+	}}
+	var told bytes.Buffer
+	r := &run{
+		Script:  script("", h),
+		worker:  &worker{out: bufio.NewWriter(&told)},
+		running: make(chan struct{}, frame.MaxAtOnce),
+	}
+
+	err := r.call(ctx, frame.Frame{Kind: frame.Call, ID: 1, Data: []byte(`{"name":"a","arguments":{}}`)})
+	r.replies.Wait()
+	if err != nil || h.calls.Load() != 1 || told.Len() > 0 {
+		t.Errorf("after %d calls and the error %v, the worker was told %q", h.calls.Load(), err, &told)
+	}
+}
+
+func TestAScriptThatIsStoppedBeforeItRunsSaysWhy(t *testing.T) {
+	const why = "The client has gone."
+	ctx, stop := context.WithCancelCause(t.Context())
+	stop(refusal(why))
+	pool := NewPool(4)
+	for range 20 { // with a slot free, it is chance whether the script gets as far as a worker
+		result := pool.Run(ctx, script("1", new(host)))
+		if !result.Failed || result.Text != why || result.Fault != nil {
+			t.Fatalf("got %+v", result)
+		}
+	}
+}
+
 func TestConcurrentScriptsKeepTheirOwnResults(t *testing.T) {
 	var wg sync.WaitGroup
 	for text := range strings.FieldsSeq("a b c d e f g h i j k l") {

@@ -169,12 +169,12 @@ func (r *run) sendDocument(ctx context.Context, number uint32) error {
 		namespace = r.Namespaces[number-1].Name
 	}
 	r.replies.Go(func() {
-		defer r.contain(frame.DocumentCall + number)
+		defer r.contain(ctx, frame.DocumentCall+number)
 		d, err := r.Host.Document(ctx, namespace)
 		if err == nil {
 			r.load(number, d)
 		}
-		r.reply(frame.DocumentCall+number, []byte("null"), err)
+		r.reply(ctx, frame.DocumentCall+number, []byte("null"), err)
 	})
 	return nil
 }
@@ -192,18 +192,18 @@ func (r *run) call(ctx context.Context, f frame.Frame) error {
 	}
 	r.replies.Go(func() {
 		defer func() { <-r.running }()
-		defer r.contain(f.ID)
+		defer r.contain(ctx, f.ID)
 		value, err := r.makeCall(ctx, f.Data)
-		r.reply(f.ID, value, err)
+		r.reply(ctx, f.ID, value, err)
 	})
 	return nil
 }
 
 // contain answers a call that has panicked. net/http recovers only on its own goroutines, and this is not one.
-func (r *run) contain(id uint32) {
+func (r *run) contain(ctx context.Context, id uint32) {
 	if p := recover(); p != nil {
 		slog.Error("panic in a script's call", "panic", p, "stack", string(debug.Stack()))
-		r.reply(id, nil, refusal("The call failed inside the gate, and may have been carried out."))
+		r.reply(ctx, id, nil, refusal("The call failed inside the gate, and may have been carried out."))
 	}
 }
 
@@ -237,7 +237,13 @@ func (r *run) makeCall(ctx context.Context, message []byte) ([]byte, error) {
 	return value, err
 }
 
-func (r *run) reply(id uint32, value []byte, err error) {
+// reply settles one of the script's promises, unless the script has been stopped.
+func (r *run) reply(ctx context.Context, id uint32, value []byte, err error) {
+	// The worker is about to be killed. If it heard first that a call was cut short, the
+	// script would end with that error in place of the reason for the stop, or catch it and go on.
+	if ctx.Err() != nil {
+		return
+	}
 	if err == nil {
 		r.send(frame.Resolve, id, value)
 		return

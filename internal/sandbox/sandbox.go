@@ -90,6 +90,9 @@ func (p *Pool) Run(ctx context.Context, s Script) Result {
 	defer release()
 
 	w, err := p.take(ctx, owner{s.Caller, s.Access})
+	if err != nil && ctx.Err() != nil {
+		return Result{Failed: true, Text: context.Cause(ctx).Error()}
+	}
 	if err != nil {
 		text := "The script was not run, because no sandbox could be started: " + err.Error()
 		return Result{Failed: true, Text: text, Fault: err}
