@@ -151,13 +151,13 @@ func TestADraftFromAFileHoldsNoSecret(t *testing.T) {
 		"crm": {"url": "%s/mcp?api_key=in-the-query", "headers": {"Authorization": "Bearer in-a-header"}},
 		"db": {
 			"command": %q, "args": ["2026-07-28"],
-			"envFile": ".env", "env": {"DB_TOKEN": "in-the-env", "FILTER": "{$PASSPHRASE}"}
+			"envFile": ".env", "env": {"DB_TOKEN": "in-the-env", "PGPASS": "sesame-street", "FILTER": "{$PASSPHRASE}"}
 		}
 	}}`, up.URL, harness.Build(t, "./tests/programs/stdioserver")))
 	draft, said := draftFrom(t, c, "mcp.json")
 	for name, value := range map[string]string{
 		"CRM_SECRET": "in-the-query", "CRM_TOKEN": "in-a-header", "DB_TOKEN": "in-the-env",
-		"PLAIN": "from-the-env-file", "DB_FILTER": "{$PASSPHRASE}",
+		"PLAIN": "from-the-env-file", "DB_FILTER": "{$PASSPHRASE}", "PGPASS": "sesame-street",
 	} {
 		harness.WantNoText(t, draft+said, value)
 		harness.WantText(t, said, "  "+name+" ")
@@ -167,7 +167,8 @@ func TestADraftFromAFileHoldsNoSecret(t *testing.T) {
 	c.Configure(t, draft)
 	c.Start(t)
 	client := c.Client(c.Key(t, "ci", "read"))
-	client.Call(t, "db_environment", `{}`).WantResult(t, "PLAIN=from-the-env-file", "FILTER={$PASSPHRASE}")
+	client.Call(t, "db_environment", `{}`).WantResult(t, "PLAIN=from-the-env-file", "FILTER={$PASSPHRASE}",
+		"PGPASS=[redacted]")
 	client.Call(t, "crm_get", `{}`).WantResult(t)
 	sent := up.WantRequests(t, "tools/call", 1)[0].HTTP
 	harness.WantText(t, sent.RequestURI+sent.Header.Get("Authorization"), "api_key=in-the-queryBearer in-a-header")

@@ -16,6 +16,9 @@ var (
 			`(api|access|app|auth|license|master|private|secret|subscription)keys?)$`)
 	credentialWords = strings.Fields("key keys pass pwd pw pat auth creds session sid sig jwt bearer")
 
+	// notPassword matches the words that end in "pass" and name no password. GIT_ASKPASS names a program.
+	notPassword = regexp.MustCompile(`(by|com|ask)pass$|^(over|under|sur|tres|low|high|band|single|multi|render)pass$`)
+
 	// publicKeys are the words after which "key" means an identifier.
 	publicKeys = strings.Fields("public publishable project space issue sort primary partition cache idempotency")
 
@@ -47,8 +50,13 @@ func IsCredentialName(name string) bool {
 	if strings.HasSuffix(strings.Join(words, ""), "sessionid") {
 		return true
 	}
-	if slices.Contains(descriptiveWords, words[len(words)-1]) {
+	last := words[len(words)-1]
+	if slices.Contains(descriptiveWords, last) {
 		return false
+	}
+	// Only the last word counts, since an earlier one may be a product, as in KEEPASS_DATABASE.
+	if strings.HasSuffix(last, "pass") && !notPassword.MatchString(last) {
+		return true
 	}
 	for i, word := range words {
 		if word == "key" && i > 0 && slices.Contains(publicKeys, words[i-1]) {

@@ -128,13 +128,15 @@ func FuzzJSONStaysValid(f *testing.F) {
 
 func TestNames(t *testing.T) {
 	for name := range strings.FieldsSeq(`API_TOKEN Authorization X-Api-Key apiKey PGPASSWORD --client-secret GITHUB_PAT
-		AWS_SECRET_ACCESS_KEY OPENAI_KEY DB_PASS Cookie SESSION_ID Ocp-Apim-Subscription-Key TOKEN_2 sig`) {
+		AWS_SECRET_ACCESS_KEY OPENAI_KEY DB_PASS Cookie SESSION_ID Ocp-Apim-Subscription-Key TOKEN_2 sig
+		PGPASS SSHPASS MYSQL_ROOTPASS --dbpass storepass PGPASS2`) {
 		if !IsCredentialName(name) {
 			t.Errorf("%s is taken for no credential", name)
 		}
 	}
 	for name := range strings.FieldsSeq(`DATA_DIR HOST AUTHOR MAX_TOKENS TOKEN_URL PASSWORD_FILE AUTH_TYPE JIRA_PROJECT_KEY
-		X-Auth-Request-User KEYBOARD PASSTHROUGH AWS_ACCESS_KEY_ID SESSION_TIMEOUT Notion-Version`) {
+		X-Auth-Request-User KEYBOARD PASSTHROUGH AWS_ACCESS_KEY_ID SESSION_TIMEOUT Notion-Version
+		BYPASS PROXY_BYPASS NOPROXYBYPASS COMPASS --overpass GIT_ASKPASS LOWPASS KEEPASS_DATABASE PGPASS_FILE`) {
 		if IsCredentialName(name) {
 			t.Errorf("%s is taken for a credential", name)
 		}
