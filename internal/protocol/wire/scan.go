@@ -17,6 +17,7 @@ type Summary struct {
 	List          bool   // its result holds tools, and is not a call's
 	Guidance      bool   // its result holds prompts or instructions; not looked for once List is true
 	Batch         bool
+	Address       // not looked for once List is true; see [Summary.AddressOf]
 }
 
 // Response reports whether the message answers a request.
@@ -34,6 +35,7 @@ type scanner struct {
 	content           bool   // the result is a call's
 	text              [6 * 48]byte
 	n                 int // length of the last string, of which text holds the start
+	addressState
 }
 
 type member uint8
@@ -44,13 +46,19 @@ const (
 	resultMember
 	isErrorMember
 	resultTypeMember
+	paramsMember
+	idMember
+	tokenMember
 )
 
 func (s *scanner) scan(p []byte) {
-	for i := 0; i < len(p) && !s.List; i++ {
+	for i := 0; i < len(p) && (!s.List || s.pastLists); i++ {
 		if s.inString {
 			i += s.scanString(p[i:])
 			continue
+		}
+		if s.reading != otherMember {
+			s.readLiteral(p[i])
 		}
 		switch p[i] {
 		case '"':
@@ -64,6 +72,7 @@ func (s *scanner) scan(p []byte) {
 			s.isValue = false
 		case '}', ']':
 			s.depth--
+			s.Closed = s.Closed || s.depth == 0
 		case ',':
 			s.isValue = false
 		case ':':
@@ -127,6 +136,8 @@ func (s *scanner) name() {
 		s.messageMember(s.last())
 	case s.depth == 2 && s.outer == resultMember:
 		s.resultMember(s.last())
+	case s.depth == 2 && s.outer == paramsMember:
+		s.paramsMember(s.last())
 	}
 }
 
@@ -143,6 +154,7 @@ func (s *scanner) messageMember(name []byte) {
 	case string(name) == "error":
 		s.Error = true
 	}
+	s.addressMember(name)
 }
 
 func (s *scanner) resultMember(name []byte) {
@@ -164,6 +176,8 @@ func (s *scanner) resultMember(name []byte) {
 // value takes the last string as the value of the current member.
 func (s *scanner) value() {
 	switch {
+	case s.reading != otherMember:
+		s.setKey(stringKey(s.last()))
 	case s.depth == 1 && s.outer == methodMember:
 		s.Method = string(s.last())
 	case s.depth == 2 && s.inner == resultTypeMember:

@@ -14,6 +14,8 @@ func FuzzScan(f *testing.F) {
 		`{"result":{"content":[],"isError":true}}`,
 		`{"result":{"capabilities":{"tools":{}},"resultType":"input_required"}}`,
 		`{"params":{"method":"x","tools":[]},"method":"notifications\/tools\/list_changed"}`,
+		`{"result":{"id":2},"\u0069d" : 1.0 }`,
+		`{"id":1,"params":{"progressToken":"a\"b"},"ID":2}`,
 		`{"error":{"data":{"result":{"tools":[]}}}}`,
 	} {
 		for step := range uint8(4) {
@@ -35,6 +37,9 @@ func FuzzScan(f *testing.F) {
 		_ = json.Unmarshal(top["result"], &result)
 		var method string
 		_ = json.Unmarshal(top["method"], &method)
+		if to := s.AddressOf(message); !s.Batch && !to.Ambiguous && to.ID != KeyOf(top["id"]) {
+			t.Fatalf("saw the id %q", to.ID)
+		}
 		switch {
 		case s.List:
 		case result["tools"] != nil && result["content"] == nil:
