@@ -3,6 +3,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"time"
@@ -106,6 +107,9 @@ type Request struct {
 	Decision policy.Decision
 	// HeaderParams are the called tool's arguments that go in headers too.
 	HeaderParams []wire.HeaderParam
+	// Screen, if set, tells the gate which messages of the answer may go on. It is asked about each piece of
+	// a long one, with what the gate has seen so far.
+	Screen func(sse.Part, *wire.Summary) bool
 }
 
 // Admission tells a waiting request when its caller loses access.
@@ -168,6 +172,9 @@ func (r *Request) WithMessage(m *wire.Message) *Request {
 	own.Message = m
 	own.IsOriginal = false
 	own.HasParamHeaders = false
+	if r.Message == nil || !bytes.Equal(m.ID, r.Message.ID) {
+		own.Screen = nil
+	}
 	if r.Message == nil || m.Method != r.Message.Method || m.Name != r.Message.Name {
 		own.Decision = policy.Decision{}
 		own.HeaderParams = nil

@@ -112,7 +112,7 @@ func TestAnOlderClientsOwnMessagesAreRouted(t *testing.T) {
 	t.Parallel()
 	a, b := mockServer(t, "one"), mockServer(t, "two")
 	b.Handle("two", func(x *harness.Exchange) {
-		x.Write(harness.SSEType, "id: 41\ndata: "+harness.Progress+"\n\n")
+		x.Write(harness.SSEType, "id: 41\ndata: "+progressOf("token", "working")+"\n\n")
 		x.Wait(nil)
 	})
 	b.Handle(http.MethodGet, func(x *harness.Exchange) {
@@ -122,10 +122,10 @@ func TestAnOlderClientsOwnMessagesAreRouted(t *testing.T) {
 	ana := harness.JoinAs(t, caddy, "ana", harness.Sessions, "{}")
 	event := ana.Begin(t, "b_two", `{}`, "token", "").WantEvent(t, "notifications/progress")
 
-	ana.With("Last-Event-Id", event.ID).Do(t, http.MethodGet, "").WantResult(t, "after 41")
 	ana.Post(t, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`).WantStatus(t, http.StatusAccepted)
 	b.WantRequests(t, "notifications/cancelled", 1)
 	a.WantRequests(t, "notifications/cancelled", 0)
+	ana.With("Last-Event-Id", event.ID).Do(t, http.MethodGet, "").WantResult(t, "after 41")
 
 	ana.Request(t, "logging/setLevel", `{"level":"error"}`).WantResult(t)
 	ana.Call(t, "a_one", `{}`).WantResult(t)

@@ -151,7 +151,7 @@ func TestALostSessionIsOpenedAgainAndTheClientsLivesOn(t *testing.T) {
 		carriedOut.Add(1)
 		x.W.WriteHeader(http.StatusNotFound)
 	})
-	ana.Call(t, "b_put", `{}`).WantError(t, http.StatusOK, 0, "404")
+	ana.Call(t, "b_put", `{}`).WantToolError(t, "The server b", "404")
 	if carriedOut.Load() != 2 {
 		t.Errorf("two calls were carried out %d times", carriedOut.Load())
 	}

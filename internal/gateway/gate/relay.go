@@ -88,6 +88,12 @@ func (r *relay) Write(p sse.Part) error {
 		return err
 	}
 	summary := r.collector.Summary()
+	if r.req.Screen != nil && r.head.Status < http.StatusBadRequest && !r.req.Screen(p, summary) {
+		if r.head.Stream && r.collector.Whole() {
+			return nil // the real response may follow
+		}
+		return errors.New("it is addressed to another request")
+	}
 	if summary.Method == wire.ToolsChanged {
 		r.gate.catalog.forget() // before the client can act on it
 	}

@@ -50,6 +50,9 @@ func (m *Merger) clientFor(p *upstream.Peer) (*client, error) {
 		return nil, noRoom(err)
 	}
 	c.session = c.lease.Value
+	if c.Message != nil && c.Message.IsRequest() {
+		c.session.requests.reuse(addressOf(c.Message))
+	}
 	return c, nil
 }
 

@@ -88,6 +88,10 @@ func (f *follower) pass(ctx context.Context, message []byte, summary *wire.Summa
 	if summary.Method == "" && f.client.session == nil {
 		return nil
 	}
+	only := screen{client: f.client, server: f.server}
+	if !only.passes(sse.Part{Data: message}, summary) {
+		return nil
+	}
 	select {
 	case <-f.acknowledged:
 	case <-ctx.Done():

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/caddy-reach/caddy-reach/internal/gateway/tasks"
+	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -32,9 +33,6 @@ func (in inSession) send(
 	ctx context.Context, req *upstream.Request, sink upstream.Sink,
 	toGate func(*upstream.Request, upstream.Sink) error,
 ) error {
-	if in.client.session == nil {
-		return toGate(req, sink)
-	}
 	return in.do(ctx, req, func(out *upstream.Request) error {
 		held := &refusalHolder{Sink: sink}
 		err := toGate(out, held)
@@ -63,7 +61,7 @@ func (in inSession) do(ctx context.Context, req *upstream.Request, attempt func(
 		if refusal == nil || o.ID == "" || reopened || !mcpclient.SessionLost(ctx, out, refusal.Status, in.post) {
 			return err
 		}
-		c.deleteStoredSession(ctx, s)
+		c.storeLoss(ctx, s, o.ID)
 		c.session.forget(s, o)
 		// The next attempt replaces the one that was turned away. Retries that are spent stay spent.
 		singleAttempt = singleAttempt || out.Retried
@@ -81,7 +79,7 @@ func (in inSession) post(ctx context.Context, req *upstream.Request, sink *upstr
 }
 
 // refusalHolder keeps back an answer with a status of 4xx. Passed on, a 404
-// would end the client's session with every server.
+// would end an older client's session with every server, or tell a modern one that the endpoint is gone.
 type refusalHolder struct {
 	upstream.Sink
 	status int
@@ -122,9 +120,14 @@ func (h *refusalHolder) refusal() error {
 	if refusal := wire.ErrorOf(h.status, h.body); refusal != nil {
 		return refusal
 	}
-	return wire.Errorf(h.status, wire.CodeRefused,
-		"The upstream answered HTTP %d %s.", h.status, http.StatusText(h.status))
+	return bareStatusError{wire.Errorf(h.status, wire.CodeRefused,
+		"The upstream answered HTTP %d %s.", h.status, http.StatusText(h.status))}
 }
+
+// bareStatusError is a status of 4xx that came with no JSON-RPC error, and so means nothing in the protocol.
+type bareStatusError struct{ error }
+
+func (e bareStatusError) Unwrap() error { return e.error }
 
 // asPublic returns why a request of the merger's own failed, as a failure of the server that a caller may read.
 func asPublic(err error) *wire.Error {
@@ -156,6 +159,8 @@ func (c *client) contain(ctx context.Context, s *server, err error) error {
 	case isOutage(err):
 		c.suspect(ctx, s)
 		return c.Refusal(fmt.Sprintf("The server %s cannot take the request now. %s", s.Name, refusal.Message))
+	case errors.As(err, new(bareStatusError)):
+		return c.Refusal(fmt.Sprintf("The server %s refused the request. %s", s.Name, refusal.Message))
 	case c.session != nil && refusal.Header == nil && refusal.Status != http.StatusOK:
 		contained := *refusal
 		contained.Status = http.StatusOK
@@ -166,12 +171,34 @@ func (c *client) contain(ctx context.Context, s *server, err error) error {
 
 // forward passes the client's request to a server, and its answer back as it comes.
 func (c *client) forward(ctx context.Context, s *server, sink upstream.Sink) error {
-	if c.session != nil && c.Message != nil && c.Message.IsRequest() {
-		done := c.session.track(c.Message.ID, s)
-		defer done()
+	own := &sentRequest{server: s}
+	isRequest := c.Message != nil && c.Message.IsRequest()
+	switch {
+	case c.Op == upstream.OpenStream:
+		own.address, c.LastEventID = splitEventID(c.LastEventID)
+	case isRequest:
+		own.address = addressOf(c.Message)
 	}
-	answer := &answerSink{client: c, server: s}
+
+	isTracked := isRequest && c.session != nil
+	if isTracked {
+		var err error
+		own.succeeded, err = c.trackSubscription(ctx, s)
+		if err != nil {
+			return err
+		}
+		own.isTask = own.token != "" && rawjson.Get(c.Message.Params, "task") != nil
+		c.session.requests.add(own)
+	}
+
+	only := &screen{client: c, server: s, own: own}
+	c.Screen = only.passes
+	answer := &answerSink{client: c, server: s, of: own.address}
 	answer.tasks = tasks.Sink{Sink: sink, Codec: serverTag(s.Name), Method: c.Method()}
 	err := inSession{c, s}.Send(ctx, c.Request, &linkSink{Sink: answer, client: c, server: s})
+	if isTracked {
+		_, refused := errors.AsType[*wire.Error](err)
+		c.session.requests.streamEnded(own, refused)
+	}
 	return c.contain(ctx, s, err)
 }

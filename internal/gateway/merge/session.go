@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddy-reach/caddy-reach/internal/platform/store"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
@@ -17,25 +16,17 @@ import (
 // An older client has one session with the merger, and the merger has one with
 // each server on its behalf. Those are opened when they are first needed.
 
-// sessionLifetime is how long the store remembers a session with a server.
-const sessionLifetime = 7 * 24 * time.Hour
-
-var storedSessions = store.Table[serverSession]{
-	Kind: store.AppPrefix + "merged-session", PerSource: 2000, Total: 1_000_000,
-}
-
 type sessionKey struct{ caller, nonce string }
 
 // session is an older client's.
 type session struct {
 	mu       sync.Mutex
 	openings map[*server]*opening
-	// running holds the server of each request in progress, by its id.
-	running map[string]*server
+	requests sentRequests
 }
 
 func newSession() *session {
-	return &session{openings: map[*server]*opening{}, running: map[string]*server{}}
+	return &session{openings: map[*server]*opening{}}
 }
 
 // serverSession is the merger's session with one server.
@@ -92,11 +83,32 @@ func (c *client) establish(ctx context.Context, s *server, o *opening) {
 		c.session.forget(s, o)
 		return
 	}
-	c.storeSession(ctx, s, o.serverSession)
+	o.serverSession = c.agreeOn(ctx, s, o.serverSession)
 	_ = c.withView(func(v *view) error { // with no view, the next handshake asks again
 		c.keep(ctx, v, s, description, c.snapshotOf(ctx, s, description, [][]byte{o.Description}))
 		return nil
 	})
+}
+
+// agreeOn returns the session that all replicas use: the one just opened, unless another was stored first.
+func (c *client) agreeOn(ctx context.Context, s *server, opened serverSession) serverSession {
+	stored := c.storeSession(ctx, s, opened)
+	if stored.ID == opened.ID {
+		c.resubscribe(ctx, s, opened, stored.Subscriptions)
+		return opened
+	}
+	end := opened.carry(c.WithMessage(new(wire.Message)))
+	end.Message = nil
+	end.Op = upstream.EndSession
+	end.SingleAttempt = true
+	go func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), retrypolicy.Budget)
+		defer cancel()
+		_ = s.Gate.Send(ctx, end, upstream.Discard()) // else it expires there
+	}()
+	opened.ID = stored.ID
+	opened.Version = stored.Version
+	return opened
 }
 
 // initialize makes the handshake that the client made with the merger.
@@ -163,6 +175,10 @@ func (c *client) opened(ctx context.Context, s *server) (serverSession, bool) {
 	}
 	select {
 	case <-o.done:
+		// Another replica may have replaced it.
+		if stored, found := c.storedSession(ctx, s); found {
+			return stored, true
+		}
 		return o.serverSession, o.err == nil
 	case <-ctx.Done():
 		return serverSession{}, false
@@ -202,53 +218,5 @@ func (c *client) inParallel(
 	}
 }
 
-func (c *client) sessionRecord(s *server) string {
-	return store.IDOf(c.cfg.Endpoint, s.Name, s.Fingerprint, c.Caller.ID, c.Nonce)
-}
-
-// storedSession finds a session that another replica opened, or this one before a restart.
-func (c *client) storedSession(ctx context.Context, s *server) (serverSession, bool) {
-	if c.Nonce == "" {
-		return serverSession{}, false
-	}
-	ctx, cancel := context.WithTimeout(ctx, brief)
-	defer cancel()
-	stored, found, _ := storedSessions.Find(ctx, c.cfg.Store, c.sessionRecord(s)) // else a new one is opened
-	return stored, found
-}
-
-func (c *client) storeSession(ctx context.Context, s *server, opened serverSession) {
-	if c.Nonce == "" || opened.ID == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, brief)
-	defer cancel()
-	_ = storedSessions.Put(ctx, c.cfg.Store, store.Record[serverSession]{ // else it lasts as long as this process
-		ID: c.sessionRecord(s), Source: c.Caller.ID, Data: opened, Expires: time.Now().Add(sessionLifetime),
-	})
-}
-
-func (c *client) deleteStoredSession(ctx context.Context, s *server) {
-	ctx, cancel := context.WithTimeout(ctx, brief)
-	defer cancel()
-	_ = storedSessions.Delete(ctx, c.cfg.Store, c.sessionRecord(s)) // else it is found lost once more, or expires
-}
-
-// track notes which server has a request, so that its cancellation can follow it.
-func (s *session) track(id []byte, to *server) (done func()) {
-	key := string(id)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.running[key] = to
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		delete(s.running, key)
-	}
-}
-
-func (s *session) serverRunning(id []byte) *server {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.running[string(id)]
-}
+// serverRunning returns the server that has a request, so that its cancellation can follow it.
+func (s *session) serverRunning(id []byte) *server { return s.requests.serverOf(wire.KeyOf(id)) }

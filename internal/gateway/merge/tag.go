@@ -3,6 +3,7 @@ package merge
 import (
 	"bytes"
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,8 +67,9 @@ func (t serverTag) wrapRequest(message []byte) []byte {
 	return message
 }
 
-// wrapEventID tags the id with which an older client resumes a stream.
-func (t serverTag) wrapEventID(p sse.Part) sse.Part {
+// wrapEventID tags the id with which an older client resumes the stream of a request.
+// The id names the request too, so that any replica knows what the resumed stream may answer.
+func (t serverTag) wrapEventID(p sse.Part, of address) sse.Part {
 	id, _ := p.Field("id")
 	if len(id) == 0 {
 		return p
@@ -78,8 +80,21 @@ func (t serverTag) wrapEventID(p sse.Part) sse.Part {
 			fields = append(fields, line...)
 		}
 	}
-	fields = fmt.Appendf(fields, "id: %s\n", t.Wrap(string(id)))
+	parts := []string{url.QueryEscape(of.id), url.QueryEscape(of.token), string(id)}
+	fields = fmt.Appendf(fields, "id: %s\n", t.Wrap(strings.Join(parts, tagSeparator)))
 	return sse.Part{Data: p.Data, More: p.More, Fields: fields}
+}
+
+// splitEventID undoes wrapEventID, for an id whose server's name has been taken off.
+func splitEventID(untagged string) (of address, id string) {
+	parts := strings.SplitN(untagged, tagSeparator, 3)
+	if len(parts) < 3 {
+		return address{}, untagged
+	}
+	// One that the client has garbled names no request.
+	of.id, _ = url.QueryUnescape(parts[0])
+	of.token, _ = url.QueryUnescape(parts[1])
+	return of, parts[2]
 }
 
 // answerSink takes one server's answer to a client's request. Results go through in pieces, as they come.
@@ -87,6 +102,8 @@ type answerSink struct {
 	client *client
 	server *server
 	tasks  tasks.Sink
+	// of is the request that the answer is to.
+	of address
 
 	// tags is true on an older client's stream, which may carry the server's requests.
 	tags bool
@@ -122,7 +139,7 @@ func (a *answerSink) Write(p sse.Part) error {
 		a.request = nil
 		p = whole.With(tag.wrapRequest(whole.Data))
 	}
-	return a.tasks.Write(tag.wrapEventID(p))
+	return a.tasks.Write(tag.wrapEventID(p, a.of))
 }
 
 // startsResponse looks only at the start of a message, so that a long result is not read twice.
