@@ -3,7 +3,6 @@ package deploy
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"golang.org/x/oauth2"
 
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
@@ -160,13 +157,8 @@ func TestSidecarWithAProvider(t *testing.T) {
 	accounts := fileWith(t, `{"ana":["staff"],"bo":["guests"]}`)
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, s.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
 	app := s.start(t).Register(t, "Desk agent", harness.WebApp(t)+"/callback")
-	verifier := oauth2.GenerateVerifier()
-	back, err := url.Parse(harness.InChromium(t, "signin-browser.mjs",
-		app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), "bo", "ana"))
-	harness.Must(t, err)
-	token, err := app.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
-	harness.Must(t, err)
-	s.Client(token.AccessToken).List(t).WantTools(t, "read_item", "stage_item")
+	grant := harness.AuthorizeInChromium(t, app, "signin-browser.mjs", "bo", "ana")
+	s.Client(grant.AccessToken).List(t).WantTools(t, "read_item", "stage_item")
 }
 
 func without(env []string, name string) []string {

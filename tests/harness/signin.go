@@ -33,19 +33,47 @@ func (c *Caddy) Register(t testing.TB, name, redirectURI string) *oauth2.Config 
 	}}
 }
 
+// Authorize runs the authorization code flow. approve acts as the person: it
+// opens a link, and returns the URL to which the browser is then sent.
+func Authorize(
+	t testing.TB, config *oauth2.Config, approve func(link string) *url.URL, params ...oauth2.AuthCodeOption,
+) Grant {
+	t.Helper()
+	verifier := oauth2.GenerateVerifier()
+	challenge := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier)}
+	back := approve(config.AuthCodeURL("state", append(challenge, params...)...))
+	if !back.Query().Has("code") || back.Query().Get("state") != "state" {
+		t.Fatalf("sent back without the code or the state: %s", back)
+	}
+	proof := []oauth2.AuthCodeOption{oauth2.VerifierOption(verifier)}
+	token, err := config.Exchange(t.Context(), back.Query().Get("code"), append(proof, params...)...)
+	Must(t, err)
+	return Grant{config, token}
+}
+
+// AuthorizeInChromium is Authorize by a script that takes the link and args, and prints the URL that it ends at.
+func AuthorizeInChromium(t *testing.T, config *oauth2.Config, script string, args ...string) Grant {
+	t.Helper()
+	return Authorize(t, config, func(link string) *url.URL {
+		printed := InChromium(t, append([]string{script, link}, args...)...)
+		WantText(t, printed, config.RedirectURL+"?")
+		back, err := url.Parse(printed)
+		Must(t, err)
+		return back
+	})
+}
+
 // SignIn registers a client and signs the owner in to /mcp, granting level.
 func (c *Caddy) SignIn(t testing.TB, passphrase, level string) Grant {
 	t.Helper()
-	config := c.Register(t, "Test client", Callback)
-	verifier := oauth2.GenerateVerifier()
-	resource := oauth2.SetAuthURLParam("resource", c.URL+"/mcp")
-	back := NewBrowser(Callback).Approve(t, config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier), resource), passphrase, level)
-	if !back.Query().Has("code") {
-		t.Fatalf("sent back with no code: %s", back)
-	}
-	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier), resource)
-	Must(t, err)
-	return Grant{config, token}
+	return c.SignInAt(t, c.URL+"/mcp", passphrase, level)
+}
+
+// SignInAt is SignIn by a client that asks for this resource.
+func (c *Caddy) SignInAt(t testing.TB, resource, passphrase, level string) Grant {
+	t.Helper()
+	approve := func(link string) *url.URL { return NewBrowser(Callback).Approve(t, link, passphrase, level) }
+	return Authorize(t, c.Register(t, "Test client", Callback), approve, oauth2.SetAuthURLParam("resource", resource))
 }
 
 // Refresh trades the refresh token for new tokens.
@@ -67,10 +95,6 @@ func (c *Caddy) Revoke(t testing.TB, g Grant) {
 // ConnectAs signs the owner in through a client of this name, granting level.
 func ConnectAs(t *testing.T, caddy *Caddy, name, level string) Grant {
 	t.Helper()
-	config := caddy.Register(t, name, Callback)
-	verifier := oauth2.GenerateVerifier()
-	back := NewBrowser(Callback).Approve(t, config.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), Passphrase, level)
-	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
-	Must(t, err)
-	return Grant{Config: config, Token: token}
+	approve := func(link string) *url.URL { return NewBrowser(Callback).Approve(t, link, Passphrase, level) }
+	return Authorize(t, caddy.Register(t, name, Callback), approve)
 }

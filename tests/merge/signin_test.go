@@ -4,23 +4,8 @@ import (
 	"net/http"
 	"testing"
 
-	"golang.org/x/oauth2"
-
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
-
-// signInAt signs the owner in as a client does that takes the URL it was given for the resource.
-func signInAt(t *testing.T, c *harness.Caddy, url, level string) harness.Grant {
-	t.Helper()
-	config := c.Register(t, "Test client", harness.Callback)
-	verifier := oauth2.GenerateVerifier()
-	resource := oauth2.SetAuthURLParam("resource", url)
-	authorizeURL := config.AuthCodeURL("state", oauth2.S256ChallengeOption(verifier), resource)
-	back := harness.NewBrowser(harness.Callback).Approve(t, authorizeURL, harness.Passphrase, level)
-	token, err := config.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier), resource)
-	harness.Must(t, err)
-	return harness.Grant{Config: config, Token: token}
-}
 
 func TestANarrowedURLTakesTheEndpointsToken(t *testing.T) {
 	t.Parallel()
@@ -36,11 +21,11 @@ func TestANarrowedURLTakesTheEndpointsToken(t *testing.T) {
 	harness.WantText(t, refusal.Header.Get("Www-Authenticate"), metadata)
 	harness.WantText(t, c.Client("").At(metadata).Do(t, http.MethodGet, "").Body, `"resource":"`+narrowed+`"`)
 
-	ofAnotherEndpoint := signInAt(t, c, c.URL+"/other", "read").AccessToken
+	ofAnotherEndpoint := c.SignInAt(t, c.URL+"/other", harness.Passphrase, "read").AccessToken
 	c.Client(ofAnotherEndpoint).At(narrowed).List(t).WantStatus(t, http.StatusUnauthorized)
 
 	for _, resource := range []string{whole, narrowed} {
-		grant := signInAt(t, c, resource, "read")
+		grant := c.SignInAt(t, resource, harness.Passphrase, "read")
 		for _, version := range []string{harness.Stateless, harness.Sessions} {
 			client := c.Client(grant.AccessToken).In(version)
 			all, onlyB := client.At(whole), client.At(narrowed)

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 	_ "modernc.org/sqlite"
 
@@ -31,13 +30,7 @@ func TestSignInWithARealProvider(t *testing.T) {
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, caddy.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
 
 	app := caddy.Register(t, "Desk agent", harness.WebApp(t)+"/callback")
-	verifier := oauth2.GenerateVerifier()
-	back, err := url.Parse(harness.InChromium(t, "signin-browser.mjs",
-		app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier)), "bo", "ana"))
-	harness.Must(t, err)
-	token, err := app.Exchange(t.Context(), back.Query().Get("code"), oauth2.VerifierOption(verifier))
-	harness.Must(t, err)
-	grant := harness.Grant{Config: app, Token: token}
+	grant := harness.AuthorizeInChromium(t, app, "signin-browser.mjs", "bo", "ana")
 	caddy.Client(grant.AccessToken).Call(t, "write_item", `{}`).WantResult(t)
 	harness.WantText(t, caddy.MCP(t, "grants", "list"), "ana@example.com", "Desk agent", "write")
 
