@@ -75,7 +75,7 @@ func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 		return err
 	}
 
-	if err := h.SignIn.check(standIn); err != nil {
+	if err := h.check(standIn); err != nil {
 		return d.WrapErr(err)
 	}
 	_, err := h.newSite(checkedURL, standIn)

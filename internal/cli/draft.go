@@ -95,13 +95,14 @@ func (d *draft) lineWith(text string) string {
 
 // caddyfileLines returns the upstream as a Caddyfile has it.
 func (t target) caddyfileLines() []string {
-	first := "upstream"
+	words := []string{"upstream"}
 	if t.kind != "http" {
-		first += " " + t.kind
+		words = append(words, t.kind)
 	}
 	for _, word := range t.words {
-		first += " " + scaffold.Quote(word)
+		words = append(words, scaffold.Quote(word))
 	}
+	first := strings.Join(words, " ")
 
 	var block []string
 	if t.baseURL != "" {

@@ -3,6 +3,7 @@ package commands
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,10 +96,10 @@ func TestInitOfAStdioServer(t *testing.T) {
 func TestInitOffersALineForEachToolWithCoarseHints(t *testing.T) {
 	t.Parallel()
 	tools := []string{`{"name":"draft_reply"}`, `{"name":"send_reply"}`}
-	for _, name := range strings.Fields("page_click page_navigate page_evaluate delete_page") {
+	for name := range strings.FieldsSeq("page_click page_navigate page_evaluate delete_page") {
 		tools = append(tools, `{"name":"`+name+`","annotations":{"destructiveHint":true}}`)
 	}
-	for _, name := range strings.Fields("git_commit read_text_file write_file") {
+	for name := range strings.FieldsSeq("git_commit read_text_file write_file") {
 		tools = append(tools, `{"name":"`+name+`","annotations":{"readOnlyHint":false}}`)
 	}
 	c := harness.New(t)
@@ -113,7 +114,7 @@ func TestInitKeepsSecretsOutOfTheDraft(t *testing.T) {
 	t.Parallel()
 	c := harness.New(t)
 	server := testenv.NPM(t, "mcp-server-everything", "stdio")
-	command := append(server.Args, "postgres://ana:hunter22@db/shop")
+	command := slices.Concat(server.Args, []string{"postgres://ana:hunter22@db/shop"})
 	draft := draftOf(t, c, append([]string{"--env", "API_KEY=abcdef123", "--"}, command...)...)
 	harness.WantText(t, draft, "postgres://ana:{env.UPSTREAM_PASSWORD}@db/shop", `env API_KEY "{env.API_KEY}"`)
 	harness.WantNoText(t, draft, "hunter22", "abcdef123")

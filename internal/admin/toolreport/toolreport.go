@@ -139,7 +139,8 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 	})
 	unmatched := p.Unmatched(stated)
 	everyRule := p.Unmatched(nil)
-	o.matched = slices.DeleteFunc(everyRule, func(rule policy.Unmatched) bool { return slices.Contains(unmatched, rule) })
+	isUnmatched := func(rule policy.Unmatched) bool { return slices.Contains(unmatched, rule) }
+	o.matched = slices.DeleteFunc(everyRule, isUnmatched)
 	for i, idle := range unmatched {
 		u := Unmatched{Rule: idle.String(), rule: idle}
 		if idle.Name != "" && i < maxSuggestions {

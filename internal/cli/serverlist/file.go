@@ -85,7 +85,7 @@ func (f *file) add(doc *document) {
 
 // readText returns a file as UTF-8, with no byte order mark.
 func readText(path string) ([]byte, error) {
-	data, err := os.ReadFile(path)
+	data, err := os.ReadFile(path) //nolint:gosec // the operator names the file
 	if err != nil {
 		return nil, err
 	}
