@@ -61,6 +61,7 @@ func TestAServerThatComesBackIsAnnounced(t *testing.T) {
 		ana := p.join(t, "ana", version)
 		harness.AwaitListed(t, ana.Client, "a_one")
 		ana.Call(t, "b_two", `{}`).WantToolError(t, "The server b is down")
+		p.AwaitEntry(t, harness.AuditLogger, `"server":"b"`, `"decision":"no_list"`)
 		stream := listenForChanges(t, ana)
 
 		p.b.Start(t)

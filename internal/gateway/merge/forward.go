@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/caddy-reach/caddy-reach/internal/gateway/gate"
 	"github.com/caddy-reach/caddy-reach/internal/gateway/tasks"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
@@ -33,12 +34,19 @@ func (in inSession) send(
 	ctx context.Context, req *upstream.Request, sink upstream.Sink,
 	toGate func(*upstream.Request, upstream.Sink) error,
 ) error {
-	return in.do(ctx, req, func(out *upstream.Request) error {
+	reachedGate := false
+	err := in.do(ctx, req, func(out *upstream.Request) error {
+		reachedGate = true
 		held := &refusalHolder{Sink: sink}
 		err := toGate(out, held)
 		req.Decision = out.Decision // the access log shows it
 		return cmp.Or(err, held.refusal())
 	})
+	if observe := in.server.Gate.Observe; !reachedGate && observe != nil && req.Method() == wire.ToolsCall {
+		// With no session there is no list, and the gate would have said so.
+		observe(&gate.Record{Request: req, Reason: gate.NoList, Outcome: gate.Refused})
+	}
+	return err
 }
 
 // do calls attempt with a request in the server's session. If the server has
