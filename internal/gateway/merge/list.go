@@ -100,34 +100,43 @@ func (c *client) items(s *server, parts []*snapshot) iter.Seq[[]byte] {
 	withheld := func(listed string) bool {
 		return slices.ContainsFunc(s.rivals, func(rival *server) bool { return parts[rival.index].has(listed) })
 	}
+	switch {
+	case part == nil:
+		return slices.Values([][]byte(nil))
+	case part.tools != nil:
+		return c.shownTools(s, part, withheld)
+	case part.kind == promptList:
+		return shownPrompts(s, part, withheld)
+	}
+	return slices.Values(part.items)
+}
+
+func (c *client) shownTools(s *server, part *snapshot, withheld func(listed string) bool) iter.Seq[[]byte] {
+	malformed := s.needsRepair(part)
 	return func(yield func([]byte) bool) {
-		if part == nil {
-			return
-		}
-		if part.tools != nil {
-			malformed := s.needsRepair(part)
-			for _, tool := range s.Gate.Visible(part.tools, c.Caller) {
-				if c.reserved[tool.ListedName] || withheld(tool.ListedName) {
-					continue
-				}
-				item := tool.Listed
-				if malformed {
-					item = repairTool(item)
-				}
-				if !yield(item) {
-					return
-				}
+		for _, tool := range s.Gate.Visible(part.tools, c.Caller) {
+			if c.reserved[tool.ListedName] || withheld(tool.ListedName) {
+				continue
 			}
-		}
-		for _, item := range part.items {
-			if part.kind == promptList {
-				listed := policy.PrefixedName(s.Gate.Policy.Prefix(), rawjson.Text(item, "name"))
-				if !part.has(listed) || withheld(listed) || !s.Gate.ShowsPrompt(item) {
-					continue
-				}
-				item = rawjson.Set(item, rawjson.M("name", rawjson.Quote(listed)))
+			item := tool.Listed
+			if malformed {
+				item = repairTool(item)
 			}
 			if !yield(item) {
+				return
+			}
+		}
+	}
+}
+
+func shownPrompts(s *server, part *snapshot, withheld func(listed string) bool) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for _, item := range part.items {
+			listed := policy.PrefixedName(s.Gate.Policy.Prefix(), rawjson.Text(item, "name"))
+			if !part.has(listed) || withheld(listed) || !s.Gate.ShowsPrompt(item) {
+				continue
+			}
+			if !yield(rawjson.Set(item, rawjson.M("name", rawjson.Quote(listed)))) {
 				return
 			}
 		}

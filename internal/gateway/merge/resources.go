@@ -85,7 +85,7 @@ func (o *ownerSearch) owners(ctx context.Context, since time.Time) ([]*server, e
 	for _, s := range o.wanted {
 		isSilent := o.known(ctx, o.view, s, resourceList) == nil && !o.lacks(ctx, o.view, s, resourceList)
 		if isSilent && !slices.Equal(guesses, []*server{s}) {
-			return nil, o.Refusal(fmt.Sprintf("The server %s is down or failing, and the resource %.200q could be its. "+
+			return nil, o.Refusal(fmt.Sprintf("The server %s is down or failing, and may have the resource %.200q. "+
 				"Nothing was sent to any server.", s.Name, o.uri))
 		}
 	}
