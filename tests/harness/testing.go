@@ -5,6 +5,7 @@ import (
 	"flag"
 	"io/fs"
 	"log"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -69,5 +70,7 @@ func Main(m *testing.M) {
 	if err := flag.Set("test.parallel", strconv.Itoa(parallel)); err != nil {
 		log.Fatal(err)
 	}
+	// The OAuth and MCP libraries use this client. A reload closes idle connections, and would race with their reuse.
+	http.DefaultClient.Transport = &http.Transport{DisableKeepAlives: true}
 	m.Run()
 }
