@@ -66,10 +66,14 @@ func RoundTrip(
 	case err != nil:
 		return err
 	case status >= http.StatusBadRequest:
-		return wire.Errorf(status, wire.CodeRefused,
-			"The upstream answered HTTP %d %s.", status, http.StatusText(status))
+		return StatusError(status)
 	}
 	return &retrypolicy.Failure{Err: ErrNoResponse}
+}
+
+// StatusError stands for an error status that came with no JSON-RPC error.
+func StatusError(status int) *wire.Error {
+	return wire.Errorf(status, wire.CodeRefused, "The upstream answered HTTP %d %s.", status, http.StatusText(status))
 }
 
 // responseError returns the error in a response, and keeps none of its bytes.

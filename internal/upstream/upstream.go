@@ -123,7 +123,7 @@ type Admission interface {
 // housekeeping or what clients send of their own accord, such as prompts/list.
 func (r *Request) IsCall() bool {
 	switch r.Method() {
-	case wire.ToolsCall, "prompts/get", "resources/read":
+	case wire.ToolsCall, wire.PromptsGet, "resources/read":
 		return true
 	}
 	return r.Decision.Level > policy.Read

@@ -3,6 +3,7 @@ package toolreport
 import (
 	"strings"
 
+	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
 
@@ -31,7 +32,7 @@ func (m Method) Answer() string {
 }
 
 func methods(p *policy.Policy, caller *policy.Caller) []Method {
-	all := []Method{{Name: "resources/read", Of: "Resources"}, {Name: "prompts/get", Of: "Prompts"}}
+	all := []Method{{Name: "resources/read", Of: "Resources"}, {Name: wire.PromptsGet, Of: "Prompts"}}
 	for i := range all {
 		m := &all[i]
 		d := p.ClassifyMethod(m.Name).Decide(caller, nil)

@@ -18,7 +18,6 @@ import (
 const (
 	// streamTimeout is how long a stream may take to begin.
 	streamTimeout = 5 * time.Second
-	maxPages      = 1000
 )
 
 var (
@@ -149,7 +148,7 @@ func (e *Exam) tools(ctx context.Context) Finding {
 	}
 
 	count := 0
-	for range maxPages {
+	for range wire.MaxPages {
 		switch {
 		case err != nil:
 			return unreachable(err)

@@ -19,7 +19,6 @@ const (
 	// maxListAge bounds that time, whatever the TTL.
 	maxListAge = 5 * time.Minute
 
-	maxPages = 1000
 	// maxListings bounds the catalog. Past it, forgetting costs only a list.
 	maxListings = 100_000
 )

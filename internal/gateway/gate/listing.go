@@ -31,8 +31,8 @@ func (l *Listing) with(page *toolsfilter.Page, epoch uint64, now time.Time) (*Li
 	switch {
 	case next.size > wire.MaxList:
 		return nil, fmt.Errorf("its tool list is over the limit of %d MiB", wire.MaxList>>20)
-	case len(next.pages) == maxPages && page.NextCursor != nil:
-		return nil, fmt.Errorf("its tool list is over the limit of %d pages", maxPages)
+	case len(next.pages) == wire.MaxPages && page.NextCursor != nil:
+		return nil, fmt.Errorf("its tool list is over the limit of %d pages", wire.MaxPages)
 	}
 	ttl := page.TTL
 	if ttl == 0 {

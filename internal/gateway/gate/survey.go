@@ -75,7 +75,7 @@ func (g *Gate) listPrompts(ctx context.Context, req *upstream.Request) ([][]byte
 	var prompts [][]byte
 	var cursor []byte
 	size := 0
-	for pages := 0; pages < maxPages && size <= wire.MaxList; pages++ {
+	for pages := 0; pages < wire.MaxPages && size <= wire.MaxList; pages++ {
 		result, err := g.ask(ctx, req, wire.PromptsList, rawjson.M("cursor", cursor))
 		if err != nil {
 			return nil, err
@@ -87,7 +87,7 @@ func (g *Gate) listPrompts(ctx context.Context, req *upstream.Request) ([][]byte
 		}
 		cursor = rawjson.Get(result, "nextCursor")
 	}
-	return nil, fmt.Errorf("its prompt list is over the limit of %d pages or %d MiB", maxPages, wire.MaxList>>20)
+	return nil, fmt.Errorf("its prompt list is over the limit of %d pages or %d MiB", wire.MaxPages, wire.MaxList>>20)
 }
 
 // ask sends a read request of the gate's own, and returns its result.

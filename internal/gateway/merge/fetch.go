@@ -14,9 +14,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/toolsfilter"
 )
 
-// maxPages bounds a list of prompts or resources, as the gate bounds one of tools.
-const maxPages = 1000
-
 // fetch asks a server. One that has no such list for the caller gives an empty one.
 func (c *client) fetch(ctx context.Context, v *view, s *server, k kind) (*snapshot, error) {
 	var snap *snapshot
@@ -86,7 +83,7 @@ func (c *client) fetchPages(ctx context.Context, s *server, k kind) (*snapshot, 
 	var cursor []byte
 	var ttl time.Duration
 	size := 0
-	for range maxPages {
+	for range wire.MaxPages {
 		result, err := c.ask(ctx, s, k.method, rawjson.M("cursor", cursor))
 		if err != nil {
 			return nil, err
@@ -107,5 +104,5 @@ func (c *client) fetchPages(ctx context.Context, s *server, k kind) (*snapshot, 
 		}
 		cursor = next
 	}
-	return nil, fmt.Errorf("%s is over the limit of %d pages or %d MiB", k.method, maxPages, wire.MaxList>>20)
+	return nil, fmt.Errorf("%s is over the limit of %d pages or %d MiB", k.method, wire.MaxPages, wire.MaxList>>20)
 }

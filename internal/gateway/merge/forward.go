@@ -128,8 +128,7 @@ func (h *refusalHolder) refusal() error {
 	if refusal := wire.ErrorOf(h.status, h.body); refusal != nil {
 		return refusal
 	}
-	return bareStatusError{wire.Errorf(h.status, wire.CodeRefused,
-		"The upstream answered HTTP %d %s.", h.status, http.StatusText(h.status))}
+	return bareStatusError{upstream.StatusError(h.status)}
 }
 
 // bareStatusError is a status of 4xx that came with no JSON-RPC error, and so means nothing in the protocol.

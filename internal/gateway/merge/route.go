@@ -33,7 +33,7 @@ func (c *client) serverFor(ctx context.Context) (*server, error) {
 	switch m.Method {
 	case wire.ToolsCall:
 		return c.serverOfTool(ctx, m.Name)
-	case "prompts/get":
+	case wire.PromptsGet:
 		s, name, err := c.serverOfPrompt(ctx, m.Name)
 		if err == nil {
 			c.Message = m.WithName(name)

@@ -11,6 +11,9 @@ import (
 // MaxList is the most that a tool list may take, over all its pages.
 const MaxList = 64 << 20
 
+// MaxPages is the most pages that a list may have.
+const MaxPages = 1000
+
 var (
 	errBatch        = errors.New("it sent a batch, which the gate does not pass on")
 	errLateList     = errors.New("it sent a tool list too far into another message to be filtered")

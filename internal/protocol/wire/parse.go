@@ -185,7 +185,7 @@ func (p *parser) checkResponse() error {
 func (p *parser) readName() error {
 	named := true
 	switch p.Method {
-	case ToolsCall, "prompts/get":
+	case ToolsCall, PromptsGet:
 		p.Name, named = rawjson.String(p.name)
 	case "resources/read":
 		p.Name, _ = rawjson.String(p.uri)

@@ -62,7 +62,7 @@ func CanAnswerAny(capabilities []byte) bool {
 
 // MayAskForInput reports whether a method's work may stop to ask a question.
 func MayAskForInput(method string) bool {
-	return method == wire.ToolsCall || method == "prompts/get" || method == "resources/read"
+	return method == wire.ToolsCall || method == wire.PromptsGet || method == "resources/read"
 }
 
 // Respond returns the response to a server's question, from what Ask returned.
