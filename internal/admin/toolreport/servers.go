@@ -2,6 +2,7 @@ package toolreport
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,9 +17,7 @@ func Reconcile(overviews []*Overview) {
 	// A line outside the blocks is every server's, and need only match in one.
 	matched := map[policy.Unmatched]bool{}
 	for _, o := range overviews {
-		for _, rule := range o.matched {
-			matched[rule] = true
-		}
+		maps.Copy(matched, o.matched)
 	}
 	for _, o := range overviews {
 		o.Unmatched = slices.DeleteFunc(o.Unmatched, func(u Unmatched) bool { return matched[u.rule] })

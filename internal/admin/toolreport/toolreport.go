@@ -33,7 +33,7 @@ type Overview struct {
 	Problem string `json:"problem,omitempty"`
 
 	// matched are the names in rules that match a tool.
-	matched []policy.Unmatched
+	matched map[policy.Unmatched]bool
 }
 
 // Ceiling is a group's ceiling, and how many tools fall under it.
@@ -137,11 +137,12 @@ func Of(p *policy.Policy, tools []*toolsfilter.Tool, caller *policy.Caller) *Ove
 		}
 		return strings.Compare(a.Name, b.Name)
 	})
-	unmatched := p.Unmatched(stated)
-	everyRule := p.Unmatched(nil)
-	isUnmatched := func(rule policy.Unmatched) bool { return slices.Contains(unmatched, rule) }
-	o.matched = slices.DeleteFunc(everyRule, isUnmatched)
-	for i, idle := range unmatched {
+	o.matched = map[policy.Unmatched]bool{}
+	for _, rule := range p.Unmatched(nil) { // with no tools, that is every rule
+		o.matched[rule] = true
+	}
+	for i, idle := range p.Unmatched(stated) {
+		delete(o.matched, idle)
 		u := Unmatched{Rule: idle.String(), rule: idle}
 		if idle.Name != "" && i < maxSuggestions {
 			u.Nearest, _ = suggest.Closest(idle.Name, candidates(stated, strings.Contains(idle.Name, "*")))

@@ -18,6 +18,8 @@ type client struct {
 	*upstream.Peer
 	// wanted are the servers that its URL selects.
 	wanted []*server
+	// address is empty unless the message is a request.
+	address address
 	// session is nil for a modern client.
 	session *session
 	lease   *keyedpool.Lease[sessionKey, *session]
@@ -42,6 +44,10 @@ func (m *Merger) clientFor(p *upstream.Peer) (*client, error) {
 		return nil, err
 	}
 	c := &client{Merger: m, Peer: p, wanted: wanted}
+	isRequest := c.Message != nil && c.Message.IsRequest()
+	if isRequest {
+		c.address = addressOf(c.Message)
+	}
 	if p.Stateless() {
 		return c, nil
 	}
@@ -50,8 +56,8 @@ func (m *Merger) clientFor(p *upstream.Peer) (*client, error) {
 		return nil, noRoom(err)
 	}
 	c.session = c.lease.Value
-	if c.Message != nil && c.Message.IsRequest() {
-		c.session.requests.reuse(addressOf(c.Message))
+	if isRequest {
+		c.session.requests.reuse(c.address)
 	}
 	return c, nil
 }

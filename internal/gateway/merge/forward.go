@@ -178,16 +178,12 @@ func (c *client) contain(ctx context.Context, s *server, err error) error {
 
 // forward passes the client's request to a server, and its answer back as it comes.
 func (c *client) forward(ctx context.Context, s *server, sink upstream.Sink) error {
-	own := &sentRequest{server: s}
-	isRequest := c.Message != nil && c.Message.IsRequest()
-	switch {
-	case c.Op == upstream.OpenStream:
+	own := &sentRequest{address: c.address, server: s}
+	if c.Op == upstream.OpenStream {
 		own.address, c.LastEventID = splitEventID(c.LastEventID)
-	case isRequest:
-		own.address = addressOf(c.Message)
 	}
 
-	isTracked := isRequest && c.session != nil
+	isTracked := c.session != nil && c.Message != nil && c.Message.IsRequest()
 	if isTracked {
 		var err error
 		own.succeeded, err = c.trackSubscription(ctx, s)

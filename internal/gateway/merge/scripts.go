@@ -36,7 +36,7 @@ func (m Member) SendFromScript(ctx context.Context, req *upstream.Request, sink 
 		return rec, err
 	}
 	defer c.release()
-	only := &screen{client: c, server: m.server, own: &sentRequest{address: addressOf(req.Message)}}
+	only := &screen{client: c, server: m.server, own: &sentRequest{address: c.address}}
 	req.Screen = only.passes // a script passes a server's notifications on to its client
 	sink = &linkSink{Sink: sink, client: c, server: m.server}
 	err = inSession{c, m.server}.send(ctx, req, sink, func(req *upstream.Request, sink upstream.Sink) (err error) {
