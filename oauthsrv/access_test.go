@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -22,7 +23,7 @@ func (s *site) key(name string, ceiling policy.Ceiling) string {
 func (s *site) exec(query string) {
 	db := must(sql.Open("sqlite", "file:"+s.file+"?_pragma=busy_timeout(60000)"))
 	must(db.ExecContext(s.t.Context(), query))
-	check(s.t, db.Close())
+	testenv.Must(s.t, db.Close())
 }
 
 func TestAPIKeys(t *testing.T) {
@@ -44,7 +45,7 @@ func TestAPIKeys(t *testing.T) {
 		same(t, len(must(cli.Keys(ctx, issuer))), 2)
 
 		s.accepts(lasting)
-		check(t, cli.RevokeKey(ctx, issuer, "cron"))
+		testenv.Must(t, cli.RevokeKey(ctx, issuer, "cron"))
 		time.Sleep(2 * time.Second)
 		s.rejects(lasting, "revoked")
 		same(t, cli.RevokeKey(ctx, issuer, "cron"), oauthsrv.ErrNotFound)
@@ -110,7 +111,7 @@ func TestSigningKeyRotationSignsNobodyOut(t *testing.T) {
 		old := a.connect()
 		time.Sleep(time.Second)
 		cli := a.openStore()
-		check(t, errors.Join(cli.RotateSigningKey(t.Context()), cli.Close()))
+		testenv.Must(t, errors.Join(cli.RotateSigningKey(t.Context()), cli.Close()))
 		time.Sleep(2 * time.Second)
 		fresh := a.refresh(old.refresh).tokens()
 		same(t, header(fresh) != header(old), true)

@@ -6,6 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -14,7 +15,7 @@ import (
 func exportFor(t *testing.T, who string, caller *policy.Caller) policy.Decision {
 	t.Helper()
 	p, err := policy.New(policy.Config{Deny: []policy.DenyRule{{Tools: []string{"export"}, For: []string{who}}}})
-	check(t, err)
+	testenv.Must(t, err)
 	return p.Classify(policy.Tool{Name: "export", Level: policy.Read}).Decide(caller, nil)
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 )
 
@@ -33,7 +34,7 @@ func BenchmarkTokens(b *testing.B) {
 			}
 		})
 		b.Run(fmt.Sprint("unseen/grants=", grants), func(b *testing.B) {
-			check(b, a.Close()) // a closed server remembers nothing
+			testenv.Must(b, a.Close()) // a closed server remembers nothing
 			for b.Loop() {
 				must(a.Authenticate(b.Context(), got.access, "/mcp"))
 			}

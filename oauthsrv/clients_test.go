@@ -8,6 +8,7 @@ import (
 
 	whatwg "github.com/nlnwa/whatwg-url/url"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -20,7 +21,7 @@ func TestPopularClients(t *testing.T) {
 		Redirects      []string
 		InResult       bool
 	}
-	check(t, json.Unmarshal(must(os.ReadFile("testdata/clients.json")), &clients))
+	testenv.Must(t, json.Unmarshal(must(os.ReadFile("testdata/clients.json")), &clients))
 	for _, client := range clients {
 		t.Run(client.Name, func(t *testing.T) {
 			w := newWeb()

@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -34,7 +35,7 @@ func TestClockThatIsSetBack(t *testing.T) {
 	written := must(os.ReadFile(file))
 	setBack := func(name string, test func(*testing.T, *app)) {
 		t.Run(name, func(t *testing.T) {
-			check(t, os.WriteFile(file, written, 0o600))
+			testenv.Must(t, os.WriteFile(file, written, 0o600))
 			synctest.Test(t, func(t *testing.T) { test(t, &app{site: reopen(t, 0), id: id, redirect: callback}) })
 		})
 	}
@@ -59,7 +60,7 @@ func TestClockThatIsSetBack(t *testing.T) {
 	})
 	setBack("a rotation replaces the signing key", func(t *testing.T, a *app) {
 		const header = 80 // it has the key's id
-		check(t, a.store.RotateSigningKey(t.Context()))
+		testenv.Must(t, a.store.RotateSigningKey(t.Context()))
 		if got := a.connect(); got.access[:header] == kept.access[:header] {
 			t.Error("the old key still signs")
 		}

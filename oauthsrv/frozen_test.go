@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // testdata/store-1.sql is a dump of a store in format 1, made at the start of
@@ -16,7 +18,7 @@ import (
 func TestStoreOfTheFirstFormatKeepsWorking(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var held struct{ ClientID, ClientSecret, Access, Refresh, ProviderRefresh, APIKey string }
-		check(t, json.Unmarshal(must(os.ReadFile("testdata/store-1.json")), &held))
+		testenv.Must(t, json.Unmarshal(must(os.ReadFile("testdata/store-1.json")), &held))
 		p := newOIDC(newWeb(), okta, ana(object{"groups": "staff"}))
 		p.refresh = held.ProviderRefresh
 		a := &app{newSite(t, p.allowing("team:staff")), held.ClientID, held.ClientSecret, callback}
@@ -24,7 +26,7 @@ func TestStoreOfTheFirstFormatKeepsWorking(t *testing.T) {
 		a.file, a.keys = filepath.Join(t.TempDir(), "store.db"), []string{"the key of a frozen store"}
 		db := must(sql.Open("sqlite", a.file))
 		must(db.ExecContext(t.Context(), string(must(os.ReadFile("testdata/store-1.sql")))))
-		check(t, db.Close())
+		testenv.Must(t, db.Close())
 		a.restart(30 * time.Minute)
 
 		same(t, describe(a.accepts(held.Access)), "login.example.com:ana-1 Ana@Example.com Example.com staff")

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -88,24 +89,17 @@ func (s *site) reload(options ...option) {
 		apply(&s.cfg)
 	}
 	if s.Server != nil {
-		check(s.t, s.Close())
+		testenv.Must(s.t, s.Close())
 	}
 	s.Server = must(oauthsrv.New(s.t.Context(), s.cfg))
 }
 
 // restart stays down for a while, which on synctest's clock is the quick way to let days pass.
 func (s *site) restart(after time.Duration) {
-	check(s.t, s.store.Close())
+	testenv.Must(s.t, s.store.Close())
 	time.Sleep(after)
 	s.store = s.openStore()
 	s.reload()
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func same[T comparable](t testing.TB, got, want T) {
@@ -145,7 +139,7 @@ func (r reply) want(status int, texts ...string) reply {
 
 func (r reply) field(name string) (text string) {
 	var object map[string]json.RawMessage
-	check(r.t, json.Unmarshal(r.Body.Bytes(), &object))
+	testenv.Must(r.t, json.Unmarshal(r.Body.Bytes(), &object))
 	_ = json.Unmarshal(object[name], &text) // absent means empty
 	return text
 }
@@ -238,7 +232,7 @@ func (a *app) connect(changes ...string) tokens {
 func (s *site) accepts(token string) *policy.Caller {
 	s.t.Helper()
 	caller, err := s.Authenticate(s.t.Context(), token, s.cfg.Resources[0].Path)
-	check(s.t, err)
+	testenv.Must(s.t, err)
 	return caller
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/golang-jwt/jwt/v5"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/oauthsrv"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -23,7 +24,7 @@ func TestAccessTokenIsAVerifiableJWT(t *testing.T) {
 	same(t, r.Header().Get("Cache-Control"), "no-store")
 
 	var keys jose.JSONWebKeySet
-	check(t, json.Unmarshal(a.do("GET", "/jwks.json", "").want(200, `!"d":`).Body.Bytes(), &keys))
+	testenv.Must(t, json.Unmarshal(a.do("GET", "/jwks.json", "").want(200, `!"d":`).Body.Bytes(), &keys))
 	claims := jwt.MapClaims{}
 	token := must(jwt.ParseWithClaims(r.tokens().access, claims, func(token *jwt.Token) (any, error) {
 		return keys.Key(token.Header["kid"].(string))[0].Key, nil
@@ -173,7 +174,7 @@ func TestResourceSpellings(t *testing.T) {
 		got := a.redeem(a.code("resource", resource), "resource", resource).tokens()
 		claims := jwt.MapClaims{}
 		_, _, err := jwt.NewParser().ParseUnverified(a.refresh(got.refresh).tokens().access, claims)
-		check(t, err)
+		testenv.Must(t, err)
 		same(t, must(claims.GetAudience())[0], issuer+"/mcp")
 	}
 	code := a.code()

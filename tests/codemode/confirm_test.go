@@ -21,13 +21,13 @@ func scriptSession(t *testing.T, url, version string, options *mcp.ClientOptions
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options).
 		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{}},
 			&mcp.ClientSessionOptions{ProtocolVersion: version})
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return func(code string) (text string, failed bool) {
 		t.Helper()
 		result, err := session.CallTool(t.Context(),
 			&mcp.CallToolParams{Name: "execute", Arguments: json.RawMessage(harness.CodeArguments(code))})
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		for _, block := range result.Content {
 			text += block.(*mcp.TextContent).Text + "\n"
 		}

@@ -203,7 +203,7 @@ func TestNoSpellingPassesTheCeiling(t *testing.T) {
 		var n int
 		reply := harness.Execute(t, g.Client,
 			`(await Promise.allSettled([`+strings.Join(requests, ",")+`].map(codemode.request))).filter(r => r.value).length`).WantResult(t)
-		harness.Must(t, json.Unmarshal([]byte(reply.Result.Content[0].Text), &n))
+		testenv.Must(t, json.Unmarshal([]byte(reply.Result.Content[0].Text), &n))
 		for _, got := range g.Took(t, n) {
 			raw, query, _ := strings.Cut(got.RequestURI, "?")
 			if got.Method != "GET" || query != "" || got.Content != "" ||

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -131,7 +132,7 @@ func TestQueriesFindGitHubsOperations(t *testing.T) {
 		HeldOut bool
 		Answers []string
 	}
-	harness.Must(t, json.Unmarshal([]byte(harness.ProjectFile(t, "tests/codemode/testdata/github_queries.json")), &queries))
+	testenv.Must(t, json.Unmarshal([]byte(harness.ProjectFile(t, "tests/codemode/testdata/github_queries.json")), &queries))
 	c, _ := githubScripts(t)
 	for _, half := range []struct {
 		name       string

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -109,7 +110,7 @@ func TestAScriptsCallsTakeThePathOfDirectOnes(t *testing.T) {
 		return said;
 	}`).WantResult(t)
 	var said []string
-	harness.Must(t, json.Unmarshal([]byte(reply.Result.Content[0].Text), &said))
+	testenv.Must(t, json.Unmarshal([]byte(reply.Result.Content[0].Text), &said))
 	for i, want := range []string{
 		"called read_item", "ceiling", "activate", "prod", "called write_item", "called write_item", "rate limit",
 	} {
@@ -254,10 +255,10 @@ func TestCallsFlowWhileAScriptSpinsAndCancellingEndsIt(t *testing.T) {
 	g.Upstream.WantRequests(t, "notifications/cancelled", 1)
 	c.Post(t, cancel).WantStatus(t, 202)
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	defer resp.Body.Close()
 	var m harness.Message
-	harness.Must(t, json.NewDecoder(resp.Body).Decode(&m))
+	testenv.Must(t, json.NewDecoder(resp.Body).Decode(&m))
 	harness.WantText(t, m.Result.Content[0].Text, "cancelled the script")
 	g.Caddy.AwaitEntry(t, harness.AuditLogger, `"execute"`, `"cancelled"`)
 }

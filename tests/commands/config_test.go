@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -66,7 +67,7 @@ func TestMistakeInTheSite(t *testing.T) {
 func TestSecretsStayOutOfTheAdaptedConfig(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "passphrase")
-	harness.Must(t, os.WriteFile(file, []byte(harness.Passphrase+"\r\n"), 0o600))
+	testenv.Must(t, os.WriteFile(file, []byte(harness.Passphrase+"\r\n"), 0o600))
 	for _, secret := range []string{"{env.PASSPHRASE}", "{file." + file + "}"} {
 		caddy := harness.Start(t, harness.Gate(harness.Nowhere, "sign_in owner "+secret))
 		caddy.SignIn(t, harness.Passphrase, "read")
@@ -83,8 +84,8 @@ func TestAdaptedJSONRunsTheSame(t *testing.T) {
 	caddy.Configure(t,
 		harness.Gate(up.Addr, "sign_in off", "ceiling stage", "read delete_item", "deny read_item", "group g write_* {\nceiling write\n}"))
 	config, err := caddy.Run("adapt", "--config", caddy.Caddyfile())
-	harness.Must(t, err)
-	harness.Must(t, os.WriteFile(filepath.Join(caddy.Dir, "caddy.json"), []byte(config), 0o600))
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(filepath.Join(caddy.Dir, "caddy.json"), []byte(config), 0o600))
 	caddy.Launch(t, "run", "--config", "caddy.json")
 	caddy.Process.AwaitListening(t, caddy.Addr)
 	harness.WantReach(t, caddy.Client(""), up, harness.Items, harness.Items[1:4])
@@ -96,8 +97,8 @@ func TestCaddyfileSavedOnWindows(t *testing.T) {
 	caddy := harness.New(t)
 	caddy.Configure(t, harness.Gate(up.Addr, "sign_in off", "ceiling Write", "deny stage_item"))
 	text, err := os.ReadFile(caddy.Caddyfile())
-	harness.Must(t, err)
-	harness.Must(t, os.WriteFile(caddy.Caddyfile(), []byte("\ufeff"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600))
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(caddy.Caddyfile(), []byte("\ufeff"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600))
 	caddy.Start(t)
 	harness.WantReach(t, caddy.Client(""), up, harness.Items, []string{"read_item", "write_item"})
 }

@@ -22,7 +22,7 @@ func TestDoctorPassesASoundDeployment(t *testing.T) {
 		}
 		harness.WantText(t, out, "1 tool listed, in revision "+version)
 		out, err = c.Run("mcp", "doctor", c.URL, "--origin", "http://Localhost:5173/app/")
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		harness.WantText(t, out, "A page at http://localhost:5173 can connect")
 		wantCommandFails(t, c, "doctor "+c.URL+"/mcp --key wrong", "FAIL  tools", "HTTP 401")
 		wantCommandFails(t, c, "doctor "+c.URL+"/other", "FAIL  reachable", "MCP is at "+c.URL+"/mcp")

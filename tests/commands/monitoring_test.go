@@ -53,7 +53,7 @@ func TestMonitoringNamesOnlyWhatIsExported(t *testing.T) {
 	selector, label := regexp.MustCompile(`(caddy_\w+)(?:\{([^}]*)\})?`), regexp.MustCompile(`(\w+)[=!]`)
 	for _, name := range []string{"dashboard.json", "alerts.yml"} {
 		text, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "monitoring", name))
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		uses := selector.FindAllStringSubmatch(string(text), -1)
 		if len(uses) == 0 || strings.HasSuffix(name, ".json") && !json.Valid(text) {
 			t.Errorf("%s is not valid, or names no metric", name)

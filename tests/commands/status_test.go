@@ -154,7 +154,7 @@ func TestStatusIsForAdmins(t *testing.T) {
 	accounts := filepath.Join(t.TempDir(), "accounts.json")
 	c := harness.Start(t, harness.Gate(harness.NewUpstream(t).Addr,
 		"sign_in oidc http://127.0.0.1:"+port+" gate gate-secret", "allow team:staff", "admin ana@example.com"))
-	harness.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"],"bo":["staff"]}`), 0o600))
+	testenv.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"],"bo":["staff"]}`), 0o600))
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, c.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
 	visit := func(login string) (*harness.Browser, *harness.Page) {
 		b := harness.NewBrowser(harness.Callback)
@@ -167,7 +167,7 @@ func TestStatusIsForAdmins(t *testing.T) {
 	verifier := oauth2.GenerateVerifier()
 	consented := bo.Submit(t, bo.Get(t, app.AuthCodeURL("s", oauth2.S256ChallengeOption(verifier))), nil)
 	_, err := app.Exchange(t.Context(), consented.Leaves.Query().Get("code"), oauth2.VerifierOption(verifier))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 
 	ana, page := visit("ana")
 	harness.WantText(t, page.WantStatus(t, http.StatusOK).Body, "bo@example.com")

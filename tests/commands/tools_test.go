@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -179,7 +180,7 @@ func TestCommandsKeepCaddysLogToThemselves(t *testing.T) {
 	c := notStarted(t, harness.Gate("127.0.0.1:1"))
 	for _, command := range []string{"keys", "grants"} {
 		output, err := c.Command("mcp", command, "list").CombinedOutput()
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		harness.WantText(t, string(output), "ENDPOINT")
 		harness.WantNoText(t, string(output), `"level"`)
 	}

@@ -32,7 +32,7 @@ func askedOnStream(t *testing.T, c harness.Client, call, result string) (_ *harn
 	stream := c.Send(t, http.MethodPost, call)
 	var question harness.Request
 	event := stream.WantEvent(t, "elicitation/create", "write_item", `"required":["approve"]`)
-	harness.Must(t, json.Unmarshal([]byte(event.Data), &question))
+	testenv.Must(t, json.Unmarshal([]byte(event.Data), &question))
 	return stream, `{"jsonrpc":"2.0","id":` + string(question.ID) + `,"result":` + result + `}`
 }
 
@@ -57,11 +57,11 @@ func TestConfirmationWithTheGoSDK(t *testing.T) {
 		session, err := client.Connect(t.Context(),
 			&mcp.StreamableClientTransport{Endpoint: caddy.URL + "/mcp", HTTPClient: oauth2.NewClient(t.Context(), tokens)},
 			&mcp.ClientSessionOptions{ProtocolVersion: version})
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		defer session.Close()
 		fails := func(tool string) bool {
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(`{"id":2}`)})
-			harness.Must(t, err)
+			testenv.Must(t, err)
 			return result.IsError
 		}
 
@@ -161,7 +161,7 @@ func TestConfirmationAcrossReplicas(t *testing.T) {
 	// Nor is a call sent under rules that have been replaced while it waited.
 	stream, accept = ask()
 	_, err := a.Caddy.Run("reload", "--force", "--config", a.Caddy.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	stream.Rest(t).WantToolError(t, "config")
 	old.Post(t, accept)
 	a.Upstream.WantRequests(t, "write_item", 2)

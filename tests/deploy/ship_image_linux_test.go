@@ -37,10 +37,10 @@ func unpackImage(t *testing.T) (img image) {
 	context := t.TempDir()
 	runIn(t, testenv.Root(), nil, "bash", "-ec", `cp -R --parents Makefile $(sed -n 's/^!//p' .dockerignore) "$0"`, context)
 	runIn(t, context, nil, "make", "image", "VERSION=v1.2.3", "DIST="+dist)
-	harness.Must(t, json.Unmarshal([]byte(runIn(t, dist, nil, "tar", "-xOf", "image.tar", "config.json")), &img))
+	testenv.Must(t, json.Unmarshal([]byte(runIn(t, dist, nil, "tar", "-xOf", "image.tar", "config.json")), &img))
 	runIn(t, dist, nil, "bash", "-eo", "pipefail", "-c", "mkdir -m 755 root; crane export - - <image.tar | tar -xp --numeric-owner -C root")
 	_, err := fmt.Sscanf(img.Config.User, "%d:", &img.uid)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	img.root = filepath.Join(dist, "root")
 	return img
 }
@@ -64,7 +64,7 @@ func (img image) start(t *testing.T, env ...string) (sidecar, []string) {
 func (img image) wantSettingsOf(t *testing.T, dockerfile string) {
 	list := func(words []string) string {
 		text, err := json.Marshal(words)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		return string(text)
 	}
 	keys := func(set map[string]struct{}) string { return strings.Join(slices.Sorted(maps.Keys(set)), " ") }
@@ -76,10 +76,10 @@ func (img image) wantSettingsOf(t *testing.T, dockerfile string) {
 
 // wantOnlyDataWritable makes what follows a test of a read-only root, with nothing mounted.
 func (img image) wantOnlyDataWritable(t *testing.T) {
-	harness.Must(t, fs.WalkDir(os.DirFS(img.root), ".", func(path string, entry fs.DirEntry, err error) error {
-		harness.Must(t, err)
+	testenv.Must(t, fs.WalkDir(os.DirFS(img.root), ".", func(path string, entry fs.DirEntry, err error) error {
+		testenv.Must(t, err)
 		info, err := entry.Info()
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		if writable := info.Sys().(*syscall.Stat_t).Uid == img.uid || info.Mode()&0o022 != 0; writable != strings.HasPrefix(path, "data") {
 			t.Errorf("/%s: writable is %v", path, writable)
 		}
@@ -95,7 +95,7 @@ func TestShipAsAnImage(t *testing.T) {
 	img.wantSettingsOf(t, harness.ProjectFile(t, "Dockerfile"))
 	img.wantOnlyDataWritable(t)
 	roots, err := os.ReadFile(filepath.Join(img.root, "etc/ssl/certs/ca-certificates.crt"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	if !x509.NewCertPool().AppendCertsFromPEM(roots) || bytes.Count(roots, []byte("BEGIN")) < 50 {
 		t.Error("the image has too few root certificates")
 	}

@@ -92,7 +92,7 @@ type buildManifest struct {
 
 func readManifest(t *testing.T) (m buildManifest) {
 	t.Helper()
-	harness.Must(t, json.Unmarshal([]byte(harness.ProjectFile(t, "xcaddy.json")), &m))
+	testenv.Must(t, json.Unmarshal([]byte(harness.ProjectFile(t, "xcaddy.json")), &m))
 	return m
 }
 
@@ -103,7 +103,7 @@ func TestBuildFilesAgreeWithGoMod(t *testing.T) {
 		Go      string
 		Replace []json.RawMessage
 	}
-	harness.Must(t, json.Unmarshal([]byte(runIn(t, testenv.Root(), nil, "go", "mod", "edit", "-json")), &mod))
+	testenv.Must(t, json.Unmarshal([]byte(runIn(t, testenv.Root(), nil, "go", "mod", "edit", "-json")), &mod))
 	m := readManifest(t)
 	harness.WantText(t, harness.ProjectFile(t, "go.mod"), "github.com/caddyserver/caddy/v2 "+m.CaddyVersion+"\n")
 	harness.WantText(t, harness.ProjectFile(t, "docs/install.md"), "xcaddy build "+m.CaddyVersion+" ", "-tags "+strings.Join(m.Tags, ","))
@@ -123,7 +123,7 @@ func TestShipWithXcaddy(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "caddy")
 	runIn(t, cloneOfCheckout(t), nil, "make", "xcaddy", "VERSION=v1.2.3", "OUTPUT="+program)
 	version, err := wantWholeProduct(t, program).Run("version")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, version, "caddy-reach/v1.2.3", readManifest(t).CaddyVersion)
 }
 
@@ -145,13 +145,13 @@ func TestShipAsAnArchive(t *testing.T) {
 	name := "caddy-reach_v1.2.3_" + runtime.GOOS + "_" + runtime.GOARCH
 	runIn(t, testenv.Root(), nil, "make", "dist", "VERSION=v1.2.3", "DIST="+dist, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	archive, err := os.ReadFile(filepath.Join(dist, name+".tar.gz"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	sums, err := os.ReadFile(filepath.Join(dist, "checksums.txt"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, string(sums), fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name))
 
 	runIn(t, dist, nil, "tar", "-xzf", name+".tar.gz")
 	version, err := wantWholeProduct(t, filepath.Join(dist, name, "caddy")).Run("version")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, version, "caddy-reach/v1.2.3")
 }

@@ -29,7 +29,7 @@ func TestSidecarIsReadyOnlyWithItsServer(t *testing.T) {
 	}
 	up.Start(t)
 	_, err := s.Run("mcp", "sidecar", "ready")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 }
 
 func TestSidecarServesOnAfterReadinessFails(t *testing.T) {
@@ -79,7 +79,7 @@ func TestSidecarReplicasKeepSessions(t *testing.T) {
 	config, _, _ = strings.Cut(config, "\n---")
 	router.Configure(t, config)
 	_, err := router.Run("adapt", "--config", router.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	config = regexp.MustCompile(`dynamic a [^}]+}`).ReplaceAllString(config, "to "+pods[0].Addr+" "+pods[1].Addr)
 	router.Configure(t, strings.Replace(config, ":8080", ":{$PORT}", 1))
 	router.Start(t)

@@ -61,8 +61,8 @@ func (s sidecar) signal(t *testing.T, signal os.Signal) {
 		t.Skip("Windows has no such signal")
 	}
 	process, err := os.FindProcess(s.Process.PID())
-	harness.Must(t, err)
-	harness.Must(t, process.Signal(signal))
+	testenv.Must(t, err)
+	testenv.Must(t, process.Signal(signal))
 }
 
 func (s sidecar) terminate(t *testing.T) {
@@ -89,7 +89,7 @@ func (s sidecar) refusal(t *testing.T) string {
 func fileWith(t *testing.T, text string) string {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), "file")
-	harness.Must(t, os.WriteFile(file, []byte(text), 0o600))
+	testenv.Must(t, os.WriteFile(file, []byte(text), 0o600))
 	return file
 }
 
@@ -115,7 +115,7 @@ func TestSidecarPolicy(t *testing.T) {
 
 	// A command in the same environment needs no --config.
 	key, err := s.Run("mcp", "keys", "create", "other", "--ceiling", "write")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	s.Client(strings.TrimSpace(key)).List(t).WantTools(t, "read_item", "delete_item")
 }
 

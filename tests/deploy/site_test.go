@@ -79,7 +79,7 @@ func TestSiteAmongOthers(t *testing.T) {
 
 	caddy.Stop(t)
 	log, err := os.ReadFile(filepath.Join(caddy.Dir, "desk.log"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, string(log), `"uri":"/mcp"`, `"user_id":"owner"`, `"uri":"/token"`)
 	harness.WantNoText(t, string(log), grant.AccessToken, grant.RefreshToken, harness.Passphrase)
 }

@@ -35,20 +35,20 @@ func wantMainJobOver(t *testing.T, transport http.RoundTripper, base string) {
 			return &auth.AuthorizationResult{Code: back.Get("code"), State: back.Get("state"), Iss: back.Get("iss")}, nil
 		}
 		handler, err := auth.NewAuthorizationCodeHandler(&signIn)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(),
 			&mcp.StreamableClientTransport{Endpoint: v.URL, HTTPClient: web, OAuthHandler: handler},
 			&mcp.ClientSessionOptions{ProtocolVersion: version})
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		defer session.Close()
 		var got harness.Report
 		for tool, err := range session.Tools(t.Context(), nil) {
-			harness.Must(t, err)
+			testenv.Must(t, err)
 			got.Tools = append(got.Tools, tool.Name)
 		}
 		for tool, text := range map[string]*string{v.Allowed: &got.Result, v.Refused: &got.Refusal} {
 			result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(v.Arguments)})
-			harness.Must(t, err)
+			testenv.Must(t, err)
 			*text = result.Content[0].(*mcp.TextContent).Text
 		}
 		wantHelpdeskReport(t, got)
@@ -60,7 +60,7 @@ func TestSiteWithInternalTLSAndHTTP2(t *testing.T) {
 	caddy := harness.Start(t, "https://127.0.0.1:{$PORT} {\ntls internal\nencode gzip\n"+
 		"mcp https://127.0.0.1:{$PORT} {\nsign_in owner {env.PASSPHRASE}\n}\nreverse_proxy "+harness.Helpdesk(t)+"\n}")
 	root, err := os.ReadFile(filepath.Join(caddy.Dir, "data/caddy/pki/authorities/local/root.crt"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	roots := x509.NewCertPool()
 	onlyHTTP2 := new(http.Protocols)
 	roots.AppendCertsFromPEM(root)
@@ -76,7 +76,7 @@ func TestSiteBehindAnotherTLSProxy(t *testing.T) {
 	t.Parallel()
 	caddy := harness.New(t)
 	inner, err := url.Parse(caddy.URL)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	// It rewrites Host and sends no X-Forwarded-*, so the gate has only its public URL to go by.
 	outer := httptest.NewTLSServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(inner) }})
 	t.Cleanup(outer.Close)

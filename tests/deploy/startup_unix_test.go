@@ -25,10 +25,10 @@ func breakStore(t *testing.T, caddy *harness.Caddy) (repair func()) {
 	db := harness.OpenDatabase(t, "sqlite", filepath.Join(caddy.Dir, "data", "caddy", "mcp", "store.db")+"?_pragma=busy_timeout(10000)")
 	_, err := db.ExecContext(t.Context(), `DELETE FROM mcp_secrets;
 		CREATE TRIGGER full BEFORE INSERT ON mcp_secrets BEGIN SELECT RAISE(ABORT, 'the disk is full'); END`)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	return func() {
 		_, err := db.ExecContext(t.Context(), `DROP TRIGGER full`)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -18,11 +19,11 @@ func TestFullDisk(t *testing.T) {
 	caddy := ownerGate(t)
 	grant, other := caddy.SignIn(t, harness.Passphrase, ""), caddy.SignIn(t, harness.Passphrase, "")
 	var usual unix.Rlimit
-	harness.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, nil, &usual))
+	testenv.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, nil, &usual))
 	leave := func(room int64) {
 		log, err := os.Stat(storeFile(caddy) + "-wal")
-		harness.Must(t, err)
-		harness.Must(t,
+		testenv.Must(t, err)
+		testenv.Must(t,
 			unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(log.Size() + room), Max: usual.Max}, nil))
 	}
 	fill := func() {
@@ -39,7 +40,7 @@ func TestFullDisk(t *testing.T) {
 	client.Call(t, "read_item", `{}`).WantResult(t)
 	client.Call(t, "write_item", `{}`).WantToolError(t, "ceiling")
 	caddy.AwaitEntry(t, "cannot answer an OAuth request", "disk")
-	harness.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &usual, nil))
+	testenv.Must(t, unix.Prlimit(caddy.Process.PID(), unix.RLIMIT_FSIZE, &usual, nil))
 	grant = grant.Refresh(t)
 
 	// What could not be stored is not reported as done.

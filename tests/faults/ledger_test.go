@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/faults/flaky"
-	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
 // trace is what the upstreams saw of one call.
@@ -84,11 +84,11 @@ type tally struct {
 // audit holds what the callers got against what the upstreams wrote down.
 func (r *rig) audit(callers []*caller) tally {
 	text, err := os.ReadFile(r.ledger)
-	harness.Must(r.t, err)
+	testenv.Must(r.t, err)
 	sum, traces := tally{faults: map[flaky.Fault]int{}}, map[int]trace{}
 	for line := range bytes.Lines(text) {
 		var entry flaky.Entry
-		harness.Must(r.t, json.Unmarshal(line, &entry))
+		testenv.Must(r.t, json.Unmarshal(line, &entry))
 		seen := traces[entry.N]
 		traces[entry.N] = trace{seen.arrived + 1, seen.done + count(entry.Done), append(seen.targets, entry.Target)}
 		sum.faults[entry.Fault]++

@@ -108,7 +108,7 @@ func newRig(t *testing.T) *rig {
 	}
 	t.Cleanup(r.web.CloseIdleConnections)
 	store, err := oauthsrv.OpenStore(t.Context(), oauthsrv.StoreConfig{DSN: storeFile(r.caddy)})
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	for _, era := range eras {
 		r.addrs[era] = testenv.FreeAddr(t)
 		r.restart(era)
@@ -118,7 +118,7 @@ func newRig(t *testing.T) *rig {
 		}
 	}
 	r.addRoute(store, "merged", mergedServers...)
-	harness.Must(t, store.Close())
+	testenv.Must(t, store.Close())
 	r.caddy.Configure(t, r.config(0))
 	r.caddy.Start(t)
 	return r
@@ -130,7 +130,7 @@ func (r *rig) addRoute(store *oauthsrv.Store, name string, servers ...server) {
 	for _, role := range roles {
 		key, err := store.CreateKey(r.t.Context(), r.caddy.URL,
 			oauthsrv.APIKey{Name: role.name + "-" + name, Endpoint: to.path(), Ceiling: role.key})
-		harness.Must(r.t, err)
+		testenv.Must(r.t, err)
 		to.keys[role.name] = key
 	}
 	r.routes = append(r.routes, to)
@@ -180,7 +180,7 @@ func (r *rig) upstream(s server, generation int64) string {
 func (r *rig) reload() {
 	r.caddy.Configure(r.t, r.config(r.loading.Add(1)))
 	text, err := os.ReadFile(r.caddy.Caddyfile())
-	harness.Must(r.t, err)
+	testenv.Must(r.t, err)
 	harness.Client{URL: r.caddy.Admin + "/load"}.With("Content-Type", "text/caddyfile").Post(r.t, string(text)).
 		WantStatus(r.t, http.StatusOK)
 	r.loaded.Add(1)

@@ -91,12 +91,12 @@ func TestStoreDamagedInACrashStopsTheStartAndIsLeftAlone(t *testing.T) {
 	file := storeFile(caddy)
 	content := func(name string) []byte {
 		text, err := os.ReadFile(name)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		return text
 	}
 	good, log := content(file), content(file+"-wal")
 	damaged := append(bytes.Clone(good[:len(good)/2]), bytes.Repeat([]byte{0xA5}, len(good)/2)...)
-	harness.Must(t, os.WriteFile(file, damaged, 0o600))
+	testenv.Must(t, os.WriteFile(file, damaged, 0o600))
 	caddy.Launch(t, "run", "--config", caddy.Caddyfile())
 	testenv.Eventually(t, "Caddy to refuse", caddy.Process.Exited)
 	harness.WantText(t, caddy.Process.Output(), "store.db is damaged", "left as it is", "restore a backup")
@@ -104,7 +104,7 @@ func TestStoreDamagedInACrashStopsTheStartAndIsLeftAlone(t *testing.T) {
 		t.Fatal("the store or its log was changed")
 	}
 
-	harness.Must(t, os.WriteFile(file, good, 0o600))
+	testenv.Must(t, os.WriteFile(file, good, 0o600))
 	caddy.Start(t)
 	caddy.Client(grant.Refresh(t).AccessToken).List(t).WantTools(t, "read_item")
 }
@@ -118,7 +118,7 @@ type valve struct {
 func newValve(t *testing.T, target string) *valve {
 	v := &valve{addr: testenv.FreeAddr(t)}
 	listener, err := net.Listen("tcp", v.addr)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for {
@@ -156,7 +156,7 @@ func (v *valve) pass(to io.WriteCloser, from io.Reader) {
 func TestPostgresThatFallsSilent(t *testing.T) {
 	t.Parallel()
 	database, err := url.Parse(testenv.StartPostgres(t).URL)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	network := newValve(t, database.Host)
 	database.Host = network.addr
 	caddy := ownerGate(t, "store "+database.String())

@@ -34,7 +34,7 @@ func openStore(t *testing.T, caddy *harness.Caddy) *sql.DB {
 
 func rows(t *testing.T, db *sql.DB, from string) (n int) {
 	t.Helper()
-	harness.Must(t, db.QueryRow(`SELECT count(*) FROM `+from).Scan(&n))
+	testenv.Must(t, db.QueryRow(`SELECT count(*) FROM `+from).Scan(&n))
 	return n
 }
 
@@ -89,7 +89,7 @@ func copyRecord(t *testing.T, db *sql.DB, kind, source string, n int) {
 	_, err := db.Exec(`WITH RECURSIVE copies(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM copies WHERE i < $1)
 		INSERT INTO mcp_records SELECT kind, id || i, `+source+`, '{}', expires_at - 60000 FROM copies,
 		(SELECT * FROM mcp_records WHERE kind = $2 AND source <> '' ORDER BY expires_at DESC LIMIT 1)`, n, kind)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 }
 
 func TestWhatStrangersCanStoreIsBounded(t *testing.T) {

@@ -60,7 +60,7 @@ func metric(t *testing.T, caddy *harness.Caddy, texts ...string) (sum float64) {
 		lacks := func(text string) bool { return !strings.Contains(line, text) }
 		if strings.HasPrefix(line, "caddy_mcp_") && !slices.ContainsFunc(texts, lacks) {
 			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
-			harness.Must(t, err)
+			testenv.Must(t, err)
 			sum += value
 		}
 	}

@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
 func listFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "list.txt")
-	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return "{file." + path + "}"
 }
 

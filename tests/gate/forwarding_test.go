@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -90,7 +91,7 @@ func TestCallerFromTheAuthorizationHeader(t *testing.T) {
 func TestCallerFromAnEarlierHandler(t *testing.T) {
 	t.Parallel()
 	hash, err := bcrypt.GenerateFromPassword([]byte("secret"), bcrypt.MinCost)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	up := harness.NewUpstream(t)
 	caddy := harness.Start(t, harness.Gate(up.Addr+" {\nheader_up X-Who {http.auth.user.id}\n}\n"+
 		fmt.Sprintf("basic_auth {\nana %s\nbo %[1]s\n}", hash), "sign_in off", "ceiling read", "ceiling write for sub:ana"))

@@ -36,7 +36,7 @@ func TestBodyLimit(t *testing.T) {
 		} {
 			conn := g.Connect(t)
 			_, err := fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n%s", g.Caddy.Addr, rest)
-			harness.Must(t, err)
+			testenv.Must(t, err)
 			resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 			if err != nil {
 				t.Fatalf("limit %d, %.26s: %v", limit, rest, err)

@@ -35,18 +35,18 @@ func TestEachEventArrivesAtOnce(t *testing.T) {
 	var body io.Reader = stream.Body
 	if stream.Header.Get("Content-Encoding") == "gzip" {
 		unzipped, err := gzip.NewReader(body)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		body = unzipped
 	}
 	for _, piece := range pieces {
 		got := make([]byte, len(piece))
 		_, err := io.ReadFull(body, got)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		harness.WantText(t, string(got), piece)
 		next <- struct{}{}
 	}
 	rest, err := io.ReadAll(body)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, string(rest), "done")
 }
 
@@ -63,10 +63,10 @@ func TestLargeResultIsNotBuffered(t *testing.T) {
 		})
 		stream := g.Open(t, "tools/call", `{"name":"read_item"}`)
 		_, err := io.CopyN(io.Discard, stream.Body, 1<<18)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		close(release)
 		_, err = io.CopyN(io.Discard, stream.Body, 3<<18)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 	}
 }
 

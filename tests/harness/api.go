@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 const (
@@ -102,8 +104,8 @@ func DirectClient(caddy *Caddy, token string) Client {
 // SaveDocument replaces a file in one step, so that a refresh never reads half of it.
 func SaveDocument(t *testing.T, path, text string) string {
 	t.Helper()
-	Must(t, os.WriteFile(path+".new", []byte(text), 0o600))
-	Must(t, os.Rename(path+".new", path))
+	testenv.Must(t, os.WriteFile(path+".new", []byte(text), 0o600))
+	testenv.Must(t, os.Rename(path+".new", path))
 	return path
 }
 

@@ -59,7 +59,7 @@ type Form struct {
 func (b *Browser) Get(t testing.TB, address string) *Page {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
-	Must(t, err)
+	testenv.Must(t, err)
 	return b.load(t, req)
 }
 
@@ -70,11 +70,11 @@ func (b *Browser) Submit(t testing.TB, page *Page, changes url.Values) *Page {
 		t.Fatalf("no form at %s: %s", page.URL, page.Reply)
 	}
 	action, err := page.URL.Parse(page.Form.Action)
-	Must(t, err)
+	testenv.Must(t, err)
 	values := maps.Clone(page.Form.Values)
 	maps.Copy(values, changes)
 	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, action.String(), strings.NewReader(values.Encode()))
-	Must(t, err)
+	testenv.Must(t, err)
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	req.Header.Set("Origin", page.URL.Scheme+"://"+page.URL.Host)
 	req.Header.Set("Sec-Fetch-Site", "same-origin")
@@ -107,15 +107,15 @@ func (b *Browser) load(t testing.TB, req *http.Request) *Page {
 	t.Helper()
 	req.Header.Set("Accept", "text/html")
 	resp, err := b.client.Do(req)
-	Must(t, err)
+	testenv.Must(t, err)
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	Must(t, err)
+	testenv.Must(t, err)
 	page := &Page{Reply: &Reply{Status: resp.StatusCode, Header: resp.Header, Body: string(body)}, URL: resp.Request.URL}
 	page.Leaves, _ = resp.Location()
 
 	doc, err := html.Parse(strings.NewReader(page.Body))
-	Must(t, err)
+	testenv.Must(t, err)
 	for node := range doc.Descendants() {
 		if node.Type == html.ElementNode && node.Data == "form" {
 			page.Form = readForm(node)

@@ -34,7 +34,7 @@ func Build(t testing.TB, pkg string) string {
 	t.Helper()
 	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
 	program, err := once.(func() (string, error))()
-	Must(t, err)
+	testenv.Must(t, err)
 	return program
 }
 

@@ -82,7 +82,7 @@ func (c *Caddy) Configure(t testing.TB, caddyfile string) {
 		rest = "}\n" + rest
 	}
 	text := "{\ndefault_bind 127.0.0.1\nskip_install_trust\nauto_https disable_redirects\n" + rest + "\n"
-	Must(t, os.WriteFile(c.Caddyfile(), []byte(text), 0o600))
+	testenv.Must(t, os.WriteFile(c.Caddyfile(), []byte(text), 0o600))
 }
 
 // Caddyfile returns the path of the config.
@@ -134,7 +134,7 @@ func (c *Caddy) Reload(t testing.TB, caddyfile string) {
 	t.Helper()
 	c.Configure(t, caddyfile)
 	_, err := c.Run("reload", "--force", "--config", c.Caddyfile())
-	Must(t, err)
+	testenv.Must(t, err)
 }
 
 // Command returns `caddy args…` in the server's folder and environment.
@@ -163,7 +163,7 @@ func (c *Caddy) Run(args ...string) (string, error) {
 func (c *Caddy) MCP(t testing.TB, args ...string) string {
 	t.Helper()
 	out, err := c.Run(append(append([]string{"mcp"}, args...), "--config", c.Caddyfile())...)
-	Must(t, err)
+	testenv.Must(t, err)
 	return out
 }
 

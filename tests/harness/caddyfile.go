@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // Nowhere is the address of an upstream that a test never needs to reach.
@@ -28,7 +30,7 @@ func WantConfigError(t *testing.T, caddyfile string, texts ...string) {
 	caddy := New(t)
 	caddy.Configure(t, caddyfile)
 	written, err := os.ReadFile(caddy.Caddyfile())
-	Must(t, err)
+	testenv.Must(t, err)
 	if before, _, marked := strings.Cut(string(written), "# here"); marked {
 		texts = append(texts, fmt.Sprintf("Caddyfile:%d", strings.Count(before, "\n")+1))
 	}

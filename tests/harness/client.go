@@ -111,7 +111,7 @@ func (c Client) Prepare(t testing.TB, method, params string) (Client, string) {
 	t.Helper()
 	if c.Version == Stateless {
 		var named struct{ Name, URI string }
-		Must(t, json.Unmarshal([]byte(params), &named))
+		testenv.Must(t, json.Unmarshal([]byte(params), &named))
 		for name, value := range map[string]string{"Mcp-Method": method, "Mcp-Name": cmp.Or(named.Name, named.URI)} {
 			if _, set := c.header[name]; !set && value != "" {
 				c = c.With(name, value)
@@ -143,7 +143,7 @@ func (c Client) Do(t testing.TB, method, body string) *Reply {
 func (c Client) Send(t testing.TB, method, body string) *Stream {
 	t.Helper()
 	resp, err := plainHTTP.Do(c.NewRequest(t, method, strings.NewReader(body))) //nolint:bodyclose // the stream closes it
-	Must(t, err)
+	testenv.Must(t, err)
 	return newStream(t, resp)
 }
 
@@ -151,7 +151,7 @@ func (c Client) Send(t testing.TB, method, body string) *Stream {
 func (c Client) NewRequest(t testing.TB, method string, body io.Reader) *http.Request {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, c.URL, body)
-	Must(t, err)
+	testenv.Must(t, err)
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	if method == http.MethodPost {
 		req.Header.Set("Content-Type", "application/json")

@@ -5,6 +5,8 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // CallWithElicitation makes a modern call as a client that can ask a person. more is further params.
@@ -36,7 +38,7 @@ func AnsweringWith(t *testing.T, round *Reply, result string) string {
 			InputRequests map[string]json.RawMessage
 		}
 	}
-	Must(t, json.Unmarshal([]byte(round.Body), &parsed))
+	testenv.Must(t, json.Unmarshal([]byte(round.Body), &parsed))
 	if len(parsed.Result.InputRequests) == 0 {
 		t.Fatalf("nothing is asked: %v", round)
 	}
@@ -44,7 +46,7 @@ func AnsweringWith(t *testing.T, round *Reply, result string) string {
 		parsed.Result.InputRequests[key] = json.RawMessage(result)
 	}
 	responses, err := json.Marshal(parsed.Result.InputRequests)
-	Must(t, err)
+	testenv.Must(t, err)
 	return `,"requestState":` + string(parsed.Result.RequestState) + `,"inputResponses":` + string(responses)
 }
 

@@ -89,7 +89,7 @@ func (g Deployment) ScriptList(contentType, template string) {
 func (g Deployment) Dial(t *testing.T, body string) net.Conn {
 	t.Helper()
 	conn := g.Connect(t)
-	Must(t, g.In(Sessions).NewRequest(t, http.MethodPost, strings.NewReader(body)).Write(conn))
+	testenv.Must(t, g.In(Sessions).NewRequest(t, http.MethodPost, strings.NewReader(body)).Write(conn))
 	return conn
 }
 
@@ -97,8 +97,8 @@ func (g Deployment) Dial(t *testing.T, body string) net.Conn {
 func (g Deployment) Connect(t *testing.T) net.Conn {
 	t.Helper()
 	conn, err := net.Dial("tcp", g.Caddy.Addr)
-	Must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
-	Must(t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
+	testenv.Must(t, conn.SetDeadline(time.Now().Add(testenv.Patience)))
 	return conn
 }

@@ -66,7 +66,7 @@ func (c *Caddy) OwnerPassphrase(t testing.TB) string {
 		for _, value := range entry {
 			if filepath.IsAbs(value) {
 				text, err := os.ReadFile(value)
-				Must(t, err)
+				testenv.Must(t, err)
 				return strings.TrimSpace(string(text))
 			}
 		}

@@ -78,14 +78,14 @@ func SDKInGo(t *testing.T, v Visit) Report {
 			return &tokens, nil
 		},
 	})
-	Must(t, err)
+	testenv.Must(t, err)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(),
 		&mcp.StreamableClientTransport{Endpoint: v.URL, OAuthHandler: handler}, &mcp.ClientSessionOptions{ProtocolVersion: v.Version})
-	Must(t, err)
+	testenv.Must(t, err)
 	defer session.Close()
 	call := func(tool string, isError bool) string {
 		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(v.Arguments)})
-		Must(t, err)
+		testenv.Must(t, err)
 		text := result.Content[0].(*mcp.TextContent).Text
 		if result.IsError != isError {
 			t.Errorf("%s: isError is %v: %s", tool, result.IsError, text)
@@ -95,7 +95,7 @@ func SDKInGo(t *testing.T, v Visit) Report {
 
 	r := Report{Version: session.InitializeResult().ProtocolVersion}
 	for tool, err := range session.Tools(t.Context(), nil) {
-		Must(t, err)
+		testenv.Must(t, err)
 		r.Tools = append(r.Tools, tool.Name)
 	}
 	r.Refusal = call(v.Refused, true)
@@ -112,7 +112,7 @@ func sdkInTypeScript(major string) func(*testing.T, Visit) Report {
 		t.Helper()
 		cmd := testenv.Node(t, "client.js", major, v.Version, v.URL, v.Allowed, v.Arguments, v.Refused)
 		stdin, err := cmd.StdinPipe()
-		Must(t, err)
+		testenv.Must(t, err)
 		client := testenv.Start(t, cmd)
 		await := func(pattern string) string {
 			line := regexp.MustCompile(`(?m)^` + pattern + `\n`)
@@ -120,7 +120,7 @@ func sdkInTypeScript(major string) func(*testing.T, Visit) Report {
 			return line.FindStringSubmatch(client.Output())[1]
 		}
 		fmt.Fprintln(stdin, NewBrowser(Callback).Approve(t, await(`open (.*)`), v.Passphrase, ""))
-		Must(t, json.Unmarshal([]byte(await(`(\{".*)`)), &r))
+		testenv.Must(t, json.Unmarshal([]byte(await(`(\{".*)`)), &r))
 		return r
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/oauth2"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // Callback is the redirect URI of the tests' OAuth clients. It is never opened.
@@ -27,7 +29,7 @@ func (c *Caddy) Register(t testing.TB, name, redirectURI string) *oauth2.Config 
 	}
 	reply := Client{URL: c.URL + "/register"}.Post(t,
 		fmt.Sprintf(`{"client_name":%q,"redirect_uris":[%q],"token_endpoint_auth_method":"none"}`, name, redirectURI))
-	Must(t, json.Unmarshal([]byte(reply.WantStatus(t, http.StatusCreated).Body), &registered))
+	testenv.Must(t, json.Unmarshal([]byte(reply.WantStatus(t, http.StatusCreated).Body), &registered))
 	return &oauth2.Config{ClientID: registered.ID, RedirectURL: redirectURI, Endpoint: oauth2.Endpoint{
 		AuthURL: c.URL + "/authorize", TokenURL: c.URL + "/token", AuthStyle: oauth2.AuthStyleInParams,
 	}}
@@ -47,7 +49,7 @@ func Authorize(
 	}
 	proof := []oauth2.AuthCodeOption{oauth2.VerifierOption(verifier)}
 	token, err := config.Exchange(t.Context(), back.Query().Get("code"), append(proof, params...)...)
-	Must(t, err)
+	testenv.Must(t, err)
 	return Grant{config, token}
 }
 
@@ -58,7 +60,7 @@ func AuthorizeInChromium(t *testing.T, config *oauth2.Config, script string, arg
 		printed := InChromium(t, append([]string{script, link}, args...)...)
 		WantText(t, printed, config.RedirectURL+"?")
 		back, err := url.Parse(printed)
-		Must(t, err)
+		testenv.Must(t, err)
 		return back
 	})
 }
@@ -80,7 +82,7 @@ func (c *Caddy) SignInAt(t testing.TB, resource, passphrase, level string) Grant
 func (g Grant) Refresh(t testing.TB) Grant {
 	t.Helper()
 	token, err := g.Config.TokenSource(t.Context(), &oauth2.Token{RefreshToken: g.RefreshToken}).Token()
-	Must(t, err)
+	testenv.Must(t, err)
 	return Grant{g.Config, token}
 }
 

@@ -16,14 +16,6 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
-// Must ends the test if err is not nil.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Together runs n subtests at the same moment, and waits for them.
 func Together(t *testing.T, n int, test func(t *testing.T, i int)) {
 	t.Helper()
@@ -38,7 +30,7 @@ func Together(t *testing.T, n int, test func(t *testing.T, i int)) {
 func ProjectFile(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
-	Must(t, err)
+	testenv.Must(t, err)
 	return string(text)
 }
 
@@ -47,7 +39,7 @@ func ProjectFiles(t *testing.T, patterns ...string) (files []string) {
 	t.Helper()
 	for _, pattern := range patterns {
 		found, err := fs.Glob(os.DirFS(testenv.Root()), pattern)
-		Must(t, err)
+		testenv.Must(t, err)
 		files = append(files, found...)
 	}
 	return files
@@ -57,7 +49,7 @@ func ProjectFiles(t *testing.T, patterns ...string) (files []string) {
 func OpenDatabase(t *testing.T, driver, dsn string) *sql.DB {
 	t.Helper()
 	db, err := sql.Open(driver, dsn)
-	Must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { db.Close() })
 	return db
 }

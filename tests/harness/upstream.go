@@ -53,7 +53,7 @@ func NewUpstream(t testing.TB, tools ...string) *Upstream {
 func (u *Upstream) Start(t testing.TB) {
 	t.Helper()
 	listener, err := net.Listen("tcp", u.Addr)
-	Must(t, err)
+	testenv.Must(t, err)
 	server := &http.Server{Handler: http.HandlerFunc(u.serve), ReadHeaderTimeout: testenv.Patience}
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Close() })

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strconv"
 	"testing"
+
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // Usage is what the server holds.
@@ -68,6 +70,6 @@ func figure(t testing.TB, text, name string) int {
 		t.Fatalf("no figure %s", name)
 	}
 	value, err := strconv.ParseFloat(match[1], 64)
-	Must(t, err)
+	testenv.Must(t, err)
 	return int(value)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -53,14 +54,14 @@ func TestServersInJSONAreCheckedToo(t *testing.T) {
 	c := harness.New(t)
 	c.Configure(t, harness.UpstreamSite(namedServer("a", unreachable), namedServer("b", unreachable, "prefix p")))
 	adapted, err := c.Run("adapt", "--config", c.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	validate := func(config string) error {
 		path := filepath.Join(c.Dir, "caddy.json")
-		harness.Must(t, os.WriteFile(path, []byte(config), 0o600))
+		testenv.Must(t, os.WriteFile(path, []byte(config), 0o600))
 		_, err := c.Run("validate", "--config", path)
 		return err
 	}
-	harness.Must(t, validate(adapted))
+	testenv.Must(t, validate(adapted))
 
 	for _, edit := range []struct{ old, new, want string }{
 		{`"name":"b"`, `"name":"a"`, "defined twice"},

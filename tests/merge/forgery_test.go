@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -75,7 +76,7 @@ func TestAServerCannotAnswerAnothersRequestInItsCall(t *testing.T) {
 		stream := ana.Open(t, "tools/call", `{"name":"b_two"}`)
 		for {
 			event, err := stream.Next()
-			harness.Must(t, err)
+			testenv.Must(t, err)
 			harness.WantNoText(t, event.Data, `"id":1}`)
 			if strings.Contains(event.Data, "addressed to another request") {
 				break

@@ -15,8 +15,8 @@ import (
 func writeIn(t *testing.T, c *harness.Caddy, name, text string) {
 	t.Helper()
 	path := filepath.Join(c.Dir, name)
-	harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // draftFrom runs `init --from`, and returns the draft and what is said beside it.

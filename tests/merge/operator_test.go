@@ -68,7 +68,7 @@ func TestToolsShowsEachServerThoughOneIsDown(t *testing.T) {
 		Endpoint, Server string
 		Shown            int
 	}
-	harness.Must(t, json.Unmarshal([]byte(c.MCP(t, "tools", "--server", "tracker", "--json")), &reports))
+	testenv.Must(t, json.Unmarshal([]byte(c.MCP(t, "tools", "--server", "tracker", "--json")), &reports))
 	if len(reports) != 1 || reports[0].Endpoint != c.URL+"/mcp" || reports[0].Server != "tracker" || reports[0].Shown != 1 {
 		t.Errorf("want tracker alone, less the name that wiki wants too, got %+v", reports)
 	}
@@ -117,7 +117,7 @@ func TestDoctorSaysWhichServersAnswer(t *testing.T) {
 	doctor := []string{"mcp", "doctor", c.URL + "/mcp", "--key", c.Key(t, "doctor", "read")}
 
 	out, err := c.Run(doctor...)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, out, "All answer: a, b.")
 
 	b.Stop()

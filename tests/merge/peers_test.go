@@ -26,7 +26,7 @@ func signInFromTypeScript(t *testing.T, c *harness.Caddy, version string) *typeS
 	t.Helper()
 	cmd := testenv.Node(t, "merged.js", version, c.URL+"/mcp")
 	stdin, err := cmd.StdinPipe()
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	client := &typeScriptClient{process: testenv.Start(t, cmd), stdin: stdin}
 	browser := harness.NewBrowser(harness.Callback)
 	fmt.Fprintln(stdin, browser.Approve(t, client.await(t, "open"), c.OwnerPassphrase(t), ""))
@@ -138,9 +138,9 @@ func useRealServers(t *testing.T, c *harness.Caddy, version string) {
 func killProcessOf(t *testing.T, c *harness.Caddy, command string) {
 	t.Helper()
 	pid, err := strconv.ParseFloat(c.AwaitEntry(t, "process started", command)["pid"], 64)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	process, err := os.FindProcess(int(pid))
-	harness.Must(t, err)
-	harness.Must(t, process.Kill())
+	testenv.Must(t, err)
+	testenv.Must(t, process.Kill())
 	c.AwaitEntry(t, "process ended", fmt.Sprintf(`"pid":%d`, process.Pid))
 }

@@ -175,13 +175,13 @@ func agreeingClient(t *testing.T, url, version string, asked *atomic.Int32) func
 	})
 	session, err := client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{}},
 		&mcp.ClientSessionOptions{ProtocolVersion: version})
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { session.Close() })
 	return func(tool, code string) string {
 		t.Helper()
 		result, err := session.CallTool(t.Context(),
 			&mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(harness.CodeArguments(code))})
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		return result.Content[0].(*mcp.TextContent).Text
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -68,8 +69,8 @@ func TestPinnedServerOutlastsEditsOfTheConfig(t *testing.T) {
 	}
 
 	// Naming the server once is the operator's consent.
-	harness.Must(t, m.load(t, "reload", harness.OpenAPILine(m.source, pinnedCredential, "base_url "+m.elsewhere.URL)))
-	harness.Must(t, m.load(t, "reload", harness.OpenAPILine(m.source, pinnedCredential, "output_schemas")))
+	testenv.Must(t, m.load(t, "reload", harness.OpenAPILine(m.source, pinnedCredential, "base_url "+m.elsewhere.URL)))
+	testenv.Must(t, m.load(t, "reload", harness.OpenAPILine(m.source, pinnedCredential, "output_schemas")))
 	m.wantCallsAt(t, m.elsewhere)
 }
 
@@ -81,11 +82,11 @@ func TestPinnedServerOutlastsTheCache(t *testing.T) {
 	if err != nil || len(caches) != 1 {
 		t.Fatalf("the cache is at %q: %v", caches, err)
 	}
-	harness.Must(t, os.RemoveAll(caches[0]))
+	testenv.Must(t, os.RemoveAll(caches[0]))
 	m.wantRefused(t, "validate", harness.OpenAPILine(m.source, pinnedCredential))
 
 	// Under base_url the document is cached whatever it names, which must pin nothing.
-	harness.Must(t, m.load(t, "validate", harness.OpenAPILine(m.source, pinnedCredential, "base_url "+m.pinned.URL)))
+	testenv.Must(t, m.load(t, "validate", harness.OpenAPILine(m.source, pinnedCredential, "base_url "+m.pinned.URL)))
 	m.wantRefused(t, "validate", harness.OpenAPILine(m.source, pinnedCredential))
 }
 
@@ -95,13 +96,13 @@ func TestPinnedServerOutlastsARebuild(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "built")
 	build := func(source string) {
 		_, err := m.caddy.Run("mcp", "build", source, "--out", folder)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 	}
 	build(m.source)
 	m.wantRefused(t, "reload", harness.OpenAPILine(folder, pinnedCredential))
 
 	build(harness.SaveDocument(t, filepath.Join(t.TempDir(), "api.json"), documentAt(m.pinned)))
-	harness.Must(t, m.load(t, "reload", harness.OpenAPILine(folder, pinnedCredential)))
+	testenv.Must(t, m.load(t, "reload", harness.OpenAPILine(folder, pinnedCredential)))
 	build(m.source)
 	m.caddy.Restart(t)
 	m.caddy.AwaitEntry(t, "previous tools stay", "another server")
@@ -111,10 +112,10 @@ func TestPinnedServerOutlastsARebuild(t *testing.T) {
 func TestTheOperatorCanChooseAnotherServer(t *testing.T) {
 	t.Parallel()
 	m := startMovedAPI(t)
-	harness.Must(t, m.load(t, "reload", harness.OpenAPILine(m.source+".other", "header Authorization for-another-api")))
+	testenv.Must(t, m.load(t, "reload", harness.OpenAPILine(m.source+".other", "header Authorization for-another-api")))
 	m.wantCallsAt(t, m.elsewhere)
 
 	file := harness.SaveDocument(t, filepath.Join(t.TempDir(), "api.json"), documentAt(m.elsewhere))
-	harness.Must(t, m.load(t, "reload", harness.OpenAPILine(file, pinnedCredential)))
+	testenv.Must(t, m.load(t, "reload", harness.OpenAPILine(file, pinnedCredential)))
 	m.wantCallsAt(t, m.elsewhere)
 }

@@ -72,7 +72,7 @@ func TestOpenAPIBuiltFolder(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "built")
 	build := func(spec string) string {
 		report, err := caddy.Run("mcp", "build", spec, "--out", out)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		return report
 	}
 	harness.WantText(t, build(openAPIFile("zoo.yaml")), "Built Zoo 1",
@@ -87,7 +87,7 @@ func TestOpenAPIBuiltFolder(t *testing.T) {
 	caddy.Reload(t, site)
 	client.List(t).WantTools(t, "next")
 
-	harness.Must(t, os.Truncate(filepath.Join(out, "mcp-tools.json"), 200))
+	testenv.Must(t, os.Truncate(filepath.Join(out, "mcp-tools.json"), 200))
 	caddy.Restart(t)
 	caddy.AwaitEntry(t, "previous tools stay", "mcp-tools.json is damaged")
 	client.List(t).WantTools(t, "next")

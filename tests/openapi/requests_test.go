@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -69,11 +70,11 @@ func TestOpenAPIRequestsOnTheWire(t *testing.T) {
 		`{"body":{"title":"Rex","meta":{"a":1},"photo":{"filename":"rex.png","content_type":"image/png","base64":"AAH/"}}}`).WantResult(t)
 	got := g.Took(t, 1)[0]
 	_, params, err := mime.ParseMediaType(got.Header.Get("Content-Type"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	parts := multipart.NewReader(strings.NewReader(got.Content), params["boundary"])
 	for _, want := range []string{"title|||Rex", `meta||application/json|{"a":1}`, "photo|rex.png|image/png|\x00\x01\xff"} {
 		part, err := parts.NextPart()
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		data, _ := io.ReadAll(part)
 		if got := fmt.Sprintf("%s|%s|%s|%s", part.FormName(), part.FileName(), part.Header.Get("Content-Type"), data); got != want {
 			t.Errorf("got the part %q, want %q", got, want)
@@ -147,7 +148,7 @@ func TestOpenAPISwaggerAsSavedOnWindows(t *testing.T) {
 	t.Parallel()
 	api := harness.NewAPI(t)
 	text, err := os.ReadFile(openAPIFile("swagger.yaml"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	saved := "\ufeff" + strings.NewReplacer("{$HOST}", strings.TrimPrefix(api.URL, "http://"), "\r", "", "\n", "\r\n").Replace(string(text))
 	file := harness.SaveDocument(t, filepath.Join(t.TempDir(), "API.YML"), saved)
 	client := harness.DirectClient(harness.Start(t, harness.UpstreamSite("ceiling write", harness.OpenAPILine(file))), "")

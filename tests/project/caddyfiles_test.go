@@ -70,19 +70,19 @@ func wantLoads(t *testing.T, caddyfile string) {
 	for _, name := range regexp.MustCompile(`\{(?:env\.|\$)(\w+)`).FindAllStringSubmatch(caddyfile, -1) {
 		caddy.Env = append(caddy.Env, name[1]+"=some-value-of-some-length@example.com")
 	}
-	harness.Must(t, os.WriteFile(caddy.Caddyfile(), []byte(caddyfile), 0o600))
+	testenv.Must(t, os.WriteFile(caddy.Caddyfile(), []byte(caddyfile), 0o600))
 	adapted, err := caddy.Run("adapt", "--config", caddy.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 
 	var config any
 	adapted = regexp.MustCompile(`\{file\.[^}]+\}`).ReplaceAllString(adapted, "{env.PASSPHRASE}")
-	harness.Must(t, json.Unmarshal([]byte(adapted), &config))
+	testenv.Must(t, json.Unmarshal([]byte(adapted), &config))
 	standIn(t, config, caddy.Dir)
 	local, err := json.Marshal(config)
-	harness.Must(t, err)
-	harness.Must(t, os.WriteFile(filepath.Join(caddy.Dir, "caddy.json"), local, 0o600))
+	testenv.Must(t, err)
+	testenv.Must(t, os.WriteFile(filepath.Join(caddy.Dir, "caddy.json"), local, 0o600))
 	_, err = caddy.Run("validate", "--config", "caddy.json")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 }
 
 // standIn replaces the programs, documents, databases and files of the reader's machine.

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddy-reach/caddy-reach/tests/harness"
-
 	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
@@ -17,7 +15,7 @@ func TestEachPromiseNamesTestsThatExist(t *testing.T) {
 	root := os.DirFS(testenv.Root())
 	declared := map[string]bool{}
 	declaration, mention := regexp.MustCompile(`(?m)^func ((?:Test|Fuzz)\w+)\(`), regexp.MustCompile("`((?:Test|Fuzz)\\w+)`")
-	harness.Must(t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
+	testenv.Must(t, fs.WalkDir(root, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, "_test.go") {
 			if err == nil && entry.Name() == "node_modules" {
 				return fs.SkipDir
@@ -32,7 +30,7 @@ func TestEachPromiseNamesTestsThatExist(t *testing.T) {
 	}))
 
 	doc, err := fs.ReadFile(root, "docs/security.md")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	_, promised, _ := strings.Cut(string(doc), "## What is promised")
 	promised, _, found := strings.Cut(promised, "## What is not promised")
 	if !found {

@@ -53,7 +53,7 @@ func TestSignInConfigMistakes(t *testing.T) {
 func TestSignInLinesTakeEffect(t *testing.T) {
 	t.Parallel()
 	logo := filepath.Join(t.TempDir(), "logo.svg")
-	harness.Must(t, os.WriteFile(logo, []byte(`<svg xmlns="http://www.w3.org/2000/svg"/>`), 0o600))
+	testenv.Must(t, os.WriteFile(logo, []byte(`<svg xmlns="http://www.w3.org/2000/svg"/>`), 0o600))
 	g := harness.OwnerGate(t, "sign_in google id {env.PASSPHRASE}", "sign_in github id {env.PASSPHRASE}",
 		"allow team:github:acme", "advertise_iss off", "advertise_cimd off",
 		"consent {\nname \"Help desk\"\ndescription Tickets\nlogo "+logo+"\n}", "refresh_token_ttl 1000d", "client_registration_ttl 2000d",
@@ -68,7 +68,7 @@ func TestSignInLinesTakeEffect(t *testing.T) {
 	token.Post(t, "grant_type=refresh_token&refresh_token=x&client_id=app").WantStatus(t, 401)
 	token.Post(t, "grant_type=refresh_token&refresh_token=x&client_id=app&client_secret="+harness.Passphrase).WantStatus(t, 400)
 	adapted, err := g.Caddy.Run("adapt", "--config", g.Caddy.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	harness.WantText(t, adapted, `"refresh_token_ttl":86400000000000000`)
 	harness.WantNoText(t, adapted+g.Caddy.Log(), harness.Passphrase)
 }
@@ -109,7 +109,7 @@ func TestSignInCommands(t *testing.T) {
 	third := harness.ConnectAs(t, g.Caddy, "Third", "")
 	g.Caddy.MCP(t, "keys", "rotate-signing")
 	var listed []struct{ ID string }
-	harness.Must(t, json.Unmarshal([]byte(g.Caddy.MCP(t, "grants", "list", "--client", "first", "--json")), &listed))
+	testenv.Must(t, json.Unmarshal([]byte(g.Caddy.MCP(t, "grants", "list", "--client", "first", "--json")), &listed))
 	fails("--person", "grants", "revoke")
 	fails("no empty value", "grants", "revoke", "--person", "owner", "--client", "")
 	fails("no grant matches", "grants", "revoke", "--person", "ana@example.com")

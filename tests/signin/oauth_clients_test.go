@@ -46,11 +46,11 @@ func TestOAuthWithMCPRemote(t *testing.T) {
 	// With nothing on its PATH, it can open no real browser.
 	cmd.Env = []string{"PATH=" + t.TempDir(), "HOME=" + t.TempDir(), "MCP_REMOTE_CONFIG_DIR=" + t.TempDir()}
 	input, err := cmd.StdinPipe()
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	bridge := testenv.Start(t, cmd)
 	send := func(message string) {
 		_, err := io.WriteString(input, message+"\n")
-		harness.Must(t, err)
+		testenv.Must(t, err)
 	}
 	send(`{"jsonrpc":"2.0","id":0,"method":"initialize",` +
 		`"params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`)

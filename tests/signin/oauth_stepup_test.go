@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -62,17 +63,17 @@ func TestOAuthStepUpWithTheGoSDK(t *testing.T) {
 			return &auth.AuthorizationResult{Code: back.Get("code"), State: back.Get("state"), Iss: back.Get("iss")}, nil
 		},
 	})
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).
 		Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: g.URL, OAuthHandler: handler}, nil)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	defer session.Close()
 	for _, step := range []struct {
 		tool    string
 		signIns int32
 	}{{"read_item", 1}, {"write_item", 2}, {"stage_item", 2}, {"delete_item", 2}} {
 		result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: step.tool})
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		if result.IsError != (step.tool == "delete_item") || signIns.Load() != step.signIns {
 			t.Fatalf("%s: isError is %v after %d sign-ins", step.tool, result.IsError, signIns.Load())
 		}

@@ -26,7 +26,7 @@ func TestSignInWithARealProvider(t *testing.T) {
 	// The provider is not up yet, which must not keep Caddy from starting.
 	caddy := harness.Start(t, config("allow {env.ALLOW}"), "ISSUER="+issuer, "SECRET=gate-secret", "ALLOW=team:staff, sub:robot")
 	accounts := filepath.Join(t.TempDir(), "accounts.json")
-	harness.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff","admins"],"bo":["guests"]}`), 0o600))
+	testenv.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff","admins"],"bo":["guests"]}`), 0o600))
 	testenv.Start(t, testenv.Node(t, "signin-provider.mjs", port, caddy.URL+"/callback", accounts)).AwaitListening(t, "127.0.0.1:"+port)
 
 	app := caddy.Register(t, "Desk agent", harness.WebApp(t)+"/callback")
@@ -35,13 +35,13 @@ func TestSignInWithARealProvider(t *testing.T) {
 	harness.WantText(t, caddy.MCP(t, "grants", "list"), "ana@example.com", "Desk agent", "write")
 
 	// Ana leaves a team. Each refresh, an hour on, asks the provider with a token that works once.
-	harness.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"]}`), 0o600))
+	testenv.Must(t, os.WriteFile(accounts, []byte(`{"ana":["staff"]}`), 0o600))
 	db, err := sql.Open("sqlite", "file:"+filepath.Join(caddy.Dir, "store.db")+"?_pragma=busy_timeout(60000)")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	defer db.Close()
 	for range 2 {
 		_, err = db.ExecContext(t.Context(), `UPDATE mcp_people SET confirmed_at = confirmed_at - 3600000, asked_at = 0`)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		grant = grant.Refresh(t)
 		caddy.Client(grant.AccessToken).List(t).WantTools(t, "read_item")
 	}
@@ -52,7 +52,7 @@ func TestSignInWithARealProvider(t *testing.T) {
 			ClientID: "robot", ClientSecret: "robot-secret", TokenURL: issuer + "/token",
 			Scopes: scopes, EndpointParams: url.Values{"resource": {audience}},
 		}).Token(t.Context())
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		return caddy.Client(token.AccessToken)
 	}
 	robot("urn:desk", "mcp:write").Call(t, "write_item", `{}`).WantResult(t)

@@ -34,7 +34,7 @@ func dataFiles(t *testing.T, caddy *harness.Caddy) string {
 		return err
 	})
 	if !os.IsNotExist(err) {
-		harness.Must(t, err)
+		testenv.Must(t, err)
 	}
 	return list.String()
 }
@@ -43,7 +43,7 @@ func dataFiles(t *testing.T, caddy *harness.Caddy) string {
 func failingConfigs(t *testing.T, good string) map[string]string {
 	t.Helper()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	t.Cleanup(func() { taken.Close() })
 	brokenHandler := "reverse_proxy " + harness.Nowhere + " {\ntransport http {\ntls_trust_pool file missing.pem\n}\n}\n}"
 	return map[string]string{
@@ -64,15 +64,15 @@ func lookAround(t *testing.T, caddy *harness.Caddy, config string, load ...strin
 	// This one fails after every app has started.
 	caddy.Configure(t, config)
 	adapted, err := caddy.Run("adapt", "--config", caddy.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	late := filepath.Join(caddy.Dir, "late.json")
 	const brokenLoader = `{"admin":{"config":{"load":{"module":"missing"}}},`
-	harness.Must(t, os.WriteFile(late, []byte(strings.Replace(adapted, "{", brokenLoader, 1)), 0o600))
+	testenv.Must(t, os.WriteFile(late, []byte(strings.Replace(adapted, "{", brokenLoader, 1)), 0o600))
 	_, err = caddy.Run(append(load, "--config", late)...)
 	harness.WantText(t, fmt.Sprint(err), "config loader")
 
 	_, err = caddy.Run("validate", "--config", caddy.Caddyfile())
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	caddy.MCP(t, "tools")
 	caddy.MCP(t, "keys", "list")
 	caddy.MCP(t, "grants", "list")
@@ -96,7 +96,7 @@ func TestLookingCreatesNoStore(t *testing.T) {
 	}
 	var tables int
 	const query = `SELECT COUNT(*) FROM pg_tables WHERE tablename LIKE 'mcp%'`
-	harness.Must(t, harness.OpenDatabase(t, "pgx", postgres.URL).QueryRowContext(t.Context(), query).Scan(&tables))
+	testenv.Must(t, harness.OpenDatabase(t, "pgx", postgres.URL).QueryRowContext(t.Context(), query).Scan(&tables))
 	if tables != 0 {
 		t.Errorf("made %d tables", tables)
 	}
@@ -121,8 +121,8 @@ func TestLookingLeavesTheStoreAlone(t *testing.T) {
 	caddy.Stop(t)
 	db := harness.OpenDatabase(t, "sqlite", filepath.Join(caddy.Dir, "data", "caddy", "mcp", "store.db"))
 	_, err := db.ExecContext(t.Context(), `DROP TABLE mcp_token_successors; DROP TABLE mcp_migrations`)
-	harness.Must(t, err)
-	harness.Must(t, db.Close())
+	testenv.Must(t, err)
+	testenv.Must(t, db.Close())
 	wantUnchanged("run")
 
 	// Commands that write leave the keys alone too.
@@ -145,7 +145,7 @@ func TestStoreThatCouldNotBeCreatedFailsTheLoad(t *testing.T) {
 	postgres := testenv.StartPostgres(t)
 	const setUp = `CREATE ROLE reader LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC`
 	_, err := harness.OpenDatabase(t, "pgx", postgres.URL).ExecContext(t.Context(), setUp)
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	for store, reason := range map[string]string{
 		strings.Replace(postgres.URL, "postgres@", "reader@", 1): "may not create tables",
 		postgres.URL + "&default_transaction_read_only=on":       "read-only",

@@ -46,7 +46,7 @@ func TestServerFilesystemUnderCeilingRead(t *testing.T) {
 	served, outside := t.TempDir(), t.TempDir()
 	note, private := filepath.Join(served, "note.txt"), filepath.Join(outside, "private.txt")
 	for _, file := range []string{note, private} {
-		harness.Must(t, os.WriteFile(file, []byte("as it was"), 0o600))
+		testenv.Must(t, os.WriteFile(file, []byte("as it was"), 0o600))
 	}
 	caddy := harness.Start(t, harness.UpstreamSite("ceiling read", harness.ExecLine(testenv.NPM(t, "mcp-server-filesystem", served).Args...)))
 	// This server trades its folders for the client's roots, if it is told them.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -19,7 +20,7 @@ func fileArgument(text, file string) string { return fmt.Sprintf(`{"text":%q,"fi
 
 func touchFile(t *testing.T, file string) {
 	t.Helper()
-	harness.Must(t, os.WriteFile(file, nil, 0o600))
+	testenv.Must(t, os.WriteFile(file, nil, 0o600))
 }
 
 // bridged is a gate in front of a stdio server, and the era of its clients.

@@ -17,7 +17,7 @@ import (
 func shellScript(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "server.sh")
-	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 

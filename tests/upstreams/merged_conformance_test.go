@@ -53,13 +53,13 @@ func libraryServer(t *testing.T) *harness.Upstream {
 func wantValidMessages(t *testing.T, reports string) {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(reports, "*", "checks.json"))
-	harness.Must(t, err)
+	testenv.Must(t, err)
 	checked := 0
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		harness.Must(t, err)
+		testenv.Must(t, err)
 		var checks []struct{ ID, Status, ErrorMessage string }
-		harness.Must(t, json.Unmarshal(text, &checks))
+		testenv.Must(t, json.Unmarshal(text, &checks))
 		for _, check := range checks {
 			if check.ID != "wire-schema-valid" {
 				continue

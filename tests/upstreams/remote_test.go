@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/tests/harness"
 )
 
@@ -36,7 +37,7 @@ func TestRemoteHeaders(t *testing.T) {
 		caddy := harness.New(t, "UPSTREAM_TOKEN=its-own")
 		secret := filepath.Join(t.TempDir(), "key")
 		scriptEra(up, server)
-		harness.Must(t, os.WriteFile(secret, []byte("from-a-file\r\n"), 0o600))
+		testenv.Must(t, os.WriteFile(secret, []byte("from-a-file\r\n"), 0o600))
 		caddy.Configure(t, `{$URL} {
 			mcp {$URL} {
 				upstream `+up.URL+`/v1/rpc?team=a {
@@ -117,7 +118,7 @@ func TestRemoteOverTLS(t *testing.T) {
 	up.WantRequests(t, "", 0)
 
 	roots := filepath.Join(caddy.Dir, "roots.pem")
-	harness.Must(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	testenv.Must(t, os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
 	caddy.Env = append(caddy.Env, "SSL_CERT_FILE="+roots)
 	caddy.Restart(t)
 	harness.BothEras(t, func(t *testing.T, version string) {

@@ -108,12 +108,12 @@ func TestAScriptCannotReshapeACredential(t *testing.T) {
 func TestAProxysCredentialFileCanChangeWithNoReload(t *testing.T) {
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "value")
-	harness.Must(t, os.WriteFile(file, []byte("the-first-one\n"), 0o600))
+	testenv.Must(t, os.WriteFile(file, []byte("the-first-one\n"), 0o600))
 	up := harness.NewUpstream(t)
 	up.Handle("read_item", func(x *harness.Exchange) { x.Result(harness.TextResult("got " + x.HTTP.Header.Get("X-Token"))) })
 	client := harness.Start(t, withHeader("reverse_proxy", up, "X-Token {file."+file+"}", "sign_in off")).Client("")
 	client.Call(t, "read_item", `{}`).WantResult(t, "got [redacted]")
-	harness.Must(t, os.WriteFile(file, []byte("the-second-one\n"), 0o600))
+	testenv.Must(t, os.WriteFile(file, []byte("the-second-one\n"), 0o600))
 	client.Call(t, "read_item", `{}`).WantResult(t, "got [redacted]")
 }
 
@@ -274,11 +274,11 @@ func jsonText(t *testing.T, body string, path ...string) string {
 	value := json.RawMessage(body)
 	for _, name := range path {
 		var object map[string]json.RawMessage
-		harness.Must(t, json.Unmarshal(value, &object))
+		testenv.Must(t, json.Unmarshal(value, &object))
 		value = object[name]
 	}
 	var text string
-	harness.Must(t, json.Unmarshal(value, &text))
+	testenv.Must(t, json.Unmarshal(value, &text))
 	return text
 }
 

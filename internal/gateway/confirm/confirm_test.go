@@ -15,6 +15,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/sse"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/interact"
 	"github.com/caddy-reach/caddy-reach/policy"
@@ -22,22 +23,15 @@ import (
 
 const yes = `{"action":"accept","content":{"approve":true}}`
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // withRule runs a test on a fake clock, with a rule that confirms deletes in a real store.
 func withRule(t *testing.T, test func(t *testing.T, r *Rule)) {
 	synctest.Test(t, func(t *testing.T) {
 		db, err := store.Inspect(t.Context(), filepath.Join(t.TempDir(), "store.db"), nil)
-		check(t, err)
+		testenv.Must(t, err)
 		defer db.Close()
-		check(t, db.Prepare(t.Context()))
+		testenv.Must(t, db.Prepare(t.Context()))
 		approvals, err := New(t.Context(), "https://gate.example", db, slog.New(slog.DiscardHandler))
-		check(t, err)
+		testenv.Must(t, err)
 		test(t, &Rule{Approvals: approvals, Endpoint: "https://gate.example/mcp", Level: policy.Delete})
 	})
 }
@@ -77,7 +71,7 @@ func TestAModernClientsAnswerIsGoodOnceAndExpires(t *testing.T) {
 	withRule(t, func(t *testing.T, r *Rule) {
 		ask := func() func() (gate.Approval, error) {
 			asked, err := r.Confirm(t.Context(), deletion(t, wire.Modern, ""), upstream.Discard())
-			check(t, err)
+			testenv.Must(t, err)
 			state := rawjson.Get(asked.Question, "requestState")
 			more := fmt.Sprintf(`,"requestState":%s,"inputResponses":{%q:%s}`, state, questionKey, yes)
 			return func() (gate.Approval, error) {
@@ -132,7 +126,7 @@ func TestAnOlderClientIsAskedOnItsStream(t *testing.T) {
 				}
 			}
 			if refusal == "" {
-				check(t, <-outcome)
+				testenv.Must(t, <-outcome)
 			} else {
 				wantRefusal(t, <-outcome, refusal)
 			}
@@ -153,7 +147,7 @@ func TestADeclineInTheBrowserHoldsForItsLifetime(t *testing.T) {
 			t.Fatalf("the page shows %v, %v", shown, problem)
 		}
 		_, err := r.decide(t.Context(), shown[0], statusDeclined)
-		check(t, err)
+		testenv.Must(t, err)
 
 		time.Sleep(lifetime - time.Second)
 		if err := repeat(); err == nil || strings.Contains(err.Error(), "/approve?call=") {

@@ -10,21 +10,15 @@ import (
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func built(t testing.TB, doc string, opts Options) *artifact.Build {
 	t.Helper()
 	files, err := Build([]byte(doc), opts)
-	check(t, err)
+	testenv.Must(t, err)
 	b, err := artifact.Open(files)
-	check(t, err)
+	testenv.Must(t, err)
 	return b
 }
 
@@ -86,8 +80,8 @@ func TestAFlawCostsOnlyItsOperation(t *testing.T) {
 
 func TestRefusalsNameTheirCause(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "api")
-	check(t, os.Mkdir(dir, 0o700))
-	check(t, os.WriteFile(filepath.Join(dir, "..", "private.yaml"), []byte("type: string"), 0o600))
+	testenv.Must(t, os.Mkdir(dir, 0o700))
+	testenv.Must(t, os.WriteFile(filepath.Join(dir, "..", "private.yaml"), []byte("type: string"), 0o600))
 	refTo := func(ref string) string { return head + `paths: {/a: {get: {parameters: [{$ref: "` + ref + `"}]}}}` }
 	bomb := []byte(head + "a0: &a0 [x]\n")
 	for i := range 40 {
@@ -126,9 +120,9 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 
 func TestSpecOfADocumentInSeveralFiles(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.Mkdir(filepath.Join(dir, "parts"), 0o700))
+	testenv.Must(t, os.Mkdir(filepath.Join(dir, "parts"), 0o700))
 	write := func(name, text string) {
-		check(t, os.WriteFile(filepath.Join(dir, "parts", name), []byte(text), 0o600))
+		testenv.Must(t, os.WriteFile(filepath.Join(dir, "parts", name), []byte(text), 0o600))
 	}
 	write("pets.yaml", `parameters: [{name: q, in: query}]
 post: {tags: [pets], requestBody: {content: {application/json: {schema: {$ref: "types.yaml#/Pet"}}}}}
@@ -139,7 +133,7 @@ get: {deprecated: true}`)
 	opts := Options{File: filepath.Join(dir, "api.yaml")}
 	b := built(t, doc, opts)
 	spec, err := artifact.ReadSpec(b.Files.Spec)
-	check(t, err)
+	testenv.Must(t, err)
 	if len(spec.Operations) != 1 || spec.Operations[0].Tool != "post_pets" || rawjson.Get(spec.Operations[0].JSON, "parameters") == nil ||
 		len(spec.Components) != 2 || !slices.Equal(b.Products, []artifact.Product{{Name: "pets", Operations: 1}}) {
 		t.Errorf("got %s and %v", b.Files.Spec, b.Products)
@@ -156,7 +150,7 @@ func FuzzBuild(f *testing.F) {
 	f.Add(head + flawed)
 	for _, name := range []string{"zoo.yaml", "swagger.yaml"} {
 		seed, err := os.ReadFile(filepath.Join("..", "..", "..", "tests", "testdata", "openapi", name))
-		check(f, err)
+		testenv.Must(f, err)
 		f.Add(string(seed))
 	}
 	f.Fuzz(func(t *testing.T, doc string) {
@@ -165,9 +159,9 @@ func FuzzBuild(f *testing.F) {
 			return
 		}
 		b, err := artifact.Open(files)
-		check(t, err)
+		testenv.Must(t, err)
 		_, err = artifact.ReadSpec(files.Spec)
-		check(t, err)
+		testenv.Must(t, err)
 		for _, tool := range b.Tools.Tools {
 			compile(t, rawjson.Get(tool, "inputSchema"))
 		}

@@ -20,11 +20,11 @@ import (
 func compile(t testing.TB, schema []byte) *jsonschema.Schema {
 	t.Helper()
 	doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(schema))
-	check(t, err)
+	testenv.Must(t, err)
 	c := jsonschema.NewCompiler()
 	c.DefaultDraft(jsonschema.Draft2020)
 	c.UseLoader(nil)
-	check(t, c.AddResource("tool:///input", doc))
+	testenv.Must(t, c.AddResource("tool:///input", doc))
 	compiled, err := c.Compile("tool:///input")
 	if err != nil || rawjson.Text(schema, "type") != "object" {
 		t.Fatalf("%v in %s", err, schema)
@@ -75,7 +75,7 @@ func TestSchemas(t *testing.T) {
 			schema := compile(t, input)
 			for body, want := range map[string]bool{c.fits: true, c.misfits: false} {
 				value, err := jsonschema.UnmarshalJSON(strings.NewReader(`{"body":` + body + `}`))
-				check(t, err)
+				testenv.Must(t, err)
 				if err := schema.Validate(value); (err == nil) != want || !bytes.Contains(input, []byte(c.has)) {
 					t.Errorf("%s: want it to fit: %v, and %s; got %v in %s", body, want, c.has, err, input)
 				}
@@ -121,7 +121,7 @@ func TestOneToolCopiesOnlySoMuch(t *testing.T) {
 func wantRefsToBeComponents(t *testing.T, file []byte) {
 	t.Helper()
 	spec, err := artifact.ReadSpec(file)
-	check(t, err)
+	testenv.Must(t, err)
 	known := map[string]bool{}
 	for _, c := range spec.Components {
 		known[c.Ref] = true
@@ -136,7 +136,7 @@ func wantRefsToBeComponents(t *testing.T, file []byte) {
 func gitHub(t testing.TB) []byte {
 	t.Helper()
 	doc, err := os.ReadFile(filepath.Join(testenv.Node(t).Dir, "node_modules", "@octokit", "openapi", "generated", "api.github.com.json"))
-	check(t, err)
+	testenv.Must(t, err)
 	return doc
 }
 
@@ -170,6 +170,6 @@ func BenchmarkGitHub(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		_, err := Build(doc, Options{})
-		check(b, err)
+		testenv.Must(b, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 // testdata/format-1 holds what the first release made of shop.yaml, downloaded
@@ -23,7 +24,7 @@ const (
 func configFor(t *testing.T, source string) Config {
 	t.Helper()
 	parsed, err := ParseSource(source)
-	check(t, err)
+	testenv.Must(t, err)
 	return Config{
 		Source: parsed, Dir: t.TempDir(), Pinning: Pinning{Dir: t.TempDir()},
 		Use:    func(*artifact.Build) error { return nil },
@@ -33,7 +34,7 @@ func configFor(t *testing.T, source string) Config {
 
 func TestReleasedFolderOpensWhole(t *testing.T) {
 	b, err := Source{Path: filepath.Join(frozenDir, "built")}.Load(t.Context(), nil)
-	check(t, err)
+	testenv.Must(t, err)
 	var routes []string
 	for _, r := range b.Routes {
 		route := []string{r.Tool, r.Level.String(), r.Method, r.Server + r.Path}
@@ -52,12 +53,12 @@ delete_order delete DELETE https://api.example.com/v1/orders/{id} id=id`
 		t.Errorf("got the products %+v", b.Products)
 	}
 	_, err = artifact.ReadSpec(b.Files.Spec)
-	check(t, err)
+	testenv.Must(t, err)
 }
 
 func TestReleasedCacheIsFoundByItsName(t *testing.T) {
 	source, err := ParseSource(frozenURL)
-	check(t, err)
+	testenv.Must(t, err)
 	dir := filepath.Join(frozenDir, "cache")
 	if b, _, _ := cacheOf(dir, source, artifact.Format).read(); b == nil || len(b.Tools.Tools) != 3 {
 		t.Error("an upgrade would need the document's server to be up")
@@ -69,17 +70,17 @@ func TestReleasedCacheIsFoundByItsName(t *testing.T) {
 
 func TestReleasedPinIsHonoured(t *testing.T) {
 	document, err := os.ReadFile(filepath.Join(frozenDir, "shop.yaml"))
-	check(t, err)
+	testenv.Must(t, err)
 	docs := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, strings.ReplaceAll(string(document), "api.example.com", "elsewhere.example"))
 	}))
 	defer docs.Close()
 	released, err := ParseSource(frozenURL)
-	check(t, err)
+	testenv.Must(t, err)
 	cached, err := os.ReadFile(string(cacheOf(filepath.Join(frozenDir, "cache"), released, 1)))
-	check(t, err)
+	testenv.Must(t, err)
 	cfg := configFor(t, docs.URL)
-	check(t, os.WriteFile(string(cacheOf(cfg.Dir, cfg.Source, 1)), cached, 0o600))
+	testenv.Must(t, os.WriteFile(string(cacheOf(cfg.Dir, cfg.Source, 1)), cached, 0o600))
 	wantRefused := func(cfg Config, want string) {
 		t.Helper()
 		_, err := Start(t.Context(), cfg)
@@ -93,17 +94,17 @@ func TestReleasedPinIsHonoured(t *testing.T) {
 	wantRefused(edited, "another server, https://elsewhere.example")
 
 	k, err := Start(t.Context(), cfg)
-	check(t, err)
+	testenv.Must(t, err)
 	k.Close()
 	if s := k.Status(); s.Tools != 3 || !strings.Contains(s.LastError, "another server") {
 		t.Errorf("after the upgrade: %+v", s)
 	}
 
-	check(t, os.RemoveAll(cfg.Dir))
+	testenv.Must(t, os.RemoveAll(cfg.Dir))
 	wantRefused(cfg, "another server")
 
 	pins, err := loadPins(cfg)
-	check(t, err)
-	check(t, os.Truncate(pins.ownFile(), 0))
+	testenv.Must(t, err)
+	testenv.Must(t, os.Truncate(pins.ownFile(), 0))
 	wantRefused(cfg, "is damaged")
 }

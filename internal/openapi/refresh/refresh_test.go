@@ -14,6 +14,7 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/document"
 	"github.com/caddy-reach/caddy-reach/internal/platform/subprocess"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 var (
@@ -24,13 +25,6 @@ var (
 		return err
 	})
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestABuilderThatGoesWrong(t *testing.T) {
 	for _, c := range []struct {
@@ -43,7 +37,7 @@ func TestABuilderThatGoesWrong(t *testing.T) {
 		{babbling, time.Minute, "output cannot be used"},
 	} {
 		spec, err := c.role.Spec()
-		check(t, err)
+		testenv.Must(t, err)
 		_, err = runBuilder(t.Context(), spec, c.limit, make([]byte, 1<<20), build.Options{})
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.role, err, c.want)
@@ -53,7 +47,7 @@ func TestABuilderThatGoesWrong(t *testing.T) {
 
 func TestADocumentPastTheLimitIsNotRead(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "huge.json")
-	check(t, errors.Join(os.WriteFile(file, nil, 0o600), os.Truncate(file, document.MaxSize+1)))
+	testenv.Must(t, errors.Join(os.WriteFile(file, nil, 0o600), os.Truncate(file, document.MaxSize+1)))
 	if _, err := (Source{Path: file}).Load(t.Context(), nil); !errors.Is(err, document.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
@@ -61,9 +55,9 @@ func TestADocumentPastTheLimitIsNotRead(t *testing.T) {
 
 func TestAProgramThatWasBuiltAgainIsAnotherBuilder(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "caddy")
-	check(t, os.WriteFile(program, []byte("old"), 0o600))
+	testenv.Must(t, os.WriteFile(program, []byte("old"), 0o600))
 	before := stampOf(program)
-	check(t, os.WriteFile(program, []byte("newer"), 0o600))
+	testenv.Must(t, os.WriteFile(program, []byte("newer"), 0o600))
 	if stampOf(program) == before {
 		t.Error("it would serve what the old one built")
 	}
@@ -71,10 +65,10 @@ func TestAProgramThatWasBuiltAgainIsAnotherBuilder(t *testing.T) {
 
 func TestAnotherFormatIsRefused(t *testing.T) {
 	files, err := build.Build([]byte("openapi: 3.0.0\npaths: {/a: {get: {}}}"), build.Options{})
-	check(t, err)
+	testenv.Must(t, err)
 	files.Tools = []byte(strings.Replace(string(files.Tools), `"format":1`, `"format":2`, 1))
 	dir := t.TempDir()
-	check(t, files.WriteDir(dir))
+	testenv.Must(t, files.WriteDir(dir))
 	if _, err := (Source{Path: dir}).Load(t.Context(), nil); err == nil || !strings.Contains(err.Error(), "has format 2") {
 		t.Errorf("got %v", err)
 	}
@@ -83,7 +77,7 @@ func TestAnotherFormatIsRefused(t *testing.T) {
 func TestABuildThatIsRefusedIsNotKept(t *testing.T) {
 	file, inUse, builds := filepath.Join(t.TempDir(), "api.yaml"), "", 0
 	publish := func(version string) {
-		check(t, os.WriteFile(file, []byte("openapi: 3.0.0\ninfo: {version: "+version+"}\npaths: {/a: {get: {}}}"), 0o600))
+		testenv.Must(t, os.WriteFile(file, []byte("openapi: 3.0.0\ninfo: {version: "+version+"}\npaths: {/a: {get: {}}}"), 0o600))
 	}
 	cfg := Config{
 		Source: Source{Path: file, Progress: func(int, int) { builds++ }}, Dir: t.TempDir(),
@@ -104,7 +98,7 @@ func TestABuildThatIsRefusedIsNotKept(t *testing.T) {
 		publish(step.version)
 		inUse = ""
 		k, err := Start(t.Context(), cfg)
-		check(t, err)
+		testenv.Must(t, err)
 		k.Close()
 		s := k.Status()
 		if inUse != step.want || s.Source.Version != step.want || builds != step.builds || s.LastSuccess.IsZero() ||

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/internal/upstream/credential"
 	"github.com/caddy-reach/caddy-reach/policy"
 )
@@ -37,13 +38,13 @@ func TestAnswersWithAMisleadingType(t *testing.T) {
 		{"list", "text/html", "[ 1 ]", `"reach/body":"json"`},
 	} {
 		x, err := s.prepared(c.tool, nil)
-		check(t, err)
+		testenv.Must(t, err)
 		if got, err := x.resultOf(200, c.contentType, c.body); !strings.Contains(got, c.want) {
 			t.Errorf("%+v: got %s, %v", c, got, err)
 		}
 	}
 	x, err := s.prepared("open", nil) // the document does not require its body
-	check(t, err)
+	testenv.Must(t, err)
 	if got, err := x.resultOf(200, "text/plain; charset=utf-8", `{"ok": false}`); err == nil {
 		t.Errorf("a rejected write reads as %s", got)
 	}
@@ -58,15 +59,15 @@ func withHeaders(t *testing.T, cfg Config, headers http.Header, token string) *a
 		cfg.Headers = append(cfg.Headers, name)
 	}
 	source, err := credential.New(credential.Config{Headers: lines})
-	check(t, err)
+	testenv.Must(t, err)
 	s := serverOf(t, desk, cfg)
 	c := s.current.Load()
 	x := &apiCall{tool: c.tools["list"], catalog: c, peer: peerCalling("list", nil)}
 	x.peer.Version = "2025-11-25"
 	x.peer.Caller, x.peer.Header = new(policy.Caller), http.Header{"Authorization": {"Bearer " + token}}
 	x.peer.Credential, err = source.Credential(t.Context(), x.peer.Request)
-	check(t, err)
-	check(t, x.prepare(&s.cfg))
+	testenv.Must(t, err)
+	testenv.Must(t, x.prepare(&s.cfg))
 	return x
 }
 
@@ -122,7 +123,7 @@ paths:
 		}
 	}
 	x, err := s.prepared("query", []byte(`{"q":[1e3,1e999]}`))
-	check(t, err)
+	testenv.Must(t, err)
 	if x.url.RawQuery != "q%5B0%5D=1000&q%5B1%5D=1e999" {
 		t.Errorf("got %.100s", x.url.RawQuery)
 	}

@@ -43,7 +43,7 @@ A: {type: object, oneOf: [{properties: {a: {$ref: "#/A"}}}, {properties: {a: {$r
 		t.Errorf("got %v", err)
 	}
 	_, err := s.prepared("post_a", nested("{}"))
-	check(t, err)
+	testenv.Must(t, err)
 }
 
 func TestTheBudgetCutsOffASilentAPI(t *testing.T) {
@@ -70,7 +70,7 @@ func TestTheBudgetCutsOffASilentAPI(t *testing.T) {
 func gitHub(t testing.TB) string {
 	t.Helper()
 	doc, err := os.ReadFile(filepath.Join(testenv.Node(t).Dir, "node_modules", "@octokit", "openapi", "generated", "api.github.com.json"))
-	check(t, err)
+	testenv.Must(t, err)
 	return string(doc)
 }
 
@@ -104,10 +104,10 @@ func BenchmarkCall(b *testing.B) {
 		BaseURL: &url.URL{Scheme: "http", Host: "127.0.0.1:1"}, Headers: []string{"Authorization"},
 	})
 	source, err := credential.New(credential.Config{Headers: map[string]string{"Authorization": "Bearer made-up-token"}})
-	check(b, err)
+	testenv.Must(b, err)
 	s.transports.Store("http", instantAPI(`{"labels":[`+strings.Repeat(`{"id":208045946,"name":"bug","color":"f29513"},`, 21)+`{}]}`))
 	pol, err := policy.New(policy.Config{Ceilings: []policy.CeilingRule{{Ceiling: policy.CeilingWrite}}})
-	check(b, err)
+	testenv.Must(b, err)
 	g, caller := gate.New(gate.Config{Policy: pol, Credentials: source, Upstream: s, Logger: slog.New(slog.DiscardHandler)}), &policy.Caller{Token: policy.CeilingWrite}
 	for tool, arguments := range map[string]string{
 		"issues_get":    `{"owner":"octo","repo":"hello","issue_number":7}`,
@@ -120,7 +120,7 @@ func BenchmarkCall(b *testing.B) {
 			for b.Loop() {
 				m, _ := wire.Parse(raw)
 				req := &upstream.Request{Message: m, Caller: caller, Version: wire.Modern}
-				check(b, upstream.RoundTrip(b.Context(), g, req, nil, func(_ upstream.Head, response []byte) error {
+				testenv.Must(b, upstream.RoundTrip(b.Context(), g, req, nil, func(_ upstream.Head, response []byte) error {
 					if !bytes.Contains(response, []byte("structuredContent")) {
 						return errors.New(string(response))
 					}
@@ -174,7 +174,7 @@ func TestAWriteIsNotResentOverHTTP2(t *testing.T) {
 	api.StartTLS()
 	defer api.Close()
 	base, err := url.Parse(api.URL)
-	check(t, err)
+	testenv.Must(t, err)
 	s := serverOf(t, zoo(t), Config{BaseURL: base})
 	s.transports.Store("https", api.Client().Transport)
 	_, err = s.call(t.Context(), s.current.Load(), peerCalling("delete_animal", []byte(`{"id":"7"}`)))
@@ -198,7 +198,7 @@ func TestAWriteWhoseHandshakeIsCutWasNotSent(t *testing.T) {
 func TestACallDoesNotOutliveTheDefinitionThatItWasDecidedOn(t *testing.T) {
 	const doc = "openapi: 3.0.0\npaths: {/a: {get: {operationId: same}}, /b: {get: {operationId: turns}}}"
 	s, began := serverOf(t, doc, Config{}), time.Now().Add(-time.Second)
-	check(t, s.Use(serverOf(t, strings.Replace(doc, "/b: {get", "/b: {delete", 1), Config{}).Build()))
+	testenv.Must(t, s.Use(serverOf(t, strings.Replace(doc, "/b: {get", "/b: {delete", 1), Config{}).Build()))
 	for tool, want := range map[string]error{"same": nil, "turns": errChanged} {
 		c := s.current.Load()
 		x := &apiCall{tool: c.tools[tool], catalog: c, peer: peerCalling(tool, nil)}

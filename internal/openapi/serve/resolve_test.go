@@ -11,35 +11,29 @@ import (
 	"github.com/caddy-reach/caddy-reach/internal/openapi/artifact"
 	"github.com/caddy-reach/caddy-reach/internal/openapi/build"
 	"github.com/caddy-reach/caddy-reach/internal/protocol/wire"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 	"github.com/caddy-reach/caddy-reach/internal/upstream"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func serverOf(t testing.TB, doc string, cfg Config) *Server {
 	t.Helper()
 	files, err := build.Build([]byte(doc), build.Options{})
-	check(t, err)
+	testenv.Must(t, err)
 	b, err := artifact.Open(files)
-	check(t, err)
+	testenv.Must(t, err)
 	if cfg.BaseURL == nil {
 		cfg.BaseURL = &url.URL{Scheme: "http", Host: "127.0.0.1:1"}
 	}
 	s := New(cfg)
 	t.Cleanup(s.Close)
-	check(t, s.Use(b))
+	testenv.Must(t, s.Use(b))
 	return s
 }
 
 func zoo(t testing.TB) string {
 	t.Helper()
 	doc, err := os.ReadFile("../../../tests/testdata/openapi/zoo.yaml")
-	check(t, err)
+	testenv.Must(t, err)
 	return string(doc)
 }
 
@@ -97,7 +91,7 @@ func TestResolve(t *testing.T) {
 		`"POST","path":"/animals","body":"_method=DELETE","contentType":"application/x-www-form-urlencoded"`: "application/json, and not",
 	} {
 		var r Request
-		check(t, json.Unmarshal([]byte(`{"method":`+request+`}`), &r))
+		testenv.Must(t, json.Unmarshal([]byte(`{"method":`+request+`}`), &r))
 		tool, arguments, err := s.Resolve(r)
 		if err == nil {
 			_, err = s.prepared(tool, arguments)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/caddy-reach/caddy-reach/internal/protocol/rawjson"
+	"github.com/caddy-reach/caddy-reach/internal/testenv"
 )
 
 var maze = []string{
@@ -30,7 +31,7 @@ func mazeServer(t testing.TB) *Server {
 		paths[template][strings.ToLower(method)] = map[string]any{"parameters": []any{parameter}}
 	}
 	doc, err := json.Marshal(map[string]any{"openapi": "3.1.0", "paths": paths}, json.Deterministic(true))
-	check(t, err)
+	testenv.Must(t, err)
 	return serverOf(t, string(doc), Config{})
 }
 
