@@ -243,14 +243,15 @@ func TestCallsFlowWhileAScriptSpinsAndCancellingEndsIt(t *testing.T) {
 	t.Parallel()
 	g := harness.OpenGate(t, harness.CodeModeOn)
 	c := g.In(harness.Sessions)
-	conn := g.Dial(t, `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"execute","arguments":`+
+	// The harness numbers the other requests, so a number here could be used twice in the session.
+	conn := g.Dial(t, `{"jsonrpc":"2.0","id":"spins","method":"tools/call","params":{"name":"execute","arguments":`+
 		harness.CodeArguments(`await codemode.read_item(); for (;;);`)+`}}`)
 	g.Caddy.Process.Await(t, "the script to start", func() bool { return len(g.Upstream.Requests("read_item")) > 0 })
 	for range 20 {
 		c.At(g.URL+"?codemode=false").Call(t, "read_item", `{}`).WantResult(t)
 		harness.WantReturned(t, harness.Execute(t, c, "1 + 1"), "2")
 	}
-	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":7}}`
+	const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"spins"}}`
 	g.As("another").In(harness.Sessions).Post(t, cancel)
 	g.Upstream.WantRequests(t, "notifications/cancelled", 1)
 	c.Post(t, cancel).WantStatus(t, 202)
